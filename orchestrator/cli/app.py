@@ -1,0 +1,171 @@
+"""The commands and their options. Each imports its heavy libraries only when it runs."""
+
+import json
+import signal
+import sys
+import time
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from orchestrator.api import load
+from orchestrator.cli.console import err, out
+from orchestrator.cli.status import print_findings, print_status, print_trials, status_json
+from orchestrator.errors import InputError, LingraftError
+from orchestrator.store.models import DEFAULT_STORE, Store
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+PlanPath = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan in YAML.")]
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A name (the production version), or name@3.")
+]
+StoreOption = Annotated[
+    str | None,
+    typer.Option(
+        "--store",
+        metavar="FOLDER",
+        help=f"Where models are kept. Default: $LINGRAFT_STORE, or ./{DEFAULT_STORE}.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"lingraft {installed_version('lingraft')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: typer.Context,
+    store: StoreOption = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Add languages to a translation model, without its old data and without harming it."""
+    context.default_map = {str(context.invoked_subcommand): {"store": store}}
+
+
+@app.command()
+def demo(store: StoreOption = None) -> None:
+    """Run the whole job on built-in phrases, in a few minutes and with no download."""
+    from orchestrator.cli.demo import run_demo
+
+    run_demo(Store.at(store))
+
+
+@app.command()
+def check(plan: PlanPath, as_json: JsonOption = False, store: StoreOption = None) -> None:
+    """Validate a plan and read its corpora. Starts no Ray and trains nothing."""
+    from orchestrator.cli import plans
+
+    plans.check(plan, Store.at(store), as_json)
+
+
+@app.command()
+def run(plan: PlanPath, store: StoreOption = None) -> None:
+    """Run what is not done yet of a plan, and promote the versions that pass the gate."""
+    from orchestrator.cli import plans
+
+    plans.run(plan, Store.at(store))
+
+
+@app.command()
+def status(model: ModelName, as_json: JsonOption = False, store: StoreOption = None) -> None:
+    """Show a model's versions and scores, or one version with its trials."""
+    stored, number = Store.at(store).find(model)
+    versions = [stored.version(number)] if number else stored.versions()
+    if as_json:
+        print(json.dumps(status_json(stored, versions), indent=2))
+        return
+    print_status(stored, versions)
+    if number and versions[0].trials:
+        print_trials(versions[0])
+    for version in versions:
+        print_findings(stored, version)
+
+
+@app.command()
+def translate(
+    model: ModelName,
+    source: Annotated[str, typer.Option("--from", help="The language of the input.")],
+    target: Annotated[str, typer.Option("--to", help="The language of the output.")],
+    beam: Annotated[int, typer.Option(help="The beam's width; 1 is greedy.")] = 4,
+    engine: Literal["ctranslate2", "torch"] = "ctranslate2",
+    store: StoreOption = None,
+) -> None:
+    """Translate standard input to standard output, line for line. Needs no Ray."""
+    from orchestrator.cli.translate import translate_stream
+
+    translate_stream(load(model, store=store, engine=engine), source, target, beam)
+
+
+@app.command()
+def serve(
+    model: ModelName,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    store: StoreOption = None,
+) -> None:
+    """Serve a model on Ray Serve until Ctrl-C. Without @N it follows promotions."""
+    stored, number = Store.at(store).find(model)
+    from orchestrator.serving.deployment import serving
+
+    with serving(stored, number, port) as url:
+        out.print(f"Serving {stored.label(stored.resolve(number))} at {url}; Ctrl-C stops it.")
+        try:
+            while True:
+                time.sleep(1)
+        except KeyboardInterrupt:
+            out.print("Stopping.")
+
+
+@app.command()
+def promote(
+    model: Annotated[str, typer.Argument(metavar="MODEL@N")],
+    force: Annotated[bool, typer.Option("--force", help="Overrule the gate.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Put a version into production. Running deployments move to it."""
+    from orchestrator.cli.plans import record
+    from orchestrator.episode.release import refusal
+
+    stored, number = Store.at(store).find(model)
+    if number is None:
+        raise InputError(f"say which version, as in {stored.label(stored.numbers()[-1])}")
+    verdict = stored.verdict(number)
+    if not force and verdict is None:
+        raise InputError(f"the gate has not judged {model} yet; run its plan again")
+    if not force and verdict and not verdict.passed:
+        raise refusal(stored, number, verdict, remedy=" (--force overrules the gate)")
+    stored.promote(number)
+    record(stored)
+    out.print(f"{model} is in production")
+
+
+@app.command()
+def rollback(
+    model: Annotated[str, typer.Argument(metavar="MODEL")], store: StoreOption = None
+) -> None:
+    """Undo the latest promotion. Running deployments move back."""
+    from orchestrator.cli.plans import record
+
+    stored, number = Store.at(store).find(model)
+    if number is not None:
+        raise InputError(f"rollback takes a name alone; to choose, use: lingraft promote {model}")
+    number = stored.roll_back()
+    record(stored)
+    out.print(f"{stored.label(number)} is in production")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # wind down as for Ctrl-C
+    try:
+        app(arguments, prog_name="lingraft")
+    except (LingraftError, OSError) as error:
+        err.print(f"error: {error}")
+        sys.exit(getattr(error, "exit_code", 1))

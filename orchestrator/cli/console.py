@@ -1,0 +1,78 @@
+"""The terminal: results on standard output, progress and problems on standard error."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import progress as bars
+from rich.console import Console
+
+from orchestrator.progress import Progress, Watcher
+
+# Names and sentences come from users, so nothing printed is read as markup.
+out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+_LOG_SECONDS = 30
+
+
+@contextmanager
+def watching() -> Iterator[Watcher]:
+    """Live bars on a terminal; elsewhere, a line for each task now and then."""
+    display = bars.Progress(
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(bar_width=20),
+        bars.TextColumn("{task.fields[status]}", markup=False),
+        console=err,
+        transient=True,
+        disable=not err.is_terminal,
+        refresh_per_second=2,
+    )
+    with display:
+        yield _Board(display)
+
+
+class _Task:
+    def __init__(self, bar: bars.TaskID) -> None:
+        self.bar = bar
+        self.started = self.logged = time.monotonic()
+        self._first: tuple[float, int] | None = None
+
+    def status(self, progress: Progress) -> str:
+        now, parts = time.monotonic(), [progress.note]
+        if progress.total:
+            since, done_then = self._first = self._first or (now, progress.done)
+            parts.insert(0, f"{progress.done}/{progress.total}")
+            if progress.done > done_then:
+                left = (
+                    (progress.total - progress.done) * (now - since) / (progress.done - done_then)
+                )
+                parts.insert(1, f"{_clock(left)} left")
+        return ", ".join(filter(None, parts))
+
+
+class _Board:
+    def __init__(self, display: bars.Progress) -> None:
+        self._display = display
+        self._tasks: dict[str, _Task] = {}
+
+    def __call__(self, progress: Progress) -> None:
+        name, now = progress.task, time.monotonic()
+        if name not in self._tasks:
+            self._tasks[name] = _Task(self._display.add_task(name, total=None, status=""))
+        task = self._tasks[name]
+        if progress.finished:
+            self._display.remove_task(self._tasks.pop(name).bar)
+            err.print(f"{name}: {progress.note or 'done'} ({_clock(now - task.started)})")
+            return
+        status = task.status(progress)
+        self._display.update(task.bar, total=progress.total, completed=progress.done, status=status)
+        if self._display.disable and now - task.logged >= _LOG_SECONDS:
+            task.logged = now
+            err.print(f"{name}: {status}")
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds))).removeprefix("0:")

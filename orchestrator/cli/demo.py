@@ -1,0 +1,53 @@
+"""The `demo` command: the whole job on generated phrases."""
+
+import json
+import shlex
+import sys
+import urllib.request
+
+from orchestrator.cli import plans
+from orchestrator.cli.console import out
+from orchestrator.cli.status import print_table
+from orchestrator.demo.project import MODEL, write_project
+from orchestrator.runtime import ray_session
+from orchestrator.serving.deployment import serving
+from orchestrator.store.models import Store
+from orchestrator.tracking.mirror import tracking_uri
+
+
+def run_demo(store: Store) -> None:
+    out.print(
+        "The demo trains on English, German and French, then adds Romanian and Tamil.\n"
+        "Its phrases are generated from templates over the CLDR data in Babel. They show the\n"
+        "machinery at work; scores on real text are far lower.\n"
+    )
+    plan, unseen = write_project(store.root / "demo")
+    with ray_session():
+        plans.run(plan, store)
+        with serving(store.model(MODEL), None, port=0) as url:
+            rows = [
+                [f"{source}-{target}", phrase[source], _ask(url, phrase[source], source, target)]
+                for phrase, (source, target) in zip(
+                    unseen, [("en", "de"), ("en", "ro"), ("en", "ta"), ("ta", "en")], strict=False
+                )
+            ]
+            title = f"POST {url}/translate, with phrases that training never saw"
+            print_table(title, ["direction", "request", "answer"], rows)
+
+    python, where = shlex.quote(sys.executable), shlex.quote(str(store.root))
+    out.print(
+        "Look at the runs, the trials and the masks in MLflow:\n"
+        f"  {python} -m mlflow server --backend-store-uri {shlex.quote(tracking_uri(store))}\n"
+        "Serve the model again:\n"
+        f"  lingraft serve {MODEL} --store {where}\n"
+        f"Go on with your own data: copy {plan}, put in your files, and then\n"
+        "  lingraft check plan.yaml && lingraft run plan.yaml"
+    )
+
+
+def _ask(url: str, text: str, source: str, target: str) -> str:
+    body = json.dumps({"q": text, "source": source, "target": target}).encode()
+    request = urllib.request.Request(f"{url}/translate", body, {"Content-Type": "application/json"})
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with without_proxy.open(request, timeout=60) as response:
+        return str(json.load(response)["translatedText"])

@@ -1,0 +1,102 @@
+"""The commands that take a plan: `check` and `run`."""
+
+import json
+from pathlib import Path
+
+from orchestrator.cli.console import err, out, watching
+from orchestrator.cli.status import print_findings, print_status, print_table, print_trials
+from orchestrator.cluster.controller import run_plan
+from orchestrator.data.corpus import Corpus
+from orchestrator.data.sources import MissingFile
+from orchestrator.episode.agenda import agenda
+from orchestrator.plan.loader import load_plan
+from orchestrator.plan.schema import SPLITS
+from orchestrator.store.models import Store, StoredModel
+from orchestrator.store.records import Version
+
+
+def check(path: Path, store: Store, as_json: bool) -> None:
+    plan = load_plan(path)
+    model = store.model(plan.model)
+    rows = []
+    with watching() as watch:
+        for step, item in zip(plan.steps, agenda(plan, model, watch), strict=True):
+            if isinstance(item, Version):
+                try:
+                    corpora = [Corpus(spec, plan.folder, watch) for spec in step.corpora]
+                except MissingFile:
+                    err.print(f"{step.name} is {model.label(item.version)} and needs no files now")
+                    continue
+            else:
+                corpora = item.corpora
+            rows += [
+                (step.name, corpus.spec.pair, split, corpus.tallies[split])
+                for corpus in corpora
+                for split in SPLITS
+                if split in corpus.tallies
+            ]
+    if as_json:
+        entries = [
+            {"episode": name, "languages": pair, "split": split}
+            | {"read": tally.read, "kept": tally.kept, "dropped": tally.dropped}
+            for name, pair, split, tally in rows
+        ]
+        print(json.dumps({"corpora": entries}, indent=2))
+        return
+    print_table(
+        f"The plan for {plan.model} is sound",
+        ["episode", "languages", "split", "read", "kept", "dropped"],
+        (
+            [*where, f"{tally.read:,}", f"{tally.kept:,}", _reasons(tally.dropped)]
+            for *where, tally in rows
+        ),
+    )
+
+
+def run(path: Path, store: Store) -> None:
+    plan = load_plan(path)
+    model = store.model(plan.model)
+    versions: list[Version] = []
+    made: list[Version] = []
+
+    def announce(version: Version, is_new: bool) -> None:
+        versions.append(version)
+        verdict = model.verdict(version.version)
+        if is_new:
+            made.append(version)
+            state = "passed the gate" if verdict and verdict.passed else "was refused"
+            state += " and is in production" if model.production() == version.version else ""
+        else:
+            state = "is done already"
+        err.print(f"{version.episode}: {model.label(version.version)} {state}", style="bold")
+        record(model)
+
+    try:
+        with watching() as watch:
+            run_plan(plan, model, watch, announce)
+    finally:
+        for version in made:
+            if len(version.trials) > 1:
+                print_trials(version)
+        if versions:
+            print_status(model, versions)
+    for version in versions:
+        print_findings(model, version)
+    if model.production() != (last := versions[-1].version):
+        out.print(
+            f"The plan's last version is not in production: lingraft promote {model.label(last)}"
+        )
+
+
+def record(model: StoredModel) -> None:
+    """Update MLflow. The store is the truth, so a failure here loses nothing and stops nothing."""
+    from orchestrator.tracking.mirror import mirror
+
+    try:
+        mirror(model)
+    except Exception as error:
+        err.print(f"warning: MLflow was not updated, and the next run will catch up: {error}")
+
+
+def _reasons(dropped: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())

@@ -1,0 +1,119 @@
+"""A model's versions and scores, as tables and as JSON."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.filesize import decimal
+from rich.table import Table
+
+from orchestrator.cli.console import out
+from orchestrator.store.models import StoredModel
+from orchestrator.store.records import Version
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, min_width=len(title))
+    for heading in header:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*("" if cell is None else str(cell) for cell in row))
+    width = None if out.is_terminal else 1000
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def status_json(model: StoredModel, versions: list[Version]) -> dict[str, Any]:
+    return {
+        "model": model.name,
+        "production": model.production(),
+        "versions": [_version_json(model, version) for version in versions],
+    }
+
+
+def print_status(model: StoredModel, versions: list[Version]) -> None:
+    production = model.production()
+    print_table(
+        model.name,
+        ["version", "parent", "episode", "b", "pruned", "added", "gate"],
+        (
+            [
+                version.version,
+                version.parent,
+                version.episode,
+                f"{version.settings['b']:g}" if "b" in version.settings else None,
+                f"{version.pruned_percent:.1f}%" if version.parent else None,
+                decimal(version.added_bytes),
+                _gate(model, version)
+                + (", in production" if version.version == production else ""),
+            ]
+            for version in versions
+        ),
+    )
+    for split in ("valid", "test"):
+        _print_scores(versions, split)
+
+
+def print_findings(model: StoredModel, version: Version) -> None:
+    """What the gate had to say about a version."""
+    if verdict := model.verdict(version.version):
+        for finding in verdict.reasons + verdict.notes:
+            out.print(f"{model.label(version.version)}: {finding}")
+
+
+def print_trials(version: Version) -> None:
+    keys = list(version.trials[0].settings)
+    print_table(
+        f"Trials of {version.episode}",
+        [*keys, "pruned", "steps", "BLEU", "forgetting", "outcome"],
+        (
+            [
+                *(str(trial.settings[key]).removesuffix(".0") for key in keys),
+                f"{trial.pruned_percent:.1f}%",
+                trial.curve[-1].step if trial.curve else 0,
+                None if trial.bleu is None else f"{trial.bleu:.1f}",
+                None if trial.forgetting is None else f"{trial.forgetting:.2f}",
+                trial.outcome,
+            ]
+            for trial in version.trials
+        ),
+    )
+
+
+def _print_scores(versions: list[Version], split: str) -> None:
+    columns = [version.assessment.scores[split] for version in versions]
+    directions = dict.fromkeys(direction for column in columns for direction in column)
+    if directions:
+        print_table(
+            f"BLEU / chrF on {split}",
+            ["direction", *(f"@{version.version}" for version in versions)],
+            (
+                [
+                    way,
+                    *(
+                        f"{c[way].bleu:.1f} / {c[way].chrf:.1f}" if way in c else None
+                        for c in columns
+                    ),
+                ]
+                for way in directions
+            ),
+        )
+
+
+def _gate(model: StoredModel, version: Version) -> str:
+    verdict = model.verdict(version.version)
+    return "pending" if verdict is None else "passed" if verdict.passed else "refused"
+
+
+def _version_json(model: StoredModel, version: Version) -> dict[str, Any]:
+    verdict = model.verdict(version.version)
+    own = {"version", "parent", "created", "episode", "method", "settings"}
+    own |= {"pruned_percent", "added_bytes"}
+    return {
+        **version.model_dump(mode="json", include=own),
+        "trained": list(map(str, version.trained)),
+        "gate": _gate(model, version),
+        "gate_reasons": verdict.reasons if verdict else [],
+        **version.assessment.model_dump(exclude={"samples"}),
+        "trials": [trial.model_dump(exclude={"curve"}) for trial in version.trials],
+    }

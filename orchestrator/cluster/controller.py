@@ -1,0 +1,52 @@
+"""The controller: works through a plan, one version at a time."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from typing import TYPE_CHECKING
+
+from orchestrator.episode.agenda import Pending, agenda
+from orchestrator.episode.release import refusal, release
+from orchestrator.plan.schema import Plan
+from orchestrator.progress import Watcher
+from orchestrator.runtime import ray_session
+from orchestrator.store.models import StoredModel
+from orchestrator.store.records import Version
+
+if TYPE_CHECKING:
+    from orchestrator.episode.runner import Runner
+
+Announcer = Callable[[Version, bool], None]  # a judged version, and whether this run made it
+
+
+def run_plan(plan: Plan, model: StoredModel, watch: Watcher, announce: Announcer) -> None:
+    """Make, judge and promote what the store lacks. Raises `GateRefusal` at the first refusal.
+
+    All input is read before the store is touched, and Ray starts only if there is work.
+    """
+    known = model.numbers()
+    items = agenda(plan, model, watch)
+    with model.claim(), ExitStack() as session:
+        if model.numbers() != known:  # another run ended while the corpora were being read
+            items = agenda(plan, model, watch)
+
+        @cache
+        def runner() -> "Runner":
+            from orchestrator.cluster.runner import RayRunner
+
+            session.enter_context(ray_session())
+            return RayRunner(watch)
+
+        parent = None
+        for item in items:
+            if isinstance(item, Pending):
+                from orchestrator.episode.steps import make_version
+
+                version = make_version(item, parent, model, runner())
+            else:
+                version = item
+            verdict = release(plan, model, version)
+            announce(version, isinstance(item, Pending))
+            if not verdict.passed:
+                raise refusal(model, version.version, verdict)
+            parent = version.version

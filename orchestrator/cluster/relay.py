@@ -1,0 +1,69 @@
+"""Carries progress from Ray workers to the watcher in the controller's process."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from orchestrator.progress import Progress, Watcher
+
+_INTERVAL_SECONDS = 0.5
+
+
+@ray.remote(num_cpus=0)
+class _Mailbox:
+    def __init__(self) -> None:
+        self._latest: dict[str, Progress] = {}
+
+    def put(self, progress: Progress) -> None:
+        self._latest[progress.task] = progress
+
+    def take(self) -> list[Progress]:
+        latest, self._latest = self._latest, {}
+        return list(latest.values())
+
+
+class _Sender:
+    """A watcher that can be sent to a worker."""
+
+    def __init__(self, mailbox: Any) -> None:
+        self._mailbox = mailbox
+        self._last = 0.0
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.finished or time.time() - self._last >= _INTERVAL_SECONDS:
+            ray.get(self._mailbox.put.remote(progress))
+            self._last = time.time()
+
+
+class Relay:
+    def __init__(self, watch: Watcher) -> None:
+        self._watch = watch
+        self._mailbox = _Mailbox.remote()  # type: ignore[attr-defined]
+
+    @contextmanager
+    def open(self) -> Iterator[Watcher]:
+        """A watcher for workers. All that they tell it has arrived when the block ends."""
+        closed = threading.Event()
+        thread = threading.Thread(target=self._forward, args=(closed,), daemon=True)
+        thread.start()
+        try:
+            yield _Sender(self._mailbox)
+        finally:
+            closed.set()
+            thread.join()
+
+    def _forward(self, closed: threading.Event) -> None:
+        last_round = False
+        while not last_round:
+            last_round = closed.wait(_INTERVAL_SECONDS)
+            try:
+                news = ray.get(self._mailbox.take.remote())
+            except RayError:  # Ray is going down, which the main thread will report
+                return
+            for progress in news:
+                self._watch(progress)

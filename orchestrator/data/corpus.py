@@ -1,0 +1,140 @@
+"""A corpus after cleaning: held-out pairs in memory, training pairs as a stream."""
+
+import hashlib
+import itertools
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orchestrator.data.readers import Pair, read_pairs
+from orchestrator.data.sources import Location
+from orchestrator.errors import InputError
+from orchestrator.plan.schema import SPLITS, CorpusSpec
+from orchestrator.progress import Progress, Watcher, unwatched
+
+MAX_CHARACTERS = 1000
+MAX_RATIO = 9  # of the sides' lengths in UTF-8 bytes, which evens out most scripts
+MAX_HELD_OUT = 1000
+HELD_OUT_SHARE = 0.05
+
+_KEPT, _EMPTY, _TOO_LONG, _RATIO, _DUPLICATE, _LEAKED, _HELD_OUT = range(7)
+_REASONS = (
+    "kept",
+    "empty",
+    "too_long",
+    "length_ratio",
+    "duplicate",
+    "in_valid_or_test",
+    "held_out",
+)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What cleaning did to one split."""
+
+    read: int
+    dropped: dict[str, int]
+
+    @property
+    def kept(self) -> int:
+        return self.read - sum(self.dropped.values())
+
+
+def locations(spec: CorpusSpec, folder: Path) -> dict[str, Location]:
+    """Where each split that the plan names is to be found."""
+    paths = {split: getattr(spec, split) for split in SPLITS}
+    return {split: Location(path, spec.languages, folder) for split, path in paths.items() if path}
+
+
+class Corpus:
+    """Reads every file of a corpus once, so that bad input is found before any work starts.
+
+    Only a verdict per training pair stays in memory; `training_pairs` reads the files again.
+    """
+
+    def __init__(self, spec: CorpusSpec, folder: Path, watch: Watcher = unwatched) -> None:
+        self.spec = spec
+        self.locations = locations(spec, folder)
+        self.tallies: dict[str, Tally] = {}
+        self.held_out: dict[str, list[Pair]] = {}
+        self._verdicts: NDArray[np.uint8] = np.zeros(0, np.uint8)
+        self._watch = watch
+        for split in ("valid", "test"):
+            if split in self.locations:
+                self._read_held_out(split)
+        if spec.train:
+            self._screen_training_pairs()
+
+    def training_pairs(self) -> Iterator[Pair]:
+        return self._with_verdict(_KEPT) if self.spec.train else iter(())
+
+    def _with_verdict(self, verdict: int) -> Iterator[Pair]:
+        return itertools.compress(self._pairs("train"), self._verdicts == verdict)
+
+    def _pairs(self, split: str) -> Iterator[Pair]:
+        location = self.locations[split]
+        task, count = f"reading {self.spec.pair} {split}", 0
+        for count, pair in enumerate(read_pairs(location.files(), self.spec.languages), start=1):
+            if count % 200_000 == 0:
+                self._watch(Progress(task, count, note=f"{count:,} pairs"))
+            yield pair
+        if count >= 200_000:
+            self._watch(Progress(task, count, note=f"{count:,} pairs", finished=True))
+
+    def _read_held_out(self, split: str) -> None:
+        """Keep all that can be scored, so that scores agree with other tools' on the same files."""
+        judged = [(pair, _judge(pair)) for pair in self._pairs(split)]
+        unusable = (_EMPTY, _TOO_LONG)
+        self.held_out[split] = [pair for pair, verdict in judged if verdict not in unusable]
+        self._tally(split, (verdict if verdict in unusable else _KEPT for _, verdict in judged))
+
+    def _screen_training_pairs(self) -> None:
+        judged, hashed = array("B"), array("Q")
+        for pair in self._pairs("train"):
+            judged.append(_judge(pair))
+            hashed.append(_hash(pair))
+        verdicts, hashes = np.array(judged, np.uint8), np.array(hashed, np.uint64)
+
+        is_repeat = np.ones(len(hashes), bool)
+        is_repeat[np.unique(hashes, return_index=True)[1]] = False
+        verdicts[(verdicts == _KEPT) & is_repeat] = _DUPLICATE
+        reserved = [_hash(pair) for pairs in self.held_out.values() for pair in pairs]
+        verdicts[(verdicts == _KEPT) & np.isin(hashes, np.array(reserved, np.uint64))] = _LEAKED
+
+        self._verdicts = verdicts
+        if not self.spec.valid:
+            # Choosing by hash makes the held-out part independent of the order of the lines.
+            kept = np.flatnonzero(verdicts == _KEPT)
+            count = min(MAX_HELD_OUT, max(1, round(HELD_OUT_SHARE * len(kept))))
+            verdicts[kept[np.argsort(hashes[kept])[:count]]] = _HELD_OUT
+            self.held_out["valid"] = list(self._with_verdict(_HELD_OUT))
+            self.tallies["valid"] = Tally(len(self.held_out["valid"]), {})
+        self._tally("train", verdicts.tobytes())
+
+    def _tally(self, split: str, verdicts: Iterable[int]) -> None:
+        counts = Counter(verdicts)
+        dropped = {_REASONS[verdict]: counts[verdict] for verdict in sorted(counts) if verdict}
+        self.tallies[split] = tally = Tally(counts.total(), dropped)
+        if not tally.kept:
+            why = ", ".join(f"{count} {reason}" for reason, count in dropped.items())
+            files = " and ".join(map(str, self.locations[split].files()))
+            raise InputError(f"{files}: no usable sentence pair ({why or 'no lines'})")
+
+
+def _judge(pair: Pair) -> int:
+    if not all(pair):
+        return _EMPTY
+    if max(map(len, pair)) > MAX_CHARACTERS:
+        return _TOO_LONG
+    shorter, longer = sorted(len(side.encode()) for side in pair)
+    return _RATIO if longer > MAX_RATIO * shorter else _KEPT
+
+
+def _hash(pair: Pair) -> int:
+    return int.from_bytes(hashlib.blake2b("\t".join(pair).encode(), digest_size=8).digest())

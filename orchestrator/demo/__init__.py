@@ -1,0 +1,1 @@
+"""The built-in data and plan of `lingraft demo`."""

@@ -1,0 +1,1 @@
+"""Translating with a view, on CTranslate2 or on torch."""

@@ -1,0 +1,44 @@
+"""From a stored version to production: the gate's verdict, and when a pass is promoted."""
+
+from orchestrator.errors import GateRefusal
+from orchestrator.evaluation.gate import judge
+from orchestrator.plan.schema import Plan
+from orchestrator.store.models import StoredModel
+from orchestrator.store.records import Verdict, Version
+
+
+def release(plan: Plan, model: StoredModel, version: Version) -> Verdict:
+    """Judge a version under the plan's gate, and promote it if it passes and is due.
+
+    Verdicts come from stored scores, so a changed gate takes effect without any training.
+    """
+    verdict = judge(version.assessment, version.trained, plan.gate)
+    model.set_verdict(version.version, verdict)
+    if verdict.passed and _is_due(plan, model, version):
+        model.promote(version.version)
+    return verdict
+
+
+def refusal(model: StoredModel, number: int, verdict: Verdict, remedy: str = "") -> GateRefusal:
+    production = model.production()
+    state = f"production is {model.label(production)}" if production else "nothing is in production"
+    reasons = "".join(f"\n  - {reason}" for reason in verdict.reasons)
+    return GateRefusal(
+        f"the gate refused {model.label(number)}; it is kept, and {state}{remedy}:{reasons}"
+    )
+
+
+def _is_due(plan: Plan, model: StoredModel, version: Version) -> bool:
+    """A run never undoes a rollback, nor drops a language that the plan is about to add again."""
+    if version.version <= model.promotions().newest_promoted:
+        return False
+    production = model.production()
+    missing = _languages(model, production) - _languages(model, version.version)
+    return not any(missing.intersection(step.languages) for step in plan.steps)
+
+
+def _languages(model: StoredModel, number: int | None) -> set[str]:
+    if number is None:
+        return set()
+    version = model.version(number)
+    return {code for way in version.trained for code in way} | _languages(model, version.parent)

@@ -1,0 +1,57 @@
+"""What an episode needs from whatever executes it, and a runner that needs nothing itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from orchestrator.episode.phases import Phase
+from orchestrator.progress import Watcher, unwatched
+from orchestrator.store.records import Point
+from orchestrator.training.loop import Diverged
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How far a trial got. It finished if its phase's output exists."""
+
+    curve: list[Point] = field(default_factory=list)
+    diverged: bool = False
+
+
+class Runner(Protocol):
+    watch: Watcher
+
+    def train(self, phase: Phase) -> None:
+        """Run one phase to its end."""
+
+    def search(self, phases: Sequence[Phase]) -> list[Attempt]:
+        """Run rival phases, of which poor ones may be stopped and the best one is not."""
+
+    def compute(self, work: Callable[[Watcher], T]) -> T:
+        """Run other heavy work where the hardware is."""
+
+
+@dataclass
+class InProcessRunner:
+    """Runs everything here and now, as on a GPU machine that has no Ray."""
+
+    watch: Watcher = unwatched
+
+    def train(self, phase: Phase) -> None:
+        phase.run(self.watch)
+
+    def search(self, phases: Sequence[Phase]) -> list[Attempt]:
+        return [self._attempt(phase) for phase in phases]
+
+    def compute(self, work: Callable[[Watcher], T]) -> T:
+        return work(self.watch)
+
+    def _attempt(self, phase: Phase) -> Attempt:
+        try:
+            if not phase.output.exists():
+                self.train(phase)
+        except Diverged:
+            return Attempt(diverged=True)
+        return Attempt(phase.curve)

@@ -1,0 +1,1 @@
+"""Measuring a version, and the gate that decides on those measurements."""

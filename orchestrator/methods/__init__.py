@@ -1,0 +1,1 @@
+"""Methods: which weights an episode may train."""

@@ -1,0 +1,53 @@
+"""Starting values for the embedding rows of a new language.
+
+A new piece starts at the rows of the known pieces that it most often stands opposite in the
+parallel text, so `pes` begins where `dog` is. The encoder then half understands the new
+language before the first step.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from orchestrator.data.tokens import Bitext, Sentences
+
+_MAX_PAIRS = 100_000  # of each bitext
+_NEIGHBOURS = 4
+
+
+def extend_embedding(embedding: Tensor, size: int, bitexts: Sequence[Bitext], seed: int) -> Tensor:
+    """`embedding` with rows added up to `size`. Rows that have no counterpart start at random."""
+    known = len(embedding)
+    noise = torch.randn(
+        size - known, embedding.shape[1], generator=torch.Generator().manual_seed(seed)
+    )
+    rows = embedding.mean(0) + noise * embedding.std(0) / 2
+    dice = _association(bitexts, known, size)
+    for row in np.flatnonzero(np.diff(dice.indptr)):
+        span = slice(dice.indptr[row], dice.indptr[row + 1])
+        best = np.argsort(-dice.data[span], kind="stable")[:_NEIGHBOURS]
+        share = torch.from_numpy(dice.data[span][best] ** 2).float()
+        rows[row] = share / share.sum() @ embedding[dice.indices[span][best].tolist()]
+    return torch.cat([embedding, rows])
+
+
+def _association(bitexts: Sequence[Bitext], known: int, size: int) -> sparse.csr_array:
+    """Dice's coefficient between each new piece and each known piece on the other side."""
+    sides = [(_presence(b.sources, size), _presence(b.targets, size)) for b in bitexts]
+    here = sparse.vstack([side for pair in sides for side in pair], format="csr")[:, known:]
+    there = sparse.vstack([side for pair in sides for side in pair[::-1]], format="csr")[:, :known]
+    together = (here.T @ there).tocoo()
+    together.data = 2 * together.data / (here.sum(0)[together.row] + there.sum(0)[together.col])
+    return together.tocsr()
+
+
+def _presence(sentences: Sentences, size: int) -> sparse.csr_array:
+    """Which pieces occur in which of an evenly spaced sample of the sentences."""
+    sample = range(0, len(sentences), -(-len(sentences) // _MAX_PAIRS))
+    pieces = [sorted(set(sentences[index])) for index in sample]
+    starts = np.cumsum([0, *map(len, pieces)])
+    ones = np.ones(starts[-1], np.float32)
+    return sparse.csr_array((ones, np.concatenate(pieces), starts), shape=(len(pieces), size))

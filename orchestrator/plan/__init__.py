@@ -1,0 +1,1 @@
+"""Plans: the YAML file in which a user describes a model and its episodes."""

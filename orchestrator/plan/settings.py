@@ -1,0 +1,113 @@
+"""Model sizes and training settings, with the defaults that suit each size."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Count = Annotated[int, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Percent = Annotated[float, Field(gt=0, le=100)]
+
+
+class Section(BaseModel):
+    """A part of a plan: immutable, and strict about its keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Dimensions(Section):
+    """The shape of the Transformer. What is left out is as in `tiny`."""
+
+    encoder_layers: Count = 3
+    decoder_layers: Count = 2
+    width: Annotated[Count, Field(ge=4, multiple_of=2)] = 256
+    feed_forward: Count = 1024
+    heads: Count = 4
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
+        return self
+
+
+class Training(Section):
+    """One training phase. These defaults are those of `tiny`; see `Preset`."""
+
+    max_steps: Count = 4000
+    batch_tokens: Count = 1000
+    learning_rate: Annotated[float, Field(gt=0)] = 2e-3
+    warmup_steps: Annotated[int, Field(ge=0)] | None = None
+    schedule: Literal["linear", "inverse_sqrt"] = "linear"
+    label_smoothing: Share = 0.1
+    dropout: Share = 0.0
+    temperature: Annotated[float, Field(gt=0)] = 5.0
+    validate_every: Count | None = None
+    patience: Count = 10
+
+    @property
+    def warmup(self) -> float:
+        """Steps until the peak rate."""
+        return min(4000, self.max_steps / 10) if self.warmup_steps is None else self.warmup_steps
+
+    @property
+    def interval(self) -> int:
+        """Steps between validations."""
+        return self.validate_every or min(1000, max(1, self.max_steps // 10))
+
+    def given(self) -> dict[str, Any]:
+        """The settings that were spelled out, as opposed to defaulted."""
+        return self.model_dump(exclude_unset=True)
+
+    def override(self, *layers: dict[str, Any]) -> "Training":
+        """These settings with each layer put over them in turn."""
+        settings = self.model_dump()
+        for layer in layers:
+            settings |= layer
+        return Training(**settings)
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A named size, and how a model of that size trains unless the plan says otherwise."""
+
+    dimensions: Dimensions
+    vocabulary_size: int
+    base: Training
+    probe: Training
+    masked: Training
+
+
+def _large(width: int, vocabulary_size: int, dropout: float, rate: float) -> Preset:
+    base = Training(
+        max_steps=100_000,
+        batch_tokens=8192,
+        learning_rate=rate,
+        schedule="inverse_sqrt",
+        dropout=dropout,
+    )
+    dimensions = Dimensions(
+        encoder_layers=6, decoder_layers=6, width=width, feed_forward=4 * width, heads=width // 64
+    )
+    probe = base.override({"max_steps": 10_000})
+    masked = base.override({"max_steps": 30_000, "learning_rate": 2 * rate})
+    return Preset(dimensions, vocabulary_size, base, probe, masked)
+
+
+PRESETS = {
+    "tiny": Preset(
+        Dimensions(),
+        vocabulary_size=6000,
+        base=Training(),
+        probe=Training(max_steps=800),
+        masked=Training(max_steps=2500, learning_rate=5e-3),
+    ),
+    "base": _large(width=512, vocabulary_size=32_000, dropout=0.1, rate=7e-4),
+    "big": _large(width=1024, vocabulary_size=64_000, dropout=0.3, rate=5e-4),
+}
+
+
+def nearest_preset(dimensions: Dimensions) -> Preset:
+    """The preset whose width is closest, which lends its defaults to explicit dimensions."""
+    return min(PRESETS.values(), key=lambda p: abs(p.dimensions.width - dimensions.width))

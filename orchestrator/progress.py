@@ -1,0 +1,22 @@
+"""How long work tells whoever is watching how far it has come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of one task. `total` is None while its length is unknown."""
+
+    task: str
+    done: int = 0
+    total: int | None = None
+    note: str = ""
+    finished: bool = False
+
+
+Watcher = Callable[[Progress], None]
+
+
+def unwatched(progress: Progress) -> None:
+    """The watcher to pass when nobody is looking."""

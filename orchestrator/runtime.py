@@ -1,0 +1,100 @@
+"""Starting or joining Ray, such that a local run stays on this machine.
+
+Ray and MLflow read their settings on import, so every package that imports one of them calls
+`keep_local` first.
+"""
+
+import logging
+import os
+import secrets
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from orchestrator.errors import LingraftError
+
+_ALWAYS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "RAY_AIR_NEW_OUTPUT": "0",  # Tune's newer console output ignores verbose=0
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+}
+_ON_ONE_MACHINE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to loopback and skips address discovery
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+_OBJECT_STORE_BYTES = 200 * 2**20  # weights travel through the store, not through Ray
+
+
+def keep_local() -> None:
+    """Turn off telemetry and outside look-ups, except where the user has set otherwise."""
+    for name, value in (_ALWAYS | ({} if cluster_address() else _ON_ONE_MACHINE)).items():
+        os.environ.setdefault(name, value)
+
+
+def cluster_address() -> str | None:
+    address = os.environ.get("RAY_ADDRESS")
+    return address if address and address != "local" else None
+
+
+@contextmanager
+def ray_session() -> Iterator[None]:
+    """Join the cluster at `RAY_ADDRESS`, or run a private Ray until the block ends."""
+    keep_local()
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    warnings.filterwarnings("ignore", module=r"ray\.")
+    quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
+    with tempfile.TemporaryDirectory(prefix="lingraft-") as home:
+        try:
+            if address := cluster_address():
+                try:
+                    ray.init(address, **quiet)
+                except ConnectionError as error:
+                    raise LingraftError(
+                        f"cannot join Ray at RAY_ADDRESS={address}: {error}"
+                    ) from None
+            else:
+                os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+                with _private_home(Path(home)):
+                    ray.init(
+                        "local",
+                        include_dashboard=False,
+                        object_store_memory=_OBJECT_STORE_BYTES,
+                        **quiet,
+                    )
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _private_home(home: Path) -> Iterator[None]:
+    """Have processes started in the block see a home folder that holds a cluster config.
+
+    Without that file Ray's head asks cloud metadata addresses where it runs, even with usage
+    statistics off. The rest of the real home is linked in, for caches and credentials.
+    """
+    real = Path.home()
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    for entry in real.glob(".*"):
+        (home / entry.name).symlink_to(entry)
+    os.environ["HOME"] = str(home)
+    try:
+        yield
+    finally:
+        os.environ["HOME"] = str(real)

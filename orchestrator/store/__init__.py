@@ -1,0 +1,1 @@
+"""The store: versions, the production pointer and finished stages. MLflow mirrors it."""

@@ -1,0 +1,164 @@
+"""Brings MLflow up to date with the store. Safe to repeat, and to interrupt."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from orchestrator.store.files import fingerprint
+from orchestrator.store.models import Store, StoredModel
+from orchestrator.store.records import Point, Trial, Version
+from orchestrator.tracking.artifacts import write_artifacts
+
+ALIAS = "production"
+_ID = "lingraft.id"
+_TRIAL_STATUS = {"stopped": "KILLED", "forgets": "KILLED", "diverged": "FAILED"}
+
+
+def tracking_uri(store: Store) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{store.root / 'mlflow.db'}"
+
+
+def mirror(model: StoredModel) -> None:
+    """Record the versions that MLflow lacks, every verdict, and the production alias."""
+    for name in ("mlflow", "alembic"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with FileLock(model.store.root / "mlflow.lock"):  # first opens of a database must not race
+        _Mirror(model).update()
+
+
+class _Mirror:
+    def __init__(self, model: StoredModel) -> None:
+        uri = tracking_uri(model.store)
+        self._model = model
+        self._client = client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+        experiment = client.get_experiment_by_name(model.name)
+        artifacts = model.store.root / "mlflow-artifacts" / model.name
+        self._experiment: str = (
+            experiment.experiment_id
+            if experiment
+            else client.create_experiment(
+                model.name, artifacts.as_uri() if uri.startswith("sqlite:") else None
+            )
+        )
+        try:
+            client.create_registered_model(model.name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+
+    def update(self) -> None:
+        client, model = self._client, self._model
+        registered = {
+            entry.tags.get(_ID): entry
+            for entry in client.search_model_versions(f"name='{model.name}'")
+        }
+        for version in model.versions():
+            identity = fingerprint(version.created, version.files)
+            entry = registered.get(identity) or self._register(version, identity)
+            if verdict := model.verdict(version.version):
+                gate = "passed" if verdict.passed else "refused"
+                for key, value in {
+                    "gate": gate,
+                    "gate_reasons": "\n".join(verdict.reasons),
+                }.items():
+                    if entry.tags.get(key) != value:
+                        client.set_tag(str(entry.run_id), key, value)
+                        client.set_model_version_tag(model.name, entry.version, key, value)
+            if version.version == model.production():
+                client.set_registered_model_alias(model.name, ALIAS, entry.version)
+
+    def _register(self, version: Version, identity: str) -> ModelVersion:
+        """Log the run, and register it last: a registered version has a complete record."""
+        label = self._model.label(version.version)
+        tags = {"version": str(version.version), "episode": version.episode}
+        tags |= {"parent": str(version.parent)} if version.parent else {}
+        signatures = {
+            f"signature.{metric}.{direction}": getattr(score, f"{metric}_signature")
+            for direction, score in version.assessment.scores["valid"].items()
+            for metric in ("bleu", "chrf")
+        }
+        run = self._log_run(
+            identity,
+            f"{label} {version.episode}",
+            tags | signatures,
+            version.settings | {"method": version.method},
+            list(_version_metrics(version)),
+        )
+        for index, trial in enumerate(version.trials):
+            child = self._log_run(
+                f"{identity}.{index}",
+                ", ".join(f"{k}={v}".removesuffix(".0") for k, v in trial.settings.items()),
+                {"mlflow.parentRunId": run, "outcome": trial.outcome},
+                trial.settings,
+                list(_trial_metrics(trial)),
+            )
+            self._client.set_terminated(child, _TRIAL_STATUS.get(trial.outcome, "FINISHED"))
+
+        folder = self._model.version_folder(version.version)
+        with tempfile.TemporaryDirectory() as scratch:
+            write_artifacts(version, folder, Path(scratch))
+            self._client.log_artifacts(run, scratch)
+        self._client.log_artifacts(run, str(folder), "version")
+        self._client.set_terminated(run)
+        source = f"{self._client.get_run(run).info.artifact_uri}/version"
+        return self._client.create_model_version(
+            self._model.name, source, run, tags=tags | {_ID: identity}
+        )
+
+    def _log_run(
+        self,
+        identity: str,
+        name: str,
+        tags: Mapping[str, str],
+        settings: Mapping[str, object],
+        metrics: list[tuple[str, float, int]],
+    ) -> str:
+        """Fill the run with this identity, which an interrupted attempt may have created."""
+        client = self._client
+        found = client.search_runs([self._experiment], f"tags.`{_ID}` = '{identity}'")
+        run = (
+            found[0] if found else client.create_run(self._experiment, None, {_ID: identity}, name)
+        )
+        client.log_batch(
+            run.info.run_id,
+            [Metric(key, value, run.info.start_time, step) for key, value, step in metrics],
+            [Param(key, str(value)) for key, value in settings.items() if value is not None],
+            [RunTag(key, value) for key, value in tags.items()],
+        )
+        return str(run.info.run_id)
+
+
+def _version_metrics(version: Version) -> Iterator[tuple[str, float, int]]:
+    yield "pruned_percent", version.pruned_percent, 0
+    yield "added_bytes", version.added_bytes, 0
+    for phase, curve in version.curves.items():
+        yield from _curve_metrics(phase, curve)
+    for split, scores in version.assessment.scores.items():
+        for direction, score in scores.items():
+            for metric in ("bleu", "chrf", "off_target"):
+                yield f"{split}/{metric}/{direction}", getattr(score, metric), 0
+    for direction, loss in version.assessment.forgetting.items():
+        yield f"forgetting/bleu/{direction}", loss.bleu, 0
+        if loss.p_value is not None:
+            yield f"forgetting/p_value/{direction}", loss.p_value, 0
+
+
+def _trial_metrics(trial: Trial) -> Iterator[tuple[str, float, int]]:
+    yield from _curve_metrics("train", trial.curve)
+    for metric in ("pruned_percent", "bleu", "forgetting"):
+        if (value := getattr(trial, metric)) is not None:
+            yield metric, value, 0
+
+
+def _curve_metrics(phase: str, curve: list[Point]) -> Iterator[tuple[str, float, int]]:
+    for point in curve:
+        for metric, value in point.model_dump(exclude={"step"}).items():
+            yield f"{phase}/{metric}", value, point.step

@@ -1,0 +1,77 @@
+"""Adam over a chosen part of a network's weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from orchestrator.models.weights import Weights
+
+Trainable = Mapping[str, Tensor | None]  # by weight: a boolean mask, or None for all of it
+
+_MAX_GRADIENT_NORM = 1.0
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """The fp32 values of the trainable entries of one parameter."""
+
+    parameter: nn.Parameter
+    index: Tensor | None  # into the flattened parameter
+    values: Tensor
+
+
+def _gather(tensor: Tensor, index: Tensor | None) -> Tensor:
+    return tensor.flatten() if index is None else tensor.flatten().index_select(0, index)
+
+
+def _scatter(tensor: Tensor, index: Tensor | None, values: Tensor) -> None:
+    if index is None:
+        tensor.view(-1).copy_(values)
+    else:
+        tensor.view(-1).index_copy_(0, index.to(tensor.device), values.to(tensor))
+
+
+class MaskedAdam:
+    """Keeps fp32 values and moments for the trainable entries alone.
+
+    A frozen entry has no place here, so no momentum or rounding can move it, and the network
+    itself may compute in bf16.
+    """
+
+    def __init__(self, network: nn.Module, weights: Weights, trainable: Trainable) -> None:
+        self._start = weights
+        self._slots: dict[str, _Slot] = {}
+        for name, parameter in network.named_parameters():
+            mask = trainable.get(name)
+            parameter.requires_grad_(name in trainable and (mask is None or bool(mask.any())))
+            if parameter.requires_grad:
+                index = (
+                    None if mask is None else mask.flatten().nonzero()[:, 0].to(parameter.device)
+                )
+                values = _gather(weights[name].to(parameter.device), index).clone()
+                self._slots[name] = _Slot(parameter, index, values)
+        self._values = [slot.values for slot in self._slots.values()]
+        self._adam = torch.optim.Adam(self._values, betas=(0.9, 0.98), fused=True)
+
+    @torch.no_grad()
+    def step(self, learning_rate: float) -> None:
+        """Use up the network's gradients, and write the new values into it."""
+        for slot in self._slots.values():
+            assert slot.parameter.grad is not None
+            slot.values.grad = _gather(slot.parameter.grad, slot.index).float()
+            slot.parameter.grad = None
+        nn.utils.clip_grad_norm_(self._values, _MAX_GRADIENT_NORM)
+        self._adam.param_groups[0]["lr"] = learning_rate
+        self._adam.step()
+        for slot in self._slots.values():
+            _scatter(slot.parameter, slot.index, slot.values)
+
+    def weights(self) -> Weights:
+        """The starting weights with the trained entries put in, in fp32 on the CPU."""
+        weights = dict(self._start)
+        for name, slot in self._slots.items():
+            weights[name] = weights[name].clone()
+            _scatter(weights[name], slot.index, slot.values)
+        return weights
