@@ -10,6 +10,7 @@ base:
       valid: &valid ${MULTI30K:-https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d/data/task1/raw}/val
       test: &test ${MULTI30K:-https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d/data/task1/raw}/test_2016_flickr
     - {languages: [en, fr], train: *train, valid: *valid, test: *test}
+  training: {max_steps: 3600}
 
 episodes:
   - name: czech
@@ -18,5 +19,7 @@ episodes:
       - {languages: [de, cs], valid: *valid, test: *test} # no train: scored zero-shot
     retention: pruned
     b: 25
+    probe: {max_steps: 800}
+    training: {max_steps: 1200}
 
 gate: {min_bleu: 20, max_forgetting: 0.5, max_off_target: 10}

@@ -17,6 +17,7 @@ from orchestrator.data.tokens import Bitext
 from orchestrator.data.vocabulary import EOS, PAD, Vocabulary
 
 _ROW_WIDTH = 64  # or the multiple of it that the batch's longest sentence needs
+_VALIDATION_BATCHES = 20
 
 
 class Example(NamedTuple):
@@ -85,8 +86,10 @@ def training_batches(
 def validation_batches(
     bitexts: Sequence[Bitext], vocabulary: Vocabulary, tokens: int
 ) -> list[Batch]:
-    """Every pair once."""
-    examples = (_example(b, index, vocabulary) for b in bitexts for index in range(len(b)))
+    """Every pair once, or an even sample where that would be over `_VALIDATION_BATCHES`."""
+    total = sum(len(bitext.targets.ids) for bitext in bitexts)
+    stride = -(-total // (_VALIDATION_BATCHES * tokens))
+    examples = (_example(b, i, vocabulary) for b in bitexts for i in range(0, len(b), stride))
     return list(_batches(examples, tokens))
 
 

@@ -47,10 +47,9 @@ def serving(model: StoredModel, pinned: int | None, port: int) -> Iterator[str]:
         try:
             yield f"http://{HOST}:{port}"
         finally:
-            if cluster_address() and set(serve.status().applications) != {model.name}:
-                serve.delete(model.name)
-            else:
-                serve.shutdown()
+            serve.delete(model.name)
+            if cluster_address() and not serve.status().applications:
+                serve.shutdown()  # frees the port on a cluster that outlives us
 
 
 def _free_port(port: int) -> int:
