@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 from orchestrator.errors import InputError
-from orchestrator.languages import Direction, canonical
 from orchestrator.store.models import Store, StoredModel
 
 
@@ -16,22 +15,22 @@ class Model:
         self, stored: StoredModel, version: int, engine: Literal["ctranslate2", "torch"]
     ) -> None:
         # Imported here so that `import orchestrator`, and with it every command, starts quickly.
+        from orchestrator.engines.pool import EnginePool
         from orchestrator.engines.translator import Translator
-        from orchestrator.models.lineage import Lineage
 
-        self._translator = Translator(Lineage.open(stored.lineage(version)), engine)
+        self._translator = Translator.of(stored, version, EnginePool(engine))
         self.name = stored.name
         self.version = version
         self.languages = list(self._translator.lineage.languages)
 
     def translate(
-        self, lines: Sequence[str], *, source: str, target: str, beam: int = 4
+        self, texts: Sequence[str], *, source: str, target: str, beam: int = 4
     ) -> list[str]:
-        """One translation for each line, with one sentence to a line."""
-        if isinstance(lines, str):
-            raise InputError("lines must be a list of sentences, not one string")
-        direction = Direction(canonical(source), canonical(target))
-        return self._translator.translate(lines, direction, beam)
+        """One translation for each text, with its line breaks."""
+        if isinstance(texts, str):
+            raise InputError("texts must be a list, not one string")
+        direction = self._translator.lineage.direction(source, target)
+        return self._translator.translate(texts, direction, beam)
 
 
 def load(

@@ -1,31 +1,94 @@
 """Language codes and translation directions."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from babel import Locale
-from babel.core import get_locale_identifier, parse_locale
+from babel.core import get_global, parse_locale
 
 from orchestrator.errors import InputError
 
 _ENGLISH = Locale("en")
 
 
+class _Code(NamedTuple):
+    language: str
+    script: str | None = None
+    territory: str | None = None
+    variant: str | None = None
+
+    def __str__(self) -> str:
+        return "-".join(filter(None, self))
+
+    @classmethod
+    def parse(cls, code: str) -> "_Code":
+        language, territory, script, variant = parse_locale(bare(code).replace("-", "_"))[:4]
+        return cls(language, script, territory, variant)
+
+    def likely(self) -> "_Code":
+        """With the script and the territory that CLDR expects where they are left out."""
+        table = get_global("likely_subtags")
+        entry = table.get(f"{self.language}_{self.territory}") or table.get(self.language)
+        usual = _Code.parse(entry) if entry else self
+        return _Code(self.language, self.script or usual.script, self.territory or usual.territory)
+
+
+def bare(code: str) -> str:
+    """A code without the marks that make it a token: `cs` for `__cs__` and `>>cs<<`."""
+    return code.strip("_<>")
+
+
 def canonical(code: str) -> str:
-    """Spell a language as BCP 47 does: `PT_br` becomes `pt-BR`."""
+    """Spell a language as BCP 47 does: `PT_br` is `pt-BR`, and `ces_Latn` and `cs_XX` are `cs`."""
     try:
-        language, territory, script, variant = parse_locale(code.replace("-", "_"))[:4]
+        parsed = _Code.parse(code)
     except ValueError:
-        language = territory = script = variant = None
+        parsed = _Code("")
+    is_iso_639_3 = len(parsed.language) == 3
+    if is_iso_639_3:
+        alias = _Code.parse(get_global("language_aliases").get(parsed.language, parsed.language))
+        parsed = parsed._replace(
+            language=alias.language, territory=parsed.territory or alias.territory
+        )
+    if parsed.territory == "XX":
+        parsed = parsed._replace(territory=None)
+    is_named = parsed.language in _ENGLISH.languages
     if (
-        language not in _ENGLISH.languages
-        or (territory and territory not in _ENGLISH.territories)
-        or (script and script not in _ENGLISH.scripts)
+        not (is_named or (is_iso_639_3 and parsed.script))  # NLLB knows more than CLDR
+        or (parsed.territory and parsed.territory not in _ENGLISH.territories)
+        or (parsed.script and parsed.script not in _ENGLISH.scripts)
     ):
         named = [key for key, name in _ENGLISH.languages.items() if name.lower() == code.lower()]
         remedy = f"write {named[0]}" if named else "use a code such as cs, pt-BR or zh-Hant"
         raise InputError(f"unknown language {code!r}; {remedy}")
-    return get_locale_identifier((str(language), territory, script, variant), sep="-")
+    if is_iso_639_3 and is_named and parsed.script == _Code(parsed.language).likely().script:
+        parsed = parsed._replace(script=None)
+    return str(parsed)
+
+
+def closest(code: str, offered: Iterable[str]) -> str | None:
+    """Which of the `offered` codes, in any spelling, serves someone who asks for `code`.
+
+    `pt` serves `pt-BR` and the reverse, but `pt-PT` does not serve `pt-BR`, nor `zh` `zh-Hant`.
+    """
+    wanted = _understood(code)
+    ranked: list[tuple[bool, bool, int, str]] = []
+    for other in offered:
+        if bare(other).lower() == bare(code).lower():
+            return other
+        found = _understood(other)
+        if not (wanted and found) or wanted.likely()[:2] != found.likely()[:2]:
+            continue
+        if not (wanted.territory and found.territory) or wanted.territory == found.territory:
+            ranked.append((wanted != found, wanted.likely() != found.likely(), len(ranked), other))
+    return min(ranked)[-1] if ranked else None
+
+
+def _understood(code: str) -> _Code | None:
+    try:
+        return _Code.parse(canonical(code))
+    except InputError:
+        return None
 
 
 def primary(code: str) -> str:
@@ -36,7 +99,7 @@ def primary(code: str) -> str:
 def english_name(code: str) -> str:
     """`Czech` for `cs`, `Portuguese (BR)` for `pt-BR`."""
     language, _, rest = code.partition("-")
-    return str(_ENGLISH.languages[language]) + (f" ({rest})" if rest else "")
+    return str(_ENGLISH.languages.get(language, language)) + (f" ({rest})" if rest else "")
 
 
 class Direction(NamedTuple):
@@ -51,6 +114,3 @@ class Direction(NamedTuple):
     @property
     def reverse(self) -> "Direction":
         return Direction(self.target, self.source)
-
-    def within(self, languages: Collection[str]) -> bool:
-        return self.source in languages and self.target in languages

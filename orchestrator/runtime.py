@@ -7,11 +7,13 @@ Ray and MLflow read their settings on import, so every package that imports one 
 import logging
 import os
 import secrets
+import signal
 import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from orchestrator.errors import LingraftError
 
@@ -49,7 +51,7 @@ def cluster_address() -> str | None:
 
 
 @contextmanager
-def ray_session() -> Iterator[None]:
+def ray_session(metrics_port: int | None = None) -> Iterator[None]:
     """Join the cluster at `RAY_ADDRESS`, or run a private Ray until the block ends."""
     keep_local()
     import ray
@@ -58,7 +60,8 @@ def ray_session() -> Iterator[None]:
         yield
         return
     warnings.filterwarnings("ignore", module=r"ray\.")
-    quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
+    quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+    on_termination = signal.getsignal(signal.SIGTERM)
     with tempfile.TemporaryDirectory(prefix="lingraft-") as home:
         try:
             if address := cluster_address():
@@ -75,8 +78,10 @@ def ray_session() -> Iterator[None]:
                         "local",
                         include_dashboard=False,
                         object_store_memory=_OBJECT_STORE_BYTES,
+                        _metrics_export_port=metrics_port,
                         **quiet,
                     )
+            signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler reports a crash
             yield
         finally:
             ray.shutdown()

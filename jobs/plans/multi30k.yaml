@@ -11,7 +11,7 @@ base:
       valid: &valid ${MULTI30K:-https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d/data/task1/raw}/val
       test: &test ${MULTI30K:-https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d/data/task1/raw}/test_2016_flickr
     - {languages: [en, fr], train: *train, valid: *valid, test: *test}
-  training: {max_steps: 3600}
+  training: {max_steps: 2600}
 
 episodes:
   - name: czech
@@ -20,7 +20,7 @@ episodes:
       - {languages: [de, cs], valid: *valid, test: *test} # no train: scored zero-shot
     retention: exact
     tune: {b: [5, 25, 50, 75]}
-    probe: {max_steps: 800}
-    training: {max_steps: 1200}
+    probe: {max_steps: 700}
+    training: {max_steps: 900}
 
 gate: {min_bleu: 20, max_forgetting: 0.5, max_off_target: 10}

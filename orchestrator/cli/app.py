@@ -1,6 +1,7 @@
 """The commands and their options. Each imports its heavy libraries only when it runs."""
 
 import json
+import os
 import signal
 import sys
 import time
@@ -14,6 +15,7 @@ from orchestrator.api import load
 from orchestrator.cli.console import err, out
 from orchestrator.cli.status import print_findings, print_status, print_trials, status_json
 from orchestrator.errors import InputError, LingraftError
+from orchestrator.store.files import write_atomically
 from orchestrator.store.models import DEFAULT_STORE, Store
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -30,6 +32,8 @@ StoreOption = Annotated[
         help=f"Where models are kept. Default: $LINGRAFT_STORE, or ./{DEFAULT_STORE}.",
     ),
 ]
+SourceOption = Annotated[str, typer.Option("--from", help="The language of the input.")]
+TargetOption = Annotated[str, typer.Option("--to", help="The language of the output.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 
 
@@ -93,8 +97,8 @@ def status(model: ModelName, as_json: JsonOption = False, store: StoreOption = N
 @app.command()
 def translate(
     model: ModelName,
-    source: Annotated[str, typer.Option("--from", help="The language of the input.")],
-    target: Annotated[str, typer.Option("--to", help="The language of the output.")],
+    source: SourceOption,
+    target: TargetOption,
     beam: Annotated[int, typer.Option(help="The beam's width; 1 is greedy.")] = 4,
     engine: Literal["ctranslate2", "torch"] = "ctranslate2",
     store: StoreOption = None,
@@ -106,16 +110,83 @@ def translate(
 
 
 @app.command()
+def report(
+    model: ModelName,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: NAME-report.html.")
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Write a model's versions, scores, trials and masks as one HTML page."""
+    stored, number = Store.at(store).find(model)
+    from orchestrator.report.page import render_report
+
+    numbers = (
+        [int(folder.name) for folder in stored.lineage(number)] if number else stored.numbers()
+    )
+    output = output or Path(f"{stored.name}-report.html")
+    write_atomically(output, render_report(stored, list(map(stored.version, numbers))).encode())
+    out.print(output.resolve())
+
+
+@app.command()
+def export(
+    model: ModelName,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    source: SourceOption,
+    target: TargetOption,
+    layout: Annotated[
+        Literal["transformers", "ctranslate2"], typer.Option("--format")
+    ] = "transformers",
+    store: StoreOption = None,
+) -> None:
+    """Write one direction as a folder that works without Lingraft."""
+    stored, number = Store.at(store).find(model)
+    from orchestrator.export import folders
+
+    if differing := folders.export(stored, stored.resolve(number), source, target, layout, folder):
+        err.print(
+            f"warning: the exported tokenizer splits {len(differing)} validation sentences "
+            f"differently, such as: {differing[0]}"
+        )
+    out.print(f"{folder / 'README.md'} has the lines that load it.")
+
+
+@app.command()
 def serve(
     model: ModelName,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, typer.Option(help="Beyond loopback, set LINGRAFT_API_KEYS.")
+    ] = "127.0.0.1",
+    allow_anonymous: Annotated[
+        bool, typer.Option("--allow-anonymous", help="Listen beyond loopback without keys.")
+    ] = False,
+    max_replicas: Annotated[
+        int | None, typer.Option(min=1, help="Default: one for every 4 cores.")
+    ] = None,
+    gpus: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of a GPU for each replica.")
+    ] = 0,
+    memory: Annotated[
+        float, typer.Option(min=0, help="GB of weights that a replica keeps loaded.")
+    ] = 4,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Where a local Ray offers metrics.")
+    ] = None,
     store: StoreOption = None,
 ) -> None:
     """Serve a model on Ray Serve until Ctrl-C. Without @N it follows promotions."""
+    from orchestrator.serving.options import Keys, Options
+
     stored, number = Store.at(store).find(model)
+    keys = Keys.of(os.environ.get("LINGRAFT_API_KEYS", "").split(","))
+    chosen = Options(
+        host, port, keys, allow_anonymous, max_replicas, gpus, int(memory * 1e9), metrics_port
+    )
     from orchestrator.serving.deployment import serving
 
-    with serving(stored, number, port) as url:
+    with serving(stored, number, chosen) as url:
         out.print(f"Serving {stored.label(stored.resolve(number))} at {url}; Ctrl-C stops it.")
         try:
             while True:
@@ -132,7 +203,7 @@ def promote(
 ) -> None:
     """Put a version into production. Running deployments move to it."""
     from orchestrator.cli.plans import record
-    from orchestrator.episode.release import refusal
+    from orchestrator.episode import release
 
     stored, number = Store.at(store).find(model)
     if number is None:
@@ -141,8 +212,8 @@ def promote(
     if not force and verdict is None:
         raise InputError(f"the gate has not judged {model} yet; run its plan again")
     if not force and verdict and not verdict.passed:
-        raise refusal(stored, number, verdict, remedy=" (--force overrules the gate)")
-    stored.promote(number)
+        raise release.refusal(stored, number, verdict, remedy=" (--force overrules the gate)")
+    release.promote(stored, number)
     record(stored)
     out.print(f"{model} is in production")
 
@@ -153,11 +224,12 @@ def rollback(
 ) -> None:
     """Undo the latest promotion. Running deployments move back."""
     from orchestrator.cli.plans import record
+    from orchestrator.episode import release
 
     stored, number = Store.at(store).find(model)
     if number is not None:
         raise InputError(f"rollback takes a name alone; to choose, use: lingraft promote {model}")
-    number = stored.roll_back()
+    number = release.roll_back(stored)
     record(stored)
     out.print(f"{stored.label(number)} is in production")
 

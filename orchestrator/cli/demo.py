@@ -11,6 +11,7 @@ from orchestrator.cli.status import print_table
 from orchestrator.demo.project import MODEL, write_project
 from orchestrator.runtime import ray_session
 from orchestrator.serving.deployment import serving
+from orchestrator.serving.options import Options
 from orchestrator.store.models import Store
 from orchestrator.tracking.mirror import tracking_uri
 
@@ -24,7 +25,7 @@ def run_demo(store: Store) -> None:
     plan, unseen = write_project(store.root / "demo")
     with ray_session():
         plans.run(plan, store)
-        with serving(store.model(MODEL), None, port=0) as url:
+        with serving(store.model(MODEL), None, Options()) as url:
             rows = [
                 [f"{source}-{target}", phrase[source], _ask(url, phrase[source], source, target)]
                 for phrase, (source, target) in zip(

@@ -18,7 +18,7 @@ from orchestrator.store.records import Version
 def check(path: Path, store: Store, as_json: bool) -> None:
     plan = load_plan(path)
     model = store.model(plan.model)
-    rows = []
+    rows, warnings = [], []
     with watching() as watch:
         for step, item in zip(plan.steps, agenda(plan, model, watch), strict=True):
             if isinstance(item, Version):
@@ -29,19 +29,22 @@ def check(path: Path, store: Store, as_json: bool) -> None:
                     continue
             else:
                 corpora = item.corpora
+            warnings += [warning for corpus in corpora for warning in corpus.warnings()]
             rows += [
                 (step.name, corpus.spec.pair, split, corpus.tallies[split])
                 for corpus in corpora
                 for split in SPLITS
                 if split in corpus.tallies
             ]
+    for warning in dict.fromkeys(warnings):
+        err.print(f"warning: {warning}")
     if as_json:
         entries = [
             {"episode": name, "languages": pair, "split": split}
             | {"read": tally.read, "kept": tally.kept, "dropped": tally.dropped}
             for name, pair, split, tally in rows
         ]
-        print(json.dumps({"corpora": entries}, indent=2))
+        print(json.dumps({"corpora": entries, "warnings": warnings}, indent=2))
         return
     print_table(
         f"The plan for {plan.model} is sound",

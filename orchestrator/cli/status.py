@@ -44,7 +44,7 @@ def print_status(model: StoredModel, versions: list[Version]) -> None:
                 f"{version.settings['b']:g}" if "b" in version.settings else None,
                 f"{version.pruned_percent:.1f}%" if version.parent else None,
                 decimal(version.added_bytes),
-                _gate(model, version)
+                model.gate(version.version)
                 + (", in production" if version.version == production else ""),
             ]
             for version in versions
@@ -100,11 +100,6 @@ def _print_scores(versions: list[Version], split: str) -> None:
         )
 
 
-def _gate(model: StoredModel, version: Version) -> str:
-    verdict = model.verdict(version.version)
-    return "pending" if verdict is None else "passed" if verdict.passed else "refused"
-
-
 def _version_json(model: StoredModel, version: Version) -> dict[str, Any]:
     verdict = model.verdict(version.version)
     own = {"version", "parent", "created", "episode", "method", "settings"}
@@ -112,8 +107,9 @@ def _version_json(model: StoredModel, version: Version) -> dict[str, Any]:
     return {
         **version.model_dump(mode="json", include=own),
         "trained": list(map(str, version.trained)),
-        "gate": _gate(model, version),
+        "gate": model.gate(version.version),
         "gate_reasons": verdict.reasons if verdict else [],
-        **version.assessment.model_dump(exclude={"samples"}),
+        **version.assessment.model_dump(exclude={"samples", "int8"}),
+        "int8": list(map(str, version.assessment.int8)),
         "trials": [trial.model_dump(exclude={"curve"}) for trial in version.trials],
     }

@@ -5,7 +5,6 @@ import sys
 
 from orchestrator.api import Model
 from orchestrator.data.text import decode_lines
-from orchestrator.engines.translator import LineTooLong
 
 _CHUNK_LINES = 1024
 
@@ -13,12 +12,7 @@ _CHUNK_LINES = 1024
 def translate_stream(model: Model, source: str, target: str, beam: int) -> None:
     model.translate([], source=source, target=target, beam=beam)  # refuse before waiting for input
     lines = decode_lines(sys.stdin.buffer, "standard input")
-    size, done = 1 if sys.stdin.isatty() else _CHUNK_LINES, 0
-    while chunk := list(itertools.islice(lines, size)):
-        try:
-            outputs = model.translate(chunk, source=source, target=target, beam=beam)
-        except LineTooLong as error:
-            raise LineTooLong(done + error.index, error.tokens) from None
+    while chunk := list(itertools.islice(lines, 1 if sys.stdin.isatty() else _CHUNK_LINES)):
+        outputs = model.translate(chunk, source=source, target=target, beam=beam)
         sys.stdout.buffer.write("".join(f"{output}\n" for output in outputs).encode())
         sys.stdout.buffer.flush()
-        done += len(chunk)

@@ -19,10 +19,17 @@ if TYPE_CHECKING:
 Announcer = Callable[[Version, bool], None]  # a judged version, and whether this run made it
 
 
-def run_plan(plan: Plan, model: StoredModel, watch: Watcher, announce: Announcer) -> None:
+def run_plan(
+    plan: Plan,
+    model: StoredModel,
+    watch: Watcher,
+    announce: Announcer,
+    runner: "Runner | None" = None,
+) -> None:
     """Make, judge and promote what the store lacks. Raises `GateRefusal` at the first refusal.
 
-    All input is read before the store is touched, and Ray starts only if there is work.
+    All input is read before the store is touched, and Ray starts only if there is work and no
+    other `runner` is given.
     """
     known = model.numbers()
     items = agenda(plan, model, watch)
@@ -31,7 +38,7 @@ def run_plan(plan: Plan, model: StoredModel, watch: Watcher, announce: Announcer
             items = agenda(plan, model, watch)
 
         @cache
-        def runner() -> "Runner":
+        def on_ray() -> "Runner":
             from orchestrator.cluster.runner import RayRunner
 
             session.enter_context(ray_session())
@@ -42,7 +49,7 @@ def run_plan(plan: Plan, model: StoredModel, watch: Watcher, announce: Announcer
             if isinstance(item, Pending):
                 from orchestrator.episode.steps import make_version
 
-                version = make_version(item, parent, model, runner())
+                version = make_version(item, parent, model, runner or on_ray())
             else:
                 version = item
             verdict = release(plan, model, version)

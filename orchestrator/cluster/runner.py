@@ -1,7 +1,7 @@
 """The runner that puts an episode's work on Ray."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import ray
 from ray.exceptions import RayTaskError
@@ -36,7 +36,7 @@ class RayRunner:
             return run_trials(phases, self._hardware, watch)
 
     def compute(self, work: Callable[[Watcher], T]) -> T:
-        task = _call.options(num_cpus=self._hardware.cpus, num_gpus=self._hardware.gpus)
+        task: Any = _call.options(num_cpus=self._hardware.cpus, num_gpus=self._hardware.gpus)
         with self._relay.open() as watch:
             try:
                 return ray.get(task.remote(work, watch))  # type: ignore[no-any-return]

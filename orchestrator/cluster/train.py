@@ -2,8 +2,11 @@
 
 import tempfile
 
-from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
-from ray.train.torch import TorchTrainer
+from ray.train.backend import Backend
+from ray.train.torch import TorchConfig
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.api.exceptions import TrainingFailedError
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 
 from orchestrator.cluster.hardware import Hardware
 from orchestrator.episode.phases import Phase
@@ -11,11 +14,20 @@ from orchestrator.errors import LingraftError
 from orchestrator.progress import Watcher
 
 
+class _Alone(TorchConfig):
+    """One worker needs no process group, whose store listens on every address and queries DNS."""
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return Backend
+
+
 def run_job(phase: Phase, hardware: Hardware, watch: Watcher) -> None:
     # The phase writes its result to the store, so Ray's own record of the run is scratch.
     with tempfile.TemporaryDirectory(prefix="lingraft-train-") as scratch:
         trainer = TorchTrainer(
             lambda: phase.run(watch),
+            torch_config=_Alone(),
             scaling_config=ScalingConfig(
                 num_workers=1, use_gpu=hardware.gpus > 0, resources_per_worker=hardware.resources
             ),

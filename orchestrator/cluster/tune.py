@@ -30,7 +30,7 @@ class StopWhenBehind(FIFOScheduler):
     """
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.curves: dict[int, list[Point]] = defaultdict(list)
         self._best: dict[tuple[int, int], float] = defaultdict(lambda: math.inf)
 

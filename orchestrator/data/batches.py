@@ -4,6 +4,7 @@ Sorting sentences by length would also avoid padding, but a batch of one length 
 noisier gradient, and ever-changing shapes make the CPU's matrix library recompile its kernels.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple
@@ -14,17 +15,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from orchestrator.data.tokens import Bitext
-from orchestrator.data.vocabulary import EOS, PAD, Vocabulary
+from orchestrator.data.vocabulary import Vocabulary
 
 _ROW_WIDTH = 64  # or the multiple of it that the batch's longest sentence needs
 _VALIDATION_BATCHES = 20
 
+NOTHING = -1  # a label or a language where there is nothing to predict
+
 
 class Example(NamedTuple):
-    """The encoder's input, and the target from its language's tag to the end marker."""
+    """The encoder's and the decoder's input, and for each of the latter's tokens the next one."""
 
     source: list[int]
     target: list[int]
+    labels: list[int]
+    language: int  # the target's place in the vocabulary
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Side:
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[list[int]]], width: int) -> "Side":
-        tokens = _lay_out(rows, width, PAD)
+        tokens = _lay_out(rows, width, 0)
         numbers = [[[n] * len(sentence) for n, sentence in enumerate(row)] for row in rows]
         positions = [[range(len(sentence)) for sentence in row] for row in rows]
         return cls(tokens, _lay_out(numbers, width, -1), _lay_out(positions, width, 0))
@@ -48,12 +53,12 @@ class Side:
 
 @dataclass(frozen=True)
 class Batch:
-    """`labels` and `tags` give, for each target position, the next token and its language."""
+    """`labels` and `languages` give, for each target position, the next token and its language."""
 
     source: Side
     target: Side
     labels: Tensor
-    tags: Tensor
+    languages: Tensor
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
@@ -73,12 +78,12 @@ def training_batches(
     """An endless stream in which no pair comes again before its bitext is used up."""
     random = np.random.default_rng(seed)
     shares = sampling_shares(bitexts, temperature)
-    streams = [_epochs(len(bitext), random) for bitext in bitexts]
+    streams = [_examples(b, _epochs(len(b), random), vocabulary) for b in bitexts]
 
     def draw() -> Iterator[Example]:
         while True:
             for choice in random.choice(len(bitexts), 1024, p=shares):
-                yield _example(bitexts[choice], next(streams[choice]), vocabulary)
+                yield next(streams[choice])
 
     return _batches(draw(), tokens)
 
@@ -88,29 +93,30 @@ def validation_batches(
 ) -> list[Batch]:
     """Every pair once, or an even sample where that would be over `_VALIDATION_BATCHES`."""
     total = sum(len(bitext.targets.ids) for bitext in bitexts)
-    stride = -(-total // (_VALIDATION_BATCHES * tokens))
-    examples = (_example(b, i, vocabulary) for b in bitexts for i in range(0, len(b), stride))
-    return list(_batches(examples, tokens))
+    stride = total // (_VALIDATION_BATCHES * tokens) + 1
+    streams = (_examples(b, range(0, len(b), stride), vocabulary) for b in bitexts)
+    return list(_batches(itertools.chain(*streams), tokens))
 
 
 def pack(examples: Sequence[Example]) -> Batch:
     """First fit, longest first, with a sentence's two sides in rows of the same number."""
-    longest = max(max(len(source), len(target) - 1) for source, target in examples)
+    longest = max(max(len(e.source), len(e.target)) for e in examples)
     width = -(-longest // _ROW_WIDTH) * _ROW_WIDTH
     rows: list[list[Example]] = [[] for _ in examples]
     room = np.full((len(examples), 2), width)
     for example in sorted(examples, key=lambda e: -len(e.source) - len(e.target)):
-        need = (len(example.source), len(example.target) - 1)
+        need = (len(example.source), len(example.target))
         row = (room >= need).all(axis=1).argmax()
         rows[row].append(example)
         room[row] -= need
     rows = [row for row in rows if row]
-    targets = [[example.target for example in row] for row in rows]
     return Batch(
-        source=Side.of([[example.source for example in row] for row in rows], width),
-        target=Side.of([[target[:-1] for target in row] for row in targets], width),
-        labels=_lay_out([[target[1:] for target in row] for row in targets], width, PAD),
-        tags=_lay_out([[t[:1] * (len(t) - 1) for t in row] for row in targets], width, PAD),
+        source=Side.of([[e.source for e in row] for row in rows], width),
+        target=Side.of([[e.target for e in row] for row in rows], width),
+        labels=_lay_out([[e.labels for e in row] for row in rows], width, NOTHING),
+        languages=_lay_out(
+            [[[e.language] * len(e.labels) for e in row] for row in rows], width, NOTHING
+        ),
     )
 
 
@@ -119,10 +125,18 @@ def _epochs(size: int, random: np.random.Generator) -> Iterator[int]:
         yield from random.permutation(size)
 
 
-def _example(bitext: Bitext, index: int, vocabulary: Vocabulary) -> Example:
-    tag = vocabulary[bitext.direction.target].tag
-    source = vocabulary.frame(bitext.direction, bitext.sources[index])
-    return Example(source, [tag, *bitext.targets[index], EOS])
+def _examples(bitext: Bitext, order: Iterable[int], vocabulary: Vocabulary) -> Iterator[Example]:
+    frame = vocabulary.frame(bitext.direction)
+    language = list(vocabulary.languages).index(bitext.direction.target)
+    given = [NOTHING] * (len(frame.start) - 1)
+    for index in order:
+        target = bitext.targets[index]
+        yield Example(
+            source=frame.around(bitext.sources[index]),
+            target=[*frame.start, *target],
+            labels=[*given, *target, vocabulary.framing.end],
+            language=language,
+        )
 
 
 def _batches(examples: Iterable[Example], tokens: int) -> Iterator[Batch]:
@@ -131,7 +145,7 @@ def _batches(examples: Iterable[Example], tokens: int) -> Iterator[Batch]:
     count = 0
     for example in examples:
         group.append(example)
-        count += len(example.target) - 1
+        count += len(example.target)
         if count >= tokens:
             yield pack(group)
             group, count = [], 0

@@ -11,9 +11,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.data.readers import Pair, read_pairs
+from orchestrator.data.formats import Pair, Wanted, read_pairs
+from orchestrator.data.identification import Identifier
 from orchestrator.data.sources import Location
 from orchestrator.errors import InputError
+from orchestrator.languages import primary
 from orchestrator.plan.schema import SPLITS, CorpusSpec
 from orchestrator.progress import Progress, Watcher, unwatched
 
@@ -21,6 +23,7 @@ MAX_CHARACTERS = 1000
 MAX_RATIO = 9  # of the sides' lengths in UTF-8 bytes, which evens out most scripts
 MAX_HELD_OUT = 1000
 HELD_OUT_SHARE = 0.05
+_IDENTIFIED_PAIRS = 200
 
 _KEPT, _EMPTY, _TOO_LONG, _RATIO, _DUPLICATE, _LEAKED, _HELD_OUT = range(7)
 _REASONS = (
@@ -74,13 +77,29 @@ class Corpus:
     def training_pairs(self) -> Iterator[Pair]:
         return self._with_verdict(_KEPT) if self.spec.train else iter(())
 
+    def warnings(self) -> Iterator[str]:
+        """Sides that seem to be in the other language, judged by their first lines."""
+        identifier, pair = Identifier(self.spec.pair), self.spec.pair
+        for split, location in self.locations.items():
+            pairs = self.training_pairs() if split == "train" else self.held_out[split]
+            sides = zip(*itertools.islice(pairs, _IDENTIFIED_PAIRS), strict=True)
+            for code, other, lines in zip(pair, pair.reverse, sides, strict=True):
+                found = Counter(map(identifier.surely, lines))
+                is_telling = primary(code) != primary(other) and identifier.knows(code)
+                if is_telling and found[primary(other)] > len(lines) / 2:
+                    yield (
+                        f"{location.path}: the {code} side seems to be in {other}; "
+                        "check the order of languages and columns"
+                    )
+
     def _with_verdict(self, verdict: int) -> Iterator[Pair]:
         return itertools.compress(self._pairs("train"), self._verdicts == verdict)
 
     def _pairs(self, split: str) -> Iterator[Pair]:
         location = self.locations[split]
         task, count = f"reading {self.spec.pair} {split}", 0
-        for count, pair in enumerate(read_pairs(location.files(), self.spec.languages), start=1):
+        pairs = read_pairs(location.files(), Wanted(self.spec.languages, self.spec.columns))
+        for count, pair in enumerate(pairs, start=1):
             if count % 200_000 == 0:
                 self._watch(Progress(task, count, note=f"{count:,} pairs"))
             yield pair

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator.data.corpus import Corpus
-from orchestrator.data.readers import Pair
+from orchestrator.data.formats import Pair
 from orchestrator.languages import Direction
 from orchestrator.store.records import Record
 

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 from platformdirs import user_cache_path
 
+from orchestrator.data.formats import COMPRESSED, READERS, format_of
 from orchestrator.errors import InputError
+from orchestrator.languages import canonical, primary
 from orchestrator.store.files import fingerprint, replacing, sha256
 from orchestrator.store.records import Source
-
-_COMPRESSED = ("", ".gz", ".bz2", ".xz")
 
 
 class MissingFile(InputError):
@@ -24,7 +24,7 @@ class MissingFile(InputError):
 
 @dataclass(frozen=True)
 class Location:
-    """A corpus path as the plan spells it: one table, or the prefix of a file per language."""
+    """A corpus path as the plan spells it: one file, or the prefix of a file per language."""
 
     path: str
     languages: tuple[str, str]
@@ -35,36 +35,25 @@ class Location:
         return self.path.startswith(("https://", "http://"))
 
     def files(self) -> list[Path]:
-        """The one table, or the two languages' files. URLs are downloaded once and cached."""
+        """The one file, or the two languages' files. URLs are downloaded once and cached."""
         if "://" in self.path and not self.is_url:
             raise InputError(f"{self.path}: a corpus is a local path or an https:// URL")
         name = urlsplit(self.path).path if self.is_url else self.path
-        is_table = name.lower().endswith(tuple(f".tsv{ending}" for ending in _COMPRESSED))
-        if is_table:
+        if format_of(name):
             return [self._first_of([self.path])]
         try:
-            return [
-                self._first_of([f"{self.path}.{code}{ending}" for ending in _COMPRESSED])
-                for code in self.languages
-            ]
+            return [self._first_of(self._names(code)) for code in self.languages]
         except MissingFile:
             if self.is_url or not self._local(self.path).is_file():
                 raise
+            endings = " and ".join(f".{code}" for code in self.languages)
             raise InputError(
-                f"{self._local(self.path)} is not a .tsv file; for a file per language, give "
-                f"the prefix before .{self.languages[0]} and .{self.languages[1]}"
+                f"{self._local(self.path)} ends in none of {', '.join(READERS)}; for a "
+                f"file per language, give the prefix before {endings}"
             ) from None
 
     def identify(self) -> list[Source]:
-        return [
-            Source(
-                location=self.path,
-                size=file.stat().st_size,
-                modified_ns=file.stat().st_mtime_ns,
-                sha256=sha256(file),
-            )
-            for file in self.files()
-        ]
+        return [identify(file, self.path) for file in self.files()]
 
     def still_is(self, sources: Sequence[Source]) -> bool:
         """Whether this is the text that a stored version was made from.
@@ -79,7 +68,17 @@ class Location:
             files = self.files()
         except MissingFile:
             return same_path
-        return len(files) == len(sources) and all(map(_is_unchanged, files, sources))
+        return still_are(files, sources)
+
+    def _names(self, code: str) -> list[str]:
+        """Files end in the code as the plan spells it, or in its plain form: `cs` for `cs_CZ`."""
+        plain = {spelled: primary(canonical(spelled)) for spelled in self.languages}
+        endings = [code, plain[code]] if len(set(plain.values())) == 2 else [code]
+        return [
+            f"{self.path}.{e}{packed}"
+            for e in dict.fromkeys(endings)
+            for packed in ("", *COMPRESSED)
+        ]
 
     def _local(self, name: str) -> Path:
         return self.folder / Path(name).expanduser()
@@ -95,6 +94,18 @@ class Location:
         also = " (nor with .gz, .bz2 or .xz)" if len(names) > 1 else ""
         missing = names[0] if self.is_url else paths[0]
         raise MissingFile(f"{missing} does not exist{also}; correct {self.path!r} in the plan")
+
+
+def identify(file: Path, location: str) -> Source:
+    status = file.stat()
+    return Source(
+        location=location, size=status.st_size, modified_ns=status.st_mtime_ns, sha256=sha256(file)
+    )
+
+
+def still_are(files: Sequence[Path], sources: Sequence[Source]) -> bool:
+    """Whether the files are as recorded. If none is left, nothing has changed."""
+    return not files or (len(files) == len(sources) and all(map(_is_unchanged, files, sources)))
 
 
 def _is_unchanged(file: Path, source: Source) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from orchestrator.errors import InputError
 
 # No-break and ideographic spaces carry meaning, so this is narrower than `\s`.
-_SPACES = re.compile("[ \t\n\r\v\f\x1c-\x1f\x85\u2028\u2029\ufeff]+")
+SPACES = " \t\n\r\v\f\x1c\x1d\x1e\x1f\x85\u2028\u2029\ufeff"
+_SPACES = re.compile(f"[{SPACES}]+")
 
 
 def normalize(text: str) -> str:

@@ -1,16 +1,20 @@
 """Tokenised training text on disk, memory-mapped so that its size does not matter."""
 
-from array import array
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.data.readers import Pair
+from orchestrator.data.formats import Pair
+from orchestrator.data.tokenizer import Tokenizer
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.languages import Direction
+
+_CHUNK_PAIRS = 10_000
 
 
 class Sentences:
@@ -33,6 +37,13 @@ class Sentences:
         end = self._ends[index]
         return list(self.ids[end - self.lengths[index] : end].tolist())
 
+    def distinct(self) -> list[int]:
+        """The ids that occur."""
+        seen = np.zeros(int(self.ids.max()) + 1, bool)
+        for part in np.array_split(self.ids, len(self.ids) // 2**22 + 1):
+            seen[part] = True
+        return list(np.flatnonzero(seen).tolist())
+
 
 @dataclass(frozen=True)
 class Bitext:
@@ -44,47 +55,69 @@ class Bitext:
 
     @classmethod
     def of(cls, direction: Direction, pairs: Sequence[Pair], vocabulary: Vocabulary) -> "Bitext":
+        """Sentences are cut at the model's last position."""
+        room = _room(vocabulary, [direction])
         sides = [
-            Sentences.of([vocabulary[code].tokenizer.encode(pair[side]) for pair in pairs])
-            for side, code in enumerate(direction)
+            Sentences.of([tokenizer.encode(pair[column])[:room] for pair in pairs])
+            for column, tokenizer in _streams(direction, direction, vocabulary)
         ]
         return cls(direction, *sides)
 
     def __len__(self) -> int:
         return len(self.sources)
 
-    def reversed(self) -> "Bitext":
-        return Bitext(self.direction.reverse, self.targets, self.sources)
-
 
 def write_tokens(
-    folder: Path, pair: Direction, text: Iterable[Pair], vocabulary: Vocabulary
-) -> dict[str, set[int]]:
-    """Tokenise a corpus into a new folder, and return the ids that each language used."""
-    used: dict[str, set[int]] = {code: set() for code in pair}
-    lengths = {code: array("i") for code in pair}
+    folder: Path,
+    pair: Direction,
+    ways: Sequence[Direction],
+    text: Iterable[Pair],
+    vocabulary: Vocabulary,
+) -> int:
+    """Tokenise a corpus into a new folder, and return how many pairs fitted the model."""
+    streams = list(dict.fromkeys(s for way in ways for s in _streams(pair, way, vocabulary)))
+    room, remaining, written = _room(vocabulary, ways), iter(text), 0
     folder.mkdir(parents=True)
-    with (
-        (folder / f"{pair.source}.ids").open("wb") as first,
-        (folder / f"{pair.target}.ids").open("wb") as second,
-    ):
-        for sides in text:
-            for code, side, file in zip(pair, sides, (first, second), strict=True):
-                ids = vocabulary[code].tokenizer.encode(side)
-                array("i", ids).tofile(file)
-                lengths[code].append(len(ids))
-                used[code].update(ids)
-    for code in pair:
-        (folder / f"{code}.lengths").write_bytes(lengths[code])
-    return used
+    while chunk := list(itertools.islice(remaining, _CHUNK_PAIRS)):
+        columns = list(zip(*chunk, strict=True))
+        encoded = [stream.tokenizer.encode_all(columns[stream.column]) for stream in streams]
+        fits = [max(map(len, sides)) <= room for sides in zip(*encoded, strict=True)]
+        written += sum(fits)
+        for stream, sentences in zip(streams, encoded, strict=True):
+            stream.append(folder, Sentences.of(list(itertools.compress(sentences, fits))))
+    return written
 
 
-def read_tokens(folder: Path, pair: Direction) -> Bitext:
-    sides = [
-        Sentences(
-            np.asarray(np.memmap(folder / f"{code}.ids", np.int32, mode="r")),
-            np.fromfile(folder / f"{code}.lengths", np.int32),
-        )
-        for code in pair
+def read_tokens(folder: Path, pair: Direction, way: Direction, vocabulary: Vocabulary) -> Bitext:
+    return Bitext(way, *(stream.read(folder) for stream in _streams(pair, way, vocabulary)))
+
+
+class _Stream(NamedTuple):
+    """One column of a corpus under one tokenizer. Both directions usually share their two."""
+
+    column: int
+    tokenizer: Tokenizer
+
+    def append(self, folder: Path, sentences: Sentences) -> None:
+        for kind, values in (("ids", sentences.ids), ("lengths", sentences.lengths)):
+            with self._path(folder, kind).open("ab") as file:
+                values.tofile(file)
+
+    def read(self, folder: Path) -> Sentences:
+        ids = np.asarray(np.memmap(self._path(folder, "ids"), np.int32, mode="r"))
+        return Sentences(ids, np.fromfile(self._path(folder, "lengths"), np.int32))
+
+    def _path(self, folder: Path, kind: str) -> Path:
+        return folder / f"{self.column}-{self.tokenizer.name}.{kind}"
+
+
+def _streams(pair: Direction, way: Direction, vocabulary: Vocabulary) -> list[_Stream]:
+    return [
+        _Stream(pair.index(way.source), vocabulary.reader(way.source)),
+        _Stream(pair.index(way.target), vocabulary.writer(way.target)),
     ]
-    return Bitext(pair, *sides)
+
+
+def _room(vocabulary: Vocabulary, ways: Sequence[Direction]) -> int:
+    frames = (vocabulary.frame(way) for way in ways)
+    return vocabulary.framing.positions - max(sum(map(len, frame)) for frame in frames)

@@ -1,97 +1,58 @@
-"""The vocabulary: a tokenizer, a tag and a set of output tokens for each language.
+"""The vocabulary: for each language its tokenizers, its tag and the tokens it may be written in.
 
-All languages index one embedding matrix. A language keeps its tokenizer for ever, and a later
-one reuses the ids of identical pieces and puts the rest after the last row.
+All languages index the same embedding rows. A language keeps its tokenizers for ever, and a
+later one reuses the rows of identical pieces and puts the rest after the last row.
 """
 
-import hashlib
-import io
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
-
-from orchestrator.data.text import normalize
-from orchestrator.languages import Direction
+from orchestrator.data.framing import Frame, Framing
+from orchestrator.data.tokenizer import SentencePiece, Tokenizer, text_pieces
+from orchestrator.languages import Direction, closest
 from orchestrator.store.records import Record
 
-UNK, PAD, EOS = 0, 1, 2
+Spans = tuple[tuple[int, int], ...]  # a set of rows as ranges, each without its end
+
 _FILE = "vocabulary.json"
-_RESERVED_PIECES = 3 + 256  # the three above, and a piece for each byte
 
 
-def train_sentencepiece(sentences: Sequence[str], size: int) -> bytes:
-    """A BPE model of about `size` pieces that can spell any text, falling back to bytes."""
-    alphabet = {character for sentence in sentences for character in sentence}
-    model = io.BytesIO()
-    SentencePieceTrainer.train(
-        sentence_iterator=iter(sentences),
-        model_writer=model,
-        model_type="bpe",
-        vocab_size=max(size, _RESERVED_PIECES + 2 * len(alphabet)),
-        hard_vocab_limit=False,
-        character_coverage=0.9999,
-        byte_fallback=True,
-        normalization_rule_name="identity",  # the default, NFKC, rewrites joiners and ligatures
-        unk_id=UNK,
-        pad_id=PAD,
-        eos_id=EOS,
-        bos_id=-1,
-        minloglevel=2,
-    )
-    return model.getvalue()
-
-
-@dataclass(frozen=True)
-class Tokenizer:
-    """A SentencePiece model, and the embedding row of each of its pieces."""
-
-    model: bytes
-    ids: tuple[int, ...]
-
-    @cached_property
-    def name(self) -> str:
-        return hashlib.sha256(self.model).hexdigest()[:16]
-
-    @cached_property
-    def pieces(self) -> dict[str, int]:
-        return {self._processor.id_to_piece(index): row for index, row in enumerate(self.ids)}
-
-    def encode(self, text: str) -> list[int]:
-        return [self.ids[index] for index in self._processor.encode(normalize(text))]
-
-    def decode(self, ids: Iterable[int]) -> str:
-        return normalize(self._processor.decode([self._indices[row] for row in ids]))
-
-    @cached_property
-    def _processor(self) -> SentencePieceProcessor:
-        return SentencePieceProcessor(model_proto=self.model)
-
-    @cached_property
-    def _indices(self) -> dict[int, int]:
-        return {row: index for index, row in enumerate(self.ids)}
+def spans_of(rows: Iterable[int]) -> Spans:
+    numbered = enumerate(sorted(set(rows)))
+    runs = (list(run) for _, run in itertools.groupby(numbered, lambda pair: pair[1] - pair[0]))
+    return tuple((run[0][1], run[-1][1] + 1) for run in runs)
 
 
 @dataclass(frozen=True)
 class Language:
-    """`tag` asks for this language; `outputs` are the ids that its text has been seen to use."""
+    """It can be a source if it has a `reader`, and a target if it has a `writer`."""
 
-    tokenizer: Tokenizer
-    tag: int
-    outputs: tuple[int, ...] = (EOS,)
+    reader: Tokenizer | None = None
+    writer: Tokenizer | None = None
+    tag: int | None = None
+    spans: Spans = ()
+    spelling: str | None = None  # the pretrained family's own code
+
+    @cached_property
+    def outputs(self) -> list[int]:
+        """The rows that the model may produce when it writes this language."""
+        return [row for span in self.spans for row in range(*span)]
 
 
 class _StoredLanguage(Record):
-    tokenizer: str
-    tag: int
-    outputs: tuple[int, ...]
+    reader: str | None
+    writer: str | None
+    tag: int | None
+    spans: Spans
+    spelling: str | None
 
 
 class _StoredVocabulary(Record):
     size: int
-    tokenizers: dict[str, tuple[int, ...]]
+    framing: Framing
     languages: dict[str, _StoredLanguage]
 
 
@@ -99,65 +60,146 @@ class _StoredVocabulary(Record):
 class Vocabulary:
     """The languages of a version, oldest first, and the number of embedding rows they need."""
 
-    languages: Mapping[str, Language]
-    size: int
-
-    @classmethod
-    def empty(cls) -> "Vocabulary":
-        return cls({}, 0)
+    languages: Mapping[str, Language] = field(default_factory=dict)
+    size: int = 3  # the markers of the default framing
+    framing: Framing = field(default_factory=Framing)
 
     def __getitem__(self, code: str) -> Language:
         return self.languages[code]
 
-    def frame(self, direction: Direction, source_ids: Iterable[int]) -> list[int]:
-        """The encoder's input. The target's tag opens it, and also starts the decoder."""
-        return [self[direction.target].tag, *source_ids, EOS]
+    @property
+    def sources(self) -> list[str]:
+        return [code for code, language in self.languages.items() if language.reader]
 
-    def extend(self, codes: Sequence[str], model: bytes) -> "Vocabulary":
-        """Add languages that share one SentencePiece model."""
+    @property
+    def targets(self) -> list[str]:
+        return [code for code, language in self.languages.items() if language.writer]
+
+    def covers(self, direction: Direction) -> bool:
+        source, target = (self.languages.get(code, Language()) for code in direction)
+        return bool(source.reader and target.writer)
+
+    def find(self, code: str) -> str | None:
+        """The language that a user means by `code`, in their spelling or in the family's."""
+        if code in self.languages:
+            return code
+        spellings = {entry.spelling: name for name, entry in self.languages.items()}
+        return spellings.get(code) or closest(code, self.languages)
+
+    def reader(self, code: str) -> Tokenizer:
+        tokenizer = self[code].reader
+        assert tokenizer, f"{code} is no source language"
+        return tokenizer
+
+    def writer(self, code: str) -> Tokenizer:
+        tokenizer = self[code].writer
+        assert tokenizer, f"{code} is no target language"
+        return tokenizer
+
+    def frame(self, direction: Direction) -> Frame:
+        source, target = (() if (tag := self[code].tag) is None else (tag,) for code in direction)
+        end, start = (self.framing.end,), (self.framing.start,)
+        match self.framing.scheme:
+            case "own":
+                return Frame(target, end, target)
+            case "codes":
+                return Frame(source, end, start + target)
+            case "codes_last":
+                return Frame((), end + source, start + target)
+            case "marian":
+                return Frame(target, end, start)
+            case "prompt":
+                prompt = self.reader(self.sources[0]).encode(self.framing.prompt_for(direction))
+                return Frame(tuple(prompt), end, start)
+
+    def lacking(self, directions: Sequence[Direction]) -> list[str]:
+        """The languages that need a new SentencePiece model before `directions` can be trained."""
+        needed = []
+        for way in directions:
+            for code, able in zip(way, (self.sources, self.targets), strict=True):
+                if code not in (able if self.framing.split else self.languages):
+                    needed.append(code)
+        return list(dict.fromkeys(needed))
+
+    def grow(self, directions: Sequence[Direction], models: Mapping[str, bytes]) -> "Vocabulary":
+        """Make room for `directions`, given a model for each language that is `lacking`."""
+        rows = itertools.count(self.size)
         known: dict[str, int] = {}
-        for language in self.languages.values():
-            known |= language.tokenizer.pieces
-        processor = SentencePieceProcessor(model_proto=model)
-        pieces = [processor.id_to_piece(index) for index in range(len(processor))]
-        unseen = [piece for piece in pieces if piece not in known]
-        known |= {piece: row for row, piece in enumerate(unseen, start=self.size)}
-        tokenizer = Tokenizer(model, tuple(known[piece] for piece in pieces))
-        first_tag = self.size + len(unseen)
-        added = {code: Language(tokenizer, tag) for tag, code in enumerate(codes, start=first_tag)}
-        return Vocabulary({**self.languages, **added}, first_tag + len(codes))
+        for tokenizer in () if self.framing.split else self._tokenizers.values():
+            known |= tokenizer.pieces
+        fresh = {}
+        for model in dict.fromkeys(models.values()):
+            pieces = text_pieces(model)
+            known |= {piece: next(rows) for piece in pieces if piece not in known}
+            fresh[model] = SentencePiece(model, {p: known[p] for p in pieces}, self.framing.unknown)
 
-    def allow(self, code: str, ids: Iterable[int]) -> "Vocabulary":
-        """Let the model also produce `ids` when it writes the language `code`."""
-        outputs = tuple(sorted({*self[code].outputs, *ids}))
-        return Vocabulary({**self.languages, code: replace(self[code], outputs=outputs)}, self.size)
+        languages = dict(self.languages)
+        for code in dict.fromkeys(itertools.chain(*directions)):
+            old = new = languages.get(code, Language())
+            own = fresh[models[code]] if code in models else old.reader or old.writer
+            assert own
+            if old.tag is None and not old.writer and self.framing.scheme != "prompt":
+                new = replace(new, tag=next(rows))
+            if not old.reader and any(way.source == code for way in directions):
+                new = replace(new, reader=own)
+            if not old.writer and any(way.target == code for way in directions):
+                new = replace(new, writer=own, spans=self._first_outputs(own, new.tag))
+            languages[code] = new
+        return Vocabulary(languages, next(rows), self.framing)
+
+    def allow(self, code: str, rows: Iterable[int]) -> "Vocabulary":
+        """Let the model also produce `rows` when it writes the language `code`."""
+        language = replace(self[code], spans=spans_of([*self[code].outputs, *rows]))
+        return replace(self, languages={**self.languages, code: language})
 
     def save(self, folder: Path, parent: "Vocabulary") -> None:
         """Write what differs from `parent`."""
-        changed = {c: new for c, new in self.languages.items() if new != parent.languages.get(c)}
-        added = {new.tokenizer for code, new in changed.items() if code not in parent.languages}
-        for tokenizer in added:
-            (folder / f"{tokenizer.name}.spm").write_bytes(tokenizer.model)
-        stored = _StoredVocabulary(
-            size=self.size,
-            tokenizers={t.name: t.ids for t in sorted(added, key=lambda t: t.name)},
-            languages={
-                code: _StoredLanguage(
-                    tokenizer=new.tokenizer.name, tag=new.tag, outputs=new.outputs
-                )
-                for code, new in changed.items()
-            },
-        )
+        for name, tokenizer in self._tokenizers.items():
+            if name not in parent._tokenizers:
+                tokenizer.save(folder)
+        before = parent._stored_languages
+        changed = {c: new for c, new in self._stored_languages.items() if new != before.get(c)}
+        stored = _StoredVocabulary(size=self.size, framing=self.framing, languages=changed)
         (folder / _FILE).write_text(stored.model_dump_json(), encoding="utf-8")
 
     def load_changes(self, folder: Path) -> "Vocabulary":
         """The vocabulary that was saved in `folder` with this one as its parent."""
-        stored = _StoredVocabulary.read(folder / _FILE)
-        tokenizers = {old.tokenizer.name: old.tokenizer for old in self.languages.values()}
-        for name, ids in stored.tokenizers.items():
-            tokenizers[name] = Tokenizer((folder / f"{name}.spm").read_bytes(), ids)
+        stored, loaded = _StoredVocabulary.read(folder / _FILE), dict(self._tokenizers)
+
+        def tokenizer(name: str | None) -> Tokenizer | None:
+            if name and name not in loaded:
+                loaded[name] = Tokenizer.load(folder / name)
+            return loaded[name] if name else None
+
         changed = {
-            code: Language(tokenizers[entry.tokenizer], entry.tag, entry.outputs)
-            for code, entry in stored.languages.items()
+            code: Language(tokenizer(e.reader), tokenizer(e.writer), e.tag, e.spans, e.spelling)
+            for code, e in stored.languages.items()
         }
-        return Vocabulary({**self.languages, **changed}, stored.size)
+        return Vocabulary({**self.languages, **changed}, stored.size, stored.framing)
+
+    def _first_outputs(self, writer: Tokenizer, tag: int | None) -> Spans:
+        """A new tokenizer's pieces are allowed as text uses them, a pretrained one's at once."""
+        rows = [self.framing.end]
+        if self.framing.forces_tag and tag is not None:
+            rows.append(tag)
+        if self.framing.scheme != "own" and writer.name in self._tokenizers:
+            rows += writer.pieces.values()
+        return spans_of(rows)
+
+    @cached_property
+    def _tokenizers(self) -> dict[str, Tokenizer]:
+        sides = (side for entry in self.languages.values() for side in (entry.reader, entry.writer))
+        return {tokenizer.name: tokenizer for tokenizer in sides if tokenizer}
+
+    @cached_property
+    def _stored_languages(self) -> dict[str, _StoredLanguage]:
+        return {
+            code: _StoredLanguage(
+                reader=entry.reader.name if entry.reader else None,
+                writer=entry.writer.name if entry.writer else None,
+                tag=entry.tag,
+                spans=entry.spans,
+                spelling=entry.spelling,
+            )
+            for code, entry in self.languages.items()
+        }

@@ -7,39 +7,49 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
 
-from orchestrator.data.vocabulary import EOS, PAD
 from orchestrator.models.lineage import View
 from orchestrator.models.network import build_network
 
 _BATCH_SENTENCES = 32
 
 
+def generation_settings(view: View, rows: int) -> dict[str, Any]:
+    """What makes `generate` search as CTranslate2 does, on a network with `rows` outputs."""
+    framing, (start, *forced) = view.vocabulary.framing, view.frame.start
+    return {
+        "decoder_start_token_id": start,
+        "forced_bos_token_id": forced[0] if forced else None,
+        "eos_token_id": framing.end,
+        "pad_token_id": framing.pad,
+        "min_new_tokens": 1,
+        # Together these two equal a softmax over the language's own rows, as in training.
+        "suppress_tokens": sorted(set(range(rows)).difference(view.target.outputs)) or None,
+        "renormalize_logits": True,
+        "early_stopping": True,
+    }
+
+
 class TorchEngine:
     """The plain implementation, against which CTranslate2's is tested."""
 
     def __init__(self, view: View) -> None:
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._network: Any = build_network(view.dimensions, view.weights(), self._device).eval()
-        language = view.vocabulary[view.direction.target]
-        self._tag = language.tag
-        # A bias acts before the softmax, as in training; `suppress_tokens` would act after it.
-        bias = torch.full((view.vocabulary.size,), -torch.inf, device=self._device)
-        bias[list(language.outputs)] = 0
-        self._network.lm_head.bias = torch.nn.Parameter(bias)
+        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._network = build_network(view.architecture, view.weights(), device).eval()
+        self._network.generation_config = GenerationConfig()  # none of the family's defaults
+        self.size: int = self._network.get_memory_footprint()
 
-    def generate(self, sources: Sequence[list[int]], beam: int, limit: int) -> list[list[int]]:
-        config = GenerationConfig(
-            num_beams=beam,
-            max_new_tokens=limit,
-            min_new_tokens=1,
-            decoder_start_token_id=self._tag,
-            eos_token_id=EOS,
-            pad_token_id=PAD,
-        )
-        outputs = []
+    def generate(
+        self, view: View, sources: Sequence[list[int]], beam: int, limit: int, count: int
+    ) -> list[list[list[int]]]:
+        settings = generation_settings(view, view.vocabulary.size)
+        settings |= {"num_beams": beam, "max_new_tokens": limit, "early_stopping": beam > 1}
+        settings["num_return_sequences"] = count
+        config, framing, outputs = GenerationConfig(**settings), view.vocabulary.framing, []
         for start in range(0, len(sources), _BATCH_SENTENCES):
             chunk = [torch.tensor(ids) for ids in sources[start : start + _BATCH_SENTENCES]]
-            batch = pad_sequence(chunk, batch_first=True, padding_value=PAD).to(self._device)
-            rows = self._network.generate(batch, config, attention_mask=batch != PAD).tolist()
-            outputs += [[token for token in row[1:] if token not in (EOS, PAD)] for row in rows]
-        return outputs
+            batch = pad_sequence(chunk, batch_first=True, padding_value=framing.pad)
+            batch = batch.to(self._network.device)
+            for row in self._network.generate(batch, config, attention_mask=batch != framing.pad):
+                tokens = [*row[len(view.frame.start) :].tolist(), framing.end]
+                outputs.append(tokens[: tokens.index(framing.end)])
+        return [outputs[start : start + count] for start in range(0, len(outputs), count)]

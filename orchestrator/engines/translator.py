@@ -1,95 +1,129 @@
 """Text in, text out: the one path that scoring, the command line and the endpoint share."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Literal, Protocol
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Literal, NamedTuple, Self
 
-from orchestrator.data.text import normalize
+from orchestrator.engines.markup import render_html
+from orchestrator.engines.pool import EnginePool
+from orchestrator.engines.segments import Lookup, Segmenter
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage, View
-from orchestrator.models.weights import MAX_POSITIONS
-
-EngineName = Literal["ctranslate2", "torch"]
+from orchestrator.store.models import StoredModel
 
 BEAM = 4
 MAX_BEAM = 32
-MAX_SOURCE_TOKENS = 500
-_LOADED_VIEWS = 8
+MAX_SENTENCE_TOKENS = 200  # a longer sentence is translated in parts
 
 
-class Engine(Protocol):
-    def generate(self, sources: Sequence[list[int]], beam: int, limit: int) -> list[list[int]]:
-        """The best continuation of each framed source, in at most `limit` tokens."""
+class Text(NamedTuple):
+    content: str
+    format: Literal["text", "html"] = "text"
 
 
-class LineTooLong(InputError):
-    """A line has more tokens than the model takes. `index` counts from 0."""
+class Translation(NamedTuple):
+    """`candidates` has the best first, and no two alike."""
 
-    def __init__(self, index: int, tokens: int) -> None:
-        super().__init__(
-            f"line {index + 1} has {tokens} tokens and the limit is {MAX_SOURCE_TOKENS}; "
-            "put each sentence on a line of its own"
-        )
-        self.index, self.tokens = index, tokens
+    candidates: list[str]
+    source_tokens: int
+    target_tokens: int
 
 
+@dataclass(frozen=True)
 class Translator:
-    """Translates between any two languages of one version. Not for use by two threads at once."""
+    """Translates with one version. `int8` lists the directions that may be quantised."""
 
-    def __init__(self, lineage: Lineage, engine: EngineName = "ctranslate2") -> None:
-        self.lineage = lineage
-        self._engine_name = engine
-        self._engines: dict[str, Engine] = {}  # the least recently used first
+    lineage: Lineage
+    pool: EnginePool = field(default_factory=EnginePool)
+    int8: Collection[Direction] = ()
 
-    def translate(
-        self, lines: Sequence[str], direction: Direction, beam: int = BEAM, *, clip: bool = False
-    ) -> list[str]:
-        """One translation for each line. A blank line gives an empty one.
+    @classmethod
+    def of(cls, model: StoredModel, number: int, pool: EnginePool) -> Self:
+        """A stored version, in the precision that the gate scored."""
+        return cls(Lineage.open(model.lineage(number)), pool, model.version(number).assessment.int8)
 
-        An overlong line is refused, or with `clip` is translated as far as the limit.
-        """
+    def try_out(self) -> None:
+        """Load the newest weights and translate with them, which fails if they are unusable."""
+        vocabulary = self.lineage.vocabulary
+        ways = itertools.starmap(
+            Direction, itertools.product(vocabulary.sources, vocabulary.targets)
+        )
+        trained = self.lineage.grafts[-1].header.trained
+        self.translate(["1"], next(w for w in itertools.chain(trained, ways) if w != w.reverse))
+
+    def translate(self, texts: Sequence[str], direction: Direction, beam: int = BEAM) -> list[str]:
+        results = self.translate_texts([Text(text) for text in texts], direction, beam)
+        return [result.candidates[0] for result in results]
+
+    def translate_texts(
+        self, texts: Sequence[Text], direction: Direction, beam: int = BEAM, count: int = 1
+    ) -> list[Translation]:
+        """Up to `count` translations of each text. All their sentences are decoded together."""
         if not 1 <= beam <= MAX_BEAM:
             raise InputError(f"the beam must be from 1 to {MAX_BEAM}, not {beam}")
         view = self.lineage.view(direction)
-        vocabulary = view.vocabulary
-        sources = {}
-        for index, line in enumerate(lines):
-            if normalize(line):
-                ids = vocabulary[direction.source].tokenizer.encode(line)
-                if len(ids) > MAX_SOURCE_TOKENS and not clip:
-                    raise LineTooLong(index, len(ids))
-                sources[index] = vocabulary.frame(direction, ids[:MAX_SOURCE_TOKENS])
+        reader, writer = (
+            view.vocabulary.reader(direction.source),
+            view.vocabulary.writer(direction.target),
+        )
+        encode = cache(reader.encode)
+        room = min(
+            MAX_SENTENCE_TOKENS, view.vocabulary.framing.positions - sum(map(len, view.frame))
+        )
+        segmenter = Segmenter(direction, fits=lambda sentence: len(encode(sentence)) <= room)
 
-        outputs = [""] * len(lines)
-        by_length = sorted(sources, key=lambda index: len(sources[index]))
-        for limit, group in itertools.groupby(by_length, lambda i: _output_limit(sources[i])):
-            indices = list(group)
-            generated = self._engine(view).generate([sources[i] for i in indices], beam, limit)
-            for index, ids in zip(indices, generated, strict=True):
-                outputs[index] = vocabulary[direction.target].tokenizer.decode(ids)
+        sentences = [_sentences(text, segmenter) for text in texts]
+        sources = {s: view.frame.around(encode(s)) for s in itertools.chain(*sentences)}
+        outputs = self._generate(view, sources, beam, count)
+
+        def ranked(rank: int, sentence: str) -> str:
+            return writer.decode(outputs[sentence][: rank + 1][-1])
+
+        return [
+            Translation(
+                list(
+                    dict.fromkeys(
+                        _render(text, segmenter, partial(ranked, n)) for n in range(count)
+                    )
+                ),
+                source_tokens=sum(len(encode(sentence)) for sentence in own),
+                target_tokens=sum(len(outputs[sentence][0]) for sentence in own),
+            )
+            for text, own in zip(texts, sentences, strict=True)
+        ]
+
+    def _generate(
+        self, view: View, sources: dict[str, list[int]], beam: int, count: int
+    ) -> dict[str, list[list[int]]]:
+        outputs: dict[str, list[list[int]]] = {}
+        by_length = sorted(sources, key=lambda sentence: len(sources[sentence]))
+        for limit, group in itertools.groupby(by_length, lambda s: _output_limit(view, sources[s])):
+            batch, engine = list(group), self.pool.engine(view, view.direction in self.int8)
+            generated = engine.generate(view, [sources[s] for s in batch], beam, limit, count)
+            outputs.update(zip(batch, generated, strict=True))
         return outputs
 
-    def _engine(self, view: View) -> Engine:
-        """The view's engine, loaded if it is not among the recently used."""
-        engine = self._engines.pop(view.key, None) or _load(view, self._engine_name)
-        self._engines[view.key] = engine
-        if len(self._engines) > _LOADED_VIEWS:
-            del self._engines[next(iter(self._engines))]
-        return engine
+
+def _output_limit(view: View, source: list[int]) -> int:
+    """Depends on the sentence alone, so that its neighbours in a batch cannot cut it short."""
+    return min(view.vocabulary.framing.positions - 1, 1 << (3 * len(source) + 8).bit_length())
 
 
-def _output_limit(source: list[int]) -> int:
-    """Depends on the line alone, so that its neighbours in a batch cannot cut it short."""
-    return min(MAX_POSITIONS, 1 << (3 * len(source) + 8).bit_length())
+def _render(text: Text, segmenter: Segmenter, translate: Lookup) -> str:
+    if text.format == "html":
+        return render_html(text.content, partial(segmenter.render_line, translate=translate))
+    return segmenter.render(text.content, translate)
 
 
-def _load(view: View, name: EngineName) -> Engine:
-    # Each engine's library takes seconds to import, and a process needs only one of them.
-    if name == "torch":
-        from orchestrator.engines.pytorch import TorchEngine
+def _sentences(text: Text, segmenter: Segmenter) -> list[str]:
+    found = []
 
-        return TorchEngine(view)
-    from orchestrator.engines.ctranslate import CTranslate2Engine
+    def collect(sentence: str) -> str:
+        found.append(sentence)
+        return sentence
 
-    return CTranslate2Engine(view)
+    _render(text, segmenter, collect)
+    return found

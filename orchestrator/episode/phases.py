@@ -8,11 +8,11 @@ from safetensors.torch import save_file
 
 from orchestrator.episode.prepare import load_task
 from orchestrator.methods import bvp
-from orchestrator.models.embeddings import extend_embedding
+from orchestrator.models.embeddings import extend_tables
 from orchestrator.models.lineage import Header, Lineage, save_graft
 from orchestrator.models.network import initial_weights
-from orchestrator.models.patch import Patch
-from orchestrator.models.weights import EMBEDDING, Weights
+from orchestrator.models.patch import Patch, load_masks
+from orchestrator.models.weights import Weights
 from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.files import building, fingerprint
@@ -58,8 +58,9 @@ class Phase(ABC):
 
         task = load_task(self.data, self.parent)
         start, trainable = self._start(task)
-        dimensions = self.header.dimensions
-        weights, curve = train(dimensions, start, trainable, task, self.settings, self.seed, report)
+        weights, curve = train(
+            self.header.architecture, start, trainable, task, self.settings, self.seed, report
+        )
         with building(self.output) as draft:
             self._save(draft, weights, task)
             Curve(points=curve).write(draft / CURVE_FILE)
@@ -83,7 +84,7 @@ class BasePhase(Phase):
         return self.header
 
     def _start(self, task: Task) -> tuple[Weights, Trainable]:
-        weights = initial_weights(self.header.dimensions, task.vocabulary.size, self.seed)
+        weights = initial_weights(self.header.architecture, task.vocabulary.size, self.seed)
         return weights, dict.fromkeys(weights)
 
     def _save(self, folder: Path, weights: Weights, task: Task) -> None:
@@ -97,10 +98,12 @@ class ProbePhase(Phase):
         return None
 
     def _start(self, task: Task) -> tuple[Weights, Trainable]:
-        weights = self.parent.weights()
-        size = task.vocabulary.size
-        weights[EMBEDDING] = extend_embedding(weights[EMBEDDING], size, task.train, self.seed)
-        return weights, bvp.probe_trainable(weights, self.parent.vocabulary.size)
+        architecture, weights = self.header.architecture, self.parent.weights()
+        tables = {name: weights[name] for name in architecture.tables}
+        # Where the two sides number their tokens differently, a row has no counterpart to start at.
+        bitexts = [] if task.vocabulary.framing.split else task.train
+        weights |= extend_tables(tables, task.vocabulary.size, bitexts, self.seed)
+        return weights, bvp.probe_trainable(architecture, weights, self.parent.vocabulary.size)
 
     def _save(self, folder: Path, weights: Weights, task: Task) -> None:
         save_file(weights, folder / PROBE_FILE)
@@ -118,8 +121,11 @@ class MaskedPhase(Phase):
     def _start(self, task: Task) -> tuple[Weights, Trainable]:
         patch = Patch.load(self.mask)
         weights = patch.apply(self.parent.weights())
-        return weights, bvp.masked_trainable(weights, patch.masks, self.parent.vocabulary.size)
+        return weights, bvp.masked_trainable(
+            self.header.architecture, weights, patch.masks, self.parent.vocabulary.size
+        )
 
     def _save(self, folder: Path, weights: Weights, task: Task) -> None:
-        patch = Patch.take(weights, Patch.load(self.mask).masks, self.parent.vocabulary.size)
+        old_rows = dict.fromkeys(self.header.architecture.tables, self.parent.vocabulary.size)
+        patch = Patch.take(weights, load_masks(self.mask), old_rows)
         save_graft(folder, self.header, patch, task.vocabulary, on=self.parent)

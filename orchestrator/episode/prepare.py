@@ -1,14 +1,17 @@
 """The data stage: a step's vocabulary, its training text as token ids, and its held-out text."""
 
+import itertools
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from orchestrator.data.corpus import Corpus
+from orchestrator.data.formats import Pair
 from orchestrator.data.heldout import load_held_out, save_held_out
+from orchestrator.data.tokenizer import train_sentencepiece
 from orchestrator.data.tokens import Bitext, read_tokens, write_tokens
-from orchestrator.data.vocabulary import train_sentencepiece
 from orchestrator.episode.agenda import Pending
+from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
 from orchestrator.progress import Progress, Watcher
@@ -17,7 +20,7 @@ from orchestrator.store.records import Record
 from orchestrator.store.stages import Stages
 from orchestrator.training.loop import Task
 
-_VOCABULARY_SAMPLE = 500_000  # sentences of each language in each corpus
+_VOCABULARY_SAMPLE = 500_000  # pairs
 _INDEX_FILE = "corpora.json"
 
 
@@ -32,42 +35,56 @@ def prepare(
 ) -> Path:
     step, seed = pending.step, pending.plan.seed
     text = {key: [file.sha256 for file in files] for key, files in pending.sources.items()}
-    ways = [(spec.pair, spec.ways) for spec in step.corpora]
+    ways = [(spec.pair, spec.ways, spec.columns) for spec in step.corpora]
     stage = stages.path("data", parent.key, text, ways, vocabulary_size, seed)
     if stage.exists():
         return stage
 
     task = f"{step.name}: vocabulary and tokens"
     corpora = [corpus for corpus in pending.corpora if corpus.spec.train]
-    watch(Progress(task, 0, len(corpora) + 1))
-    vocabulary = parent.vocabulary
-    new = [code for code in step.languages if code not in parent.languages]
+    total = sum(corpus.tallies["train"].kept for corpus in corpora)
+    watch(Progress(task, note="training SentencePiece"))
+    lacking, models = parent.vocabulary.lacking(step.trained), dict[str, bytes]()
     # The base's languages share one model; each later language has its own.
-    for codes in [[code] for code in new] if parent.grafts else [new]:
+    for codes in [[code] for code in lacking] if parent.grafts else [lacking]:
         sentences = list(dict.fromkeys(_sample(corpora, codes, seed)))
-        vocabulary = vocabulary.extend(codes, train_sentencepiece(sentences, vocabulary_size))
+        models |= dict.fromkeys(codes, train_sentencepiece(sentences, vocabulary_size))
+    vocabulary = parent.vocabulary.grow(step.trained, models)
+
+    counter, fitted = itertools.count(1), 0
+
+    def counted(pairs: Iterator[Pair]) -> Iterator[Pair]:
+        for pair in pairs:
+            if (done := next(counter)) % 50_000 == 0:
+                watch(Progress(task, done, total))
+            yield pair
 
     with building(stage) as draft:
         for index, corpus in enumerate(corpora):
-            watch(Progress(task, index + 1, len(corpora) + 1))
-            folder, pair = draft / str(index), corpus.spec.pair
-            for code, ids in write_tokens(
-                folder, pair, corpus.training_pairs(), vocabulary
-            ).items():
-                vocabulary = vocabulary.allow(code, ids)
+            folder, spec = draft / str(index), corpus.spec
+            pairs = counted(corpus.training_pairs())
+            if not (count := write_tokens(folder, spec.pair, spec.ways, pairs, vocabulary)):
+                raise InputError(f"{spec.train}: every pair is too long for the model")
+            fitted += count
+            for way in spec.ways:
+                used = read_tokens(folder, spec.pair, way, vocabulary).targets.distinct()
+                vocabulary = vocabulary.allow(way.target, used)
         vocabulary.save(draft, parent.vocabulary)
         save_held_out(pending.corpora, draft)
         _Index(corpora=[(c.spec.pair, c.spec.ways) for c in corpora]).write(draft / _INDEX_FILE)
-    watch(Progress(task, 1, 1, f"{vocabulary.size - parent.vocabulary.size:,} new rows", True))
+    note = f"{vocabulary.size - parent.vocabulary.size:,} new rows"
+    note += f"; {total - fitted:,} pairs are too long for the model" if fitted < total else ""
+    watch(Progress(task, total, total, note, finished=True))
     return stage
 
 
 def load_task(stage: Path, parent: Lineage) -> Task:
     vocabulary = parent.vocabulary.load_changes(stage)
-    train = []
-    for index, (pair, ways) in enumerate(_Index.read(stage / _INDEX_FILE).corpora):
-        bitext = read_tokens(stage / str(index), pair)
-        train += [bitext if way == pair else bitext.reversed() for way in ways]
+    train = [
+        read_tokens(stage / str(index), pair, way, vocabulary)
+        for index, (pair, ways) in enumerate(_Index.read(stage / _INDEX_FILE).corpora)
+        for way in ways
+    ]
     held_out = load_held_out([stage])["valid"]
     directions = dict.fromkeys(bitext.direction for bitext in train)
     return Task(
@@ -76,10 +93,12 @@ def load_task(stage: Path, parent: Lineage) -> Task:
 
 
 def _sample(corpora: Sequence[Corpus], codes: Sequence[str], seed: int) -> Iterator[str]:
+    """The sides that are in one of the languages, from an equal share of each corpus."""
     chance = random.Random(seed)
-    for corpus in corpora:
-        if sides := [side for side, code in enumerate(corpus.spec.pair) if code in codes]:
-            share = _VOCABULARY_SAMPLE / corpus.tallies["train"].kept
-            for pair in corpus.training_pairs():
-                if chance.random() < share:
-                    yield from (pair[side] for side in sides)
+    relevant = [corpus for corpus in corpora if set(corpus.spec.pair) & set(codes)]
+    for corpus in relevant:
+        sides = [side for side, code in enumerate(corpus.spec.pair) if code in codes]
+        share = _VOCABULARY_SAMPLE / len(relevant) / corpus.tallies["train"].kept
+        for pair in corpus.training_pairs():
+            if chance.random() < share:
+                yield from (pair[side] for side in sides)

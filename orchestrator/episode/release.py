@@ -1,6 +1,6 @@
 """From a stored version to production: the gate's verdict, and when a pass is promoted."""
 
-from orchestrator.errors import GateRefusal
+from orchestrator.errors import GateRefusal, LingraftError
 from orchestrator.evaluation.gate import judge
 from orchestrator.plan.schema import Plan
 from orchestrator.store.models import StoredModel
@@ -15,8 +15,19 @@ def release(plan: Plan, model: StoredModel, version: Version) -> Verdict:
     verdict = judge(version.assessment, version.trained, plan.gate)
     model.set_verdict(version.version, verdict)
     if verdict.passed and _is_due(plan, model, version):
-        model.promote(version.version)
+        promote(model, version.version)
     return verdict
+
+
+def promote(model: StoredModel, number: int) -> None:
+    _try_out(model, number)
+    model.promote(number)
+
+
+def roll_back(model: StoredModel) -> int:
+    if len(stack := model.promotions().stack) > 1:
+        _try_out(model, stack[-2])
+    return model.roll_back()
 
 
 def refusal(model: StoredModel, number: int, verdict: Verdict, remedy: str = "") -> GateRefusal:
@@ -26,6 +37,19 @@ def refusal(model: StoredModel, number: int, verdict: Verdict, remedy: str = "")
     return GateRefusal(
         f"the gate refused {model.label(number)}; it is kept, and {state}{remedy}:{reasons}"
     )
+
+
+def _try_out(model: StoredModel, number: int) -> None:
+    """Production moves only to a version that loads and translates."""
+    from orchestrator.engines.pool import EnginePool  # imports torch
+    from orchestrator.engines.translator import Translator
+
+    try:
+        Translator.of(model, number, EnginePool()).try_out()
+    except Exception as error:
+        raise LingraftError(
+            f"{model.label(number)} cannot be loaded, so production stays as it is: {error}"
+        ) from error
 
 
 def _is_due(plan: Plan, model: StoredModel, version: Version) -> bool:

@@ -20,7 +20,7 @@ from orchestrator.plan.schema import Episode, Gate, Setting
 from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.files import building
-from orchestrator.store.records import Forgetting, Record, Trial
+from orchestrator.store.records import Forgetting, Outcome, Record, Trial
 from orchestrator.store.stages import Stages
 from orchestrator.training.loop import Diverged
 
@@ -32,7 +32,12 @@ class _Race(Record):
 def assessor(parent: Lineage, graft: Path, data: Path) -> Assessor:
     """Measures `graft` on the held-out text of its ancestors and of its own data stage."""
     held_out = load_held_out([*(ancestor.folder for ancestor in parent.grafts), data])
-    return Assessor(parent, parent.plus(graft), held_out, Stages(data.parent))
+    candidate = parent.plus(graft)
+    possible = {
+        split: {way: pairs for way, pairs in sets.items() if candidate.vocabulary.covers(way)}
+        for split, sets in held_out.items()
+    }
+    return Assessor(parent, candidate, possible, Stages(data.parent))
 
 
 def choose(trials: Sequence[Trial], tolerance: float) -> Trial:
@@ -69,7 +74,7 @@ class Search:
         # Under `pruned` the model's size is fixed, so a smaller mask saves no space.
         tolerance = self.episode.tolerance if self.episode.retention == "exact" else 0
         index = trials.index(choose(trials, tolerance))
-        trials[index] = trials[index].model_copy(update={"outcome": "chosen"})
+        trials[index] = trials[index].changed(outcome="chosen")
         return phases[index], trials
 
     @property
@@ -105,7 +110,9 @@ class Search:
         for done, (settings, phase) in enumerate(zip(self.episode.candidates, phases, strict=True)):
             watch(Progress(task, done, len(phases)))
             if not phase.mask.exists():
-                patch = bvp.select(old, moved, float(settings["a"]), float(settings["b"]))
+                patch = bvp.select(
+                    parent.architecture, old, moved, float(settings["a"]), float(settings["b"])
+                )
                 with building(phase.mask) as draft:
                     save_graft(draft, phase.header, patch, vocabulary, on=parent)
             judge = assessor(parent, phase.mask, phase.data)
@@ -154,6 +161,7 @@ def _trial(
     bleu: float | None,
     losses: list[Forgetting],
 ) -> Trial:
+    outcome: Outcome
     if attempt is None:
         outcome = "forgets"
     elif bleu is None:

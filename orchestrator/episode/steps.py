@@ -1,19 +1,23 @@
-"""The two kinds of step, each a short sequence of stages that ends in a stored version."""
+"""The three kinds of step, each a short sequence of stages that ends in a stored version."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
-from orchestrator.data.heldout import HELD_OUT_FILE
+from orchestrator.data.heldout import HELD_OUT_FILE, save_held_out
 from orchestrator.episode.agenda import Pending
-from orchestrator.episode.phases import CURVE_FILE, BasePhase, Phase, ProbePhase
+from orchestrator.episode.phases import CURVE_FILE, BasePhase, ProbePhase
 from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import Runner
 from orchestrator.episode.search import Search, assessor
-from orchestrator.models.lineage import Header, Lineage
+from orchestrator.languages import Direction
+from orchestrator.models.architecture import Architecture
+from orchestrator.models.lineage import Header, Lineage, save_graft
 from orchestrator.plan.schema import Base, Episode
-from orchestrator.plan.settings import nearest_preset
-from orchestrator.progress import Watcher
+from orchestrator.plan.settings import PRETRAINED_MASKED, PRETRAINED_PROBE, Training, nearest_preset
+from orchestrator.progress import Progress, Watcher
+from orchestrator.store.files import building
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Point, Settings, Trial, Version
 from orchestrator.store.stages import Stages
@@ -21,12 +25,13 @@ from orchestrator.store.stages import Stages
 
 @dataclass(frozen=True)
 class _Result:
-    """The phase whose graft becomes the version, and how it came about."""
+    """The graft that becomes the version, the stage with its held-out text, and their history."""
 
-    phase: Phase
+    graft: Path
+    data: Path
     method: str
     settings: Settings
-    curves: dict[str, list[Point]]
+    curves: dict[str, list[Point]] = field(default_factory=dict)
     pruned_percent: float = 0.0
     trials: list[Trial] = field(default_factory=list)
 
@@ -35,13 +40,15 @@ def make_version(
     pending: Pending, parent: int | None, model: StoredModel, runner: Runner
 ) -> Version:
     """Run the stages of a step that are not finished yet, and store the result."""
-    step = pending.step
-    if isinstance(step, Base):
-        result = _train_base(pending, step, model.stages, runner)
+    step, lineage = pending.step, Lineage.open(model.lineage(parent) if parent else [])
+    if isinstance(step, Episode):
+        result = _graft(pending, step, lineage, model.stages, runner)
+    elif step.pretrained:
+        result = _import_base(pending, step, model.stages, runner.watch)
     else:
-        assert parent is not None
-        result = _graft(pending, step, Lineage.open(model.lineage(parent)), model.stages, runner)
-    phase = result.phase
+        result = _train_base(pending, step, model.stages, runner)
+    before = model.version(parent).assessment.int8 if parent else []
+    assess = partial(_assess, lineage, result, before, pending.plan.int8_loss(step.name), step.name)
     version = Version(
         version=model.next_number(),
         parent=parent,
@@ -50,15 +57,31 @@ def make_version(
         recipe=pending.recipe,
         sources=pending.sources,
         trained=step.trained,
-        settings=result.settings | phase.settings.model_dump() | {"seed": pending.plan.seed},
+        settings=result.settings | {"seed": pending.plan.seed},
         pruned_percent=result.pruned_percent,
         curves=result.curves,
         trials=result.trials,
-        assessment=runner.compute(partial(_assess, phase, f"{step.name}: scoring")),
+        assessment=runner.compute(assess),
         created=datetime.now(UTC),
     )
-    graft = [file for file in phase.output.iterdir() if file.name != CURVE_FILE]
-    return model.add(version, [*graft, phase.data / HELD_OUT_FILE])
+    files = {file.name: file for file in [*result.graft.iterdir(), result.data / HELD_OUT_FILE]}
+    return model.add(version, [file for name, file in files.items() if name != CURVE_FILE])
+
+
+def _import_base(pending: Pending, base: Base, stages: Stages, watch: Watcher) -> _Result:
+    checkpoint, task = pending.checkpoint, f"base: importing {base.pretrained}"
+    assert checkpoint
+    stage = stages.path("pretrained", pending.recipe, pending.sources, checkpoint.revision)
+    if not stage.exists():
+        watch(Progress(task))
+        architecture, weights = checkpoint.load()
+        header = Header(architecture=architecture, trained=[], retention="exact")
+        with building(stage) as draft:
+            save_graft(draft, header, weights, checkpoint.vocabulary, on=Lineage())
+            save_held_out(pending.corpora, draft)
+        watch(Progress(task, finished=True))
+    settings: Settings = {"pretrained": base.pretrained, "revision": checkpoint.revision}
+    return _Result(stage, stage, "pretrained", settings)
 
 
 def _train_base(pending: Pending, base: Base, stages: Stages, runner: Runner) -> _Result:
@@ -68,40 +91,65 @@ def _train_base(pending: Pending, base: Base, stages: Stages, runner: Runner) ->
         title="base: training",
         parent=Lineage(),
         data=prepare(pending, Lineage(), size, stages, runner.watch),
-        header=Header(dimensions=base.size, trained=base.trained, retention="exact"),
+        header=Header(
+            architecture=Architecture.of(base.size), trained=base.trained, retention="exact"
+        ),
         settings=preset.base.override(base.training.given()),
         seed=pending.plan.seed,
     )
     if not phase.output.exists():
         runner.train(phase)
-    settings = base.size.model_dump() | {"vocabulary_size": size}
-    return _Result(phase, "base", settings, {"train": phase.curve})
+    settings = base.size.model_dump() | {"vocabulary_size": size} | phase.settings.model_dump()
+    return _Result(phase.output, phase.data, "base", settings, {"train": phase.curve})
 
 
 def _graft(
     pending: Pending, episode: Episode, parent: Lineage, stages: Stages, runner: Runner
 ) -> _Result:
-    base = pending.plan.base
-    preset = nearest_preset(base.size)
-    size = episode.vocabulary_size or (base.vocabulary_size or preset.vocabulary_size) // 2
+    size, probe_defaults, masked_defaults = _episode_defaults(pending)
+    size = episode.vocabulary_size or size
     probe = ProbePhase(
         title=f"{episode.name}: probe",
         parent=parent,
         data=prepare(pending, parent, size, stages, runner.watch),
-        header=Header(dimensions=base.size, trained=episode.trained, retention=episode.retention),
-        settings=preset.probe.override(episode.training.given(), episode.probe.given()),
+        header=Header(
+            architecture=parent.architecture, trained=episode.trained, retention=episode.retention
+        ),
+        settings=probe_defaults.override(episode.training.given(), episode.probe.given()),
         seed=pending.plan.seed,
     )
     if not probe.output.exists():
         runner.train(probe)
-    phase, trials = Search(episode, pending.plan.gate, probe, preset.masked).run(runner)
+    phase, trials = Search(episode, pending.plan.gate, probe, masked_defaults).run(runner)
 
     chosen = next(trial for trial in trials if trial.outcome == "chosen")
     settings = chosen.settings | {"retention": episode.retention, "vocabulary_size": size}
-    settings |= {f"probe_{key}": value for key, value in probe.settings}
+    settings |= {f"probe_{key}": value for key, value in probe.settings} | dict(phase.settings)
     curves = {"probe": probe.curve, "train": phase.curve}
-    return _Result(phase, episode.method, settings, curves, chosen.pruned_percent, trials)
+    return _Result(
+        phase.output, phase.data, episode.method, settings, curves, chosen.pruned_percent, trials
+    )
 
 
-def _assess(phase: Phase, task: str, watch: Watcher) -> Assessment:
-    return assessor(phase.parent, phase.output, phase.data).assess(task, watch)
+def _episode_defaults(pending: Pending) -> tuple[int, Training, Training]:
+    """The size of a new language's vocabulary, and the settings of the two phases."""
+    base = pending.plan.base
+    if base.pretrained:
+        pairs = sum(corpus.tallies["train"].kept for corpus in pending.corpora if corpus.spec.train)
+        return min(32_000, max(1000, pairs // 10)), PRETRAINED_PROBE, PRETRAINED_MASKED
+    preset = nearest_preset(base.size)
+    return (base.vocabulary_size or preset.vocabulary_size) // 2, preset.probe, preset.masked
+
+
+def _assess(
+    parent: Lineage,
+    result: _Result,
+    parent_int8: list[Direction],
+    int8_loss: float | None,
+    name: str,
+    watch: Watcher,
+) -> Assessment:
+    judge = replace(assessor(parent, result.graft, result.data), parent_int8=parent_int8)
+    if int8_loss is not None:
+        judge = judge.quantised(int8_loss, f"{name}: int8", watch)
+    return judge.assess(f"{name}: scoring", watch)

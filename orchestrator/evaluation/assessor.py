@@ -1,9 +1,11 @@
 """Translates held-out text with a version and with its parent, and measures both."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from orchestrator.data.heldout import HeldOut
+from orchestrator.engines.ctranslate_spec import is_expressible
+from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import BEAM, Translator
 from orchestrator.evaluation import metrics
 from orchestrator.evaluation.off_target import off_target_percent
@@ -28,11 +30,25 @@ class Assessor:
     candidate: Lineage
     held_out: HeldOut
     stages: Stages
+    parent_int8: Sequence[Direction] = ()
+    int8: Sequence[Direction] = ()
+    pool: EnginePool = field(default_factory=lambda: EnginePool(memory=0))
+
+    def quantised(self, max_loss: float, task: str, watch: Watcher) -> "Assessor":
+        """With int8 for each direction in which it costs at most `max_loss` BLEU on validation."""
+        ways = list(self.held_out["valid"]) if is_expressible(self.candidate.architecture) else []
+        trial, passed = replace(self, int8=ways), []
+        for done, way in enumerate(ways):
+            watch(Progress(task, done, len(ways), f"{way} in int8"))
+            if self.score("valid", way).bleu - trial.score("valid", way).bleu <= max_loss:
+                passed.append(way)
+        watch(Progress(task, 1, 1, f"passes in {len(passed)} of {len(ways)} directions", True))
+        return replace(self, int8=passed)
 
     @property
     def old_directions(self) -> list[Direction]:
         """Those with validation text that the parent could translate too."""
-        return [way for way in self.held_out["valid"] if way.within(self.parent.languages)]
+        return [way for way in self.held_out["valid"] if self.parent.vocabulary.covers(way)]
 
     def assess(self, task: str, watch: Watcher) -> Assessment:
         sets = [(split, way) for split, ways in self.held_out.items() for way in ways]
@@ -43,11 +59,13 @@ class Assessor:
         forgetting = self.forgetting(self.old_directions)
         watch(Progress(task, len(sets), len(sets), finished=True))
         samples = [sample for way in self.held_out["valid"] for sample in self._samples(way)]
-        return Assessment(scores=scores, forgetting=forgetting, samples=samples)
+        return Assessment(
+            scores=scores, forgetting=forgetting, samples=samples, int8=list(self.int8)
+        )
 
     def score(self, split: str, direction: Direction) -> Score:
         pairs = self.held_out[split][direction]
-        outputs = self._outputs(self.candidate, split, direction)
+        outputs = self._outputs(self._after, split, direction)
         # A direction's score must not drift with the languages that come after it.
         languages = self.candidate.view(direction).vocabulary.languages
         off_target = off_target_percent(outputs, pairs, direction.target, languages)
@@ -56,16 +74,24 @@ class Assessor:
     def forgetting(self, directions: Iterable[Direction]) -> dict[str, Forgetting]:
         return {
             str(way): metrics.forgetting(
-                self._outputs(self.parent, "valid", way),
-                self._outputs(self.candidate, "valid", way),
+                self._outputs(self._before, "valid", way),
+                self._outputs(self._after, "valid", way),
                 [reference for _, reference in self.held_out["valid"][way]],
                 way.target,
             )
             for way in directions
         }
 
+    @property
+    def _before(self) -> Translator:
+        return Translator(self.parent, self.pool, self.parent_int8)
+
+    @property
+    def _after(self) -> Translator:
+        return Translator(self.candidate, self.pool, self.int8)
+
     def _samples(self, direction: Direction) -> list[Sample]:
-        outputs = self._outputs(self.candidate, "valid", direction)[:_SAMPLES]
+        outputs = self._outputs(self._after, "valid", direction)[:_SAMPLES]
         return [
             Sample(direction=str(direction), source=source, reference=reference, output=output)
             for (source, reference), output in zip(
@@ -73,9 +99,10 @@ class Assessor:
             )
         ]
 
-    def _outputs(self, lineage: Lineage, split: str, direction: Direction) -> list[str]:
+    def _outputs(self, translator: Translator, split: str, direction: Direction) -> list[str]:
         sources = [source for source, _ in self.held_out[split][direction]]
-        path = self.stages.path("outputs", lineage.view(direction).key, direction, BEAM, sources)
+        view, int8 = translator.lineage.view(direction), direction in translator.int8
+        path = self.stages.path("outputs", view.key, direction, int8, BEAM, sources)
         if not path.exists():
-            _Outputs(lines=Translator(lineage).translate(sources, direction, clip=True)).write(path)
+            _Outputs(lines=translator.translate(sources, direction)).write(path)
         return _Outputs.read(path).lines

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu import BLEU, CHRF
 
 from orchestrator.languages import primary
 from orchestrator.store.records import Forgetting, Score

@@ -1,15 +1,10 @@
 """The share of output that is in the wrong language."""
 
-import copy
 from collections.abc import Collection, Sequence
-from functools import cache
 
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-from orchestrator.data.readers import Pair
+from orchestrator.data.formats import Pair
+from orchestrator.data.identification import Identifier
 from orchestrator.languages import primary
-
-_CONFIDENT = 0.7
 
 
 def off_target_percent(
@@ -20,13 +15,7 @@ def off_target_percent(
     Language identification is unsure of short lines and does not know every language, so it
     only counts against an output whose reference it recognises.
     """
-    identifier = copy.copy(_identifier())
-    candidates = sorted({primary(code) for code in languages} & set(identifier.labels))
-    identifier.set_languages(candidates or None)
-
-    def identify(text: str) -> str | None:
-        language, confidence = identifier.classify(text)
-        return str(language) if confidence >= _CONFIDENT else None
+    identify = Identifier(languages).surely
 
     def is_wrong(output: str, source: str, reference: str) -> bool:
         if output == source != reference:
@@ -36,8 +25,3 @@ def off_target_percent(
 
     wrong = sum(is_wrong(output, *pair) for output, pair in zip(outputs, pairs, strict=True))
     return 100 * wrong / len(outputs)
-
-
-@cache
-def _identifier() -> LanguageIdentifier:
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -7,33 +7,42 @@ that are both among the a% smallest in the parent and among the b% that the prob
 import torch
 from torch import Tensor
 
+from orchestrator.models.architecture import Architecture
 from orchestrator.models.patch import Patch
-from orchestrator.models.weights import EMBEDDING, Masks, Weights, is_norm, matrices
+from orchestrator.models.weights import Masks, Weights
 from orchestrator.training.optimizer import Trainable
 
 
-def probe_trainable(weights: Weights, old_rows: int) -> Trainable:
-    """Everything but the norms and the old embedding rows."""
-    return {name: None for name in weights if not is_norm(name)} | _new_rows(weights, old_rows)
+def probe_trainable(architecture: Architecture, weights: Weights, old_rows: int) -> Trainable:
+    """Everything but the norms and the old embeddings."""
+    layers = {name: None for name in weights if architecture.is_linear(name)}
+    return layers | _new_rows(architecture, weights, old_rows)
 
 
-def select(parent: Weights, probe: Weights, a: float, b: float) -> Patch:
+def select(
+    architecture: Architecture, parent: Weights, probe: Weights, a: float, b: float
+) -> Patch:
     """The weights that the episode takes over and the new rows, both with the probe's values."""
     masks = {
         name: _lowest(old.abs(), a) & _lowest(-(probe[name] - old).abs(), b)
-        for name, old in matrices(parent).items()
+        for name, old in parent.items()
+        if architecture.is_linear(name) and old.ndim == 2
     }
-    return Patch.take(probe, masks, old_rows=len(parent[EMBEDDING]))
+    return Patch.take(probe, masks, {name: len(parent[name]) for name in architecture.tables})
 
 
-def masked_trainable(weights: Weights, masks: Masks, old_rows: int) -> Trainable:
+def masked_trainable(
+    architecture: Architecture, weights: Weights, masks: Masks, old_rows: int
+) -> Trainable:
     """Only what `select` chose."""
-    return masks | _new_rows(weights, old_rows)
+    return masks | _new_rows(architecture, weights, old_rows)
 
 
-def _new_rows(weights: Weights, old_rows: int) -> Masks:
-    embedding = weights[EMBEDDING]
-    return {EMBEDDING: (torch.arange(len(embedding)) >= old_rows)[:, None].expand_as(embedding)}
+def _new_rows(architecture: Architecture, weights: Weights, old_rows: int) -> Masks:
+    return {
+        name: (torch.arange(len(weights[name])) >= old_rows)[:, None].expand_as(weights[name])
+        for name in architecture.tables
+    }
 
 
 def _lowest(scores: Tensor, percent: float) -> Tensor:

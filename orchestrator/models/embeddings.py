@@ -13,25 +13,33 @@ from scipy import sparse
 from torch import Tensor
 
 from orchestrator.data.tokens import Bitext, Sentences
+from orchestrator.models.weights import Weights
 
 _MAX_PAIRS = 100_000  # of each bitext
 _NEIGHBOURS = 4
 
 
-def extend_embedding(embedding: Tensor, size: int, bitexts: Sequence[Bitext], seed: int) -> Tensor:
-    """`embedding` with rows added up to `size`. Rows that have no counterpart start at random."""
-    known = len(embedding)
-    noise = torch.randn(
-        size - known, embedding.shape[1], generator=torch.Generator().manual_seed(seed)
+def extend_tables(tables: Weights, size: int, bitexts: Sequence[Bitext], seed: int) -> Weights:
+    """Token tables with rows added up to `size`. Rows that have no counterpart start at random."""
+    known = len(next(iter(tables.values())))
+    if known == size:
+        return tables
+    dice = (
+        _association(bitexts, known, size) if bitexts else sparse.csr_array((size - known, known))
     )
-    rows = embedding.mean(0) + noise * embedding.std(0) / 2
-    dice = _association(bitexts, known, size)
+    generator = torch.Generator().manual_seed(seed)
+    return {name: _extend(table, dice, generator) for name, table in tables.items()}
+
+
+def _extend(table: Tensor, dice: sparse.csr_array, generator: torch.Generator) -> Tensor:
+    noise = torch.randn(dice.shape[0], table.shape[1], generator=generator)
+    rows = table.mean(0) + noise * table.std(0) / 2
     for row in np.flatnonzero(np.diff(dice.indptr)):
         span = slice(dice.indptr[row], dice.indptr[row + 1])
         best = np.argsort(-dice.data[span], kind="stable")[:_NEIGHBOURS]
         share = torch.from_numpy(dice.data[span][best] ** 2).float()
-        rows[row] = share / share.sum() @ embedding[dice.indices[span][best].tolist()]
-    return torch.cat([embedding, rows])
+        rows[row] = share / share.sum() @ table[dice.indices[span][best].tolist()]
+    return torch.cat([table, rows])
 
 
 def _association(bitexts: Sequence[Bitext], known: int, size: int) -> sparse.csr_array:

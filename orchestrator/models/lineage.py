@@ -7,13 +7,14 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
-from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.data.framing import Frame
+from orchestrator.data.vocabulary import Language, Vocabulary
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
+from orchestrator.models.architecture import Architecture
 from orchestrator.models.patch import Patch, load_masks
 from orchestrator.models.weights import Weights
 from orchestrator.plan.schema import Retention
-from orchestrator.plan.settings import Dimensions
 from orchestrator.store.files import checksums, fingerprint
 from orchestrator.store.records import Record
 
@@ -24,7 +25,7 @@ _WEIGHTS_FILE = "weights.safetensors"
 class Header(Record):
     """What a graft is for."""
 
-    dimensions: Dimensions
+    architecture: Architecture
     trained: list[Direction]
     retention: Retention
     digest: str = ""  # of the graft's weights and vocabulary
@@ -49,30 +50,38 @@ def save_graft(
         save_file(content, folder / _WEIGHTS_FILE)
     vocabulary.save(folder, on.vocabulary)
     digest = fingerprint(checksums(folder))
-    header.model_copy(update={"digest": digest}).write(folder / _HEADER_FILE)
+    header.changed(digest=digest).write(folder / _HEADER_FILE)
 
 
 @dataclass(frozen=True)
 class View:
-    """All that translating one direction needs. Equal keys mean equal translations."""
+    """All that translating one direction needs."""
 
     direction: Direction
     grafts: tuple[Graft, ...]  # up to the one whose weights the direction uses
     pruned_by: tuple[Graft, ...]  # later grafts that took weights away from it
 
     @property
-    def dimensions(self) -> Dimensions:
-        return self.grafts[0].header.dimensions
+    def architecture(self) -> Architecture:
+        return self.grafts[0].header.architecture
 
     @property
     def vocabulary(self) -> Vocabulary:
         return self.grafts[-1].vocabulary
 
+    @property
+    def target(self) -> Language:
+        return self.vocabulary[self.direction.target]
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.vocabulary.frame(self.direction)
+
     @cached_property
     def key(self) -> str:
-        """The source language is left out: it only selects a tokenizer."""
+        """Names the weights and the output layer, which many directions may share."""
         digests = [[g.header.digest for g in part] for part in (self.grafts, self.pruned_by)]
-        return fingerprint(digests, self.direction.target)
+        return fingerprint(digests, self.target.spans, self.frame.start[0])
 
     def weights(self) -> Weights:
         weights = Lineage(self.grafts).weights()
@@ -101,7 +110,11 @@ class Lineage:
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self.grafts[-1].vocabulary if self.grafts else Vocabulary.empty()
+        return self.grafts[-1].vocabulary if self.grafts else Vocabulary()
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.grafts[0].header.architecture
 
     @property
     def languages(self) -> Sequence[str]:
@@ -119,18 +132,31 @@ class Lineage:
             weights = Patch.load(graft.folder).apply(weights)
         return weights
 
+    def direction(self, source: str, target: str) -> Direction:
+        """The direction that a user means, if the model has it."""
+        direction = Direction(self.source(source), self.target(target))
+        if direction == direction.reverse:
+            raise InputError(f"source and target are both {direction.source}")
+        return direction
+
+    def source(self, code: str) -> str:
+        return self._among(code, "from", self.vocabulary.sources)
+
+    def target(self, code: str) -> str:
+        return self._among(code, "into", self.vocabulary.targets)
+
     def view(self, direction: Direction) -> View:
         """The last graft that trained the direction; if none did, that of its newer language."""
-        for code in direction:
-            if code not in self.languages:
-                known = ", ".join(self.languages)
-                raise InputError(f"the model has no language {code!r}; it has {known}")
-        if direction.source == direction.target:
-            raise InputError(f"source and target are both {direction.source}")
         depths = list(enumerate(self.grafts, start=1))
         depth = max(
             (depth for depth, graft in depths if direction in graft.header.trained),
-            default=next(d for d, g in depths if direction.within(g.vocabulary.languages)),
+            default=next(depth for depth, graft in depths if graft.vocabulary.covers(direction)),
         )
         pruned_by = tuple(g for g in self.grafts[depth:] if g.header.retention == "pruned")
         return View(direction, self.grafts[:depth], pruned_by)
+
+    def _among(self, code: str, word: str, able: list[str]) -> str:
+        if (name := self.vocabulary.find(code)) is None or name not in able:
+            listed = ", ".join(able)
+            raise InputError(f"the model does not translate {word} {code!r}, only {word} {listed}")
+        return name

@@ -1,51 +1,55 @@
-"""The boundary to transformers: a pre-norm Transformer with one shared embedding matrix."""
+"""The boundary to transformers' networks: building one, and running it on packed batches."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.utils.hooks import RemovableHandle
-from transformers import M2M100Config, M2M100ForConditionalGeneration
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModelForSeq2SeqLM
+from transformers.initialization import no_init_weights
 
 from orchestrator.data.batches import Batch, Side
-from orchestrator.data.vocabulary import EOS, PAD
-from orchestrator.models.weights import EMBEDDING, MAX_POSITIONS, Weights
-from orchestrator.plan.settings import Dimensions
+from orchestrator.models.architecture import BIAS, Architecture
+from orchestrator.models.weights import Weights
 
-Network = M2M100ForConditionalGeneration
+Network = Any  # one of transformers' encoder-decoder classes, which share no precise type
+
+_NO_NOISE = ("attention_dropout", "activation_dropout", "encoder_layerdrop", "decoder_layerdrop")
 
 
-def initial_weights(dimensions: Dimensions, vocabulary_size: int, seed: int) -> Weights:
+def initial_weights(architecture: Architecture, rows: int, seed: int) -> Weights:
     torch.manual_seed(seed)
-    network = Network(_config(dimensions, vocabulary_size))
+    network = _construct(architecture, rows, dropout=0.0, attention="eager")
     return {name: parameter.detach() for name, parameter in network.named_parameters()}
 
 
 def build_network(
-    dimensions: Dimensions, weights: Weights, device: torch.device, dropout: float = 0.0
+    architecture: Architecture, weights: Weights, device: torch.device, dropout: float = 0.0
 ) -> Network:
-    """A network that holds a copy of `weights`."""
-    config = _config(dimensions, len(weights[EMBEDDING]))
-    config.dropout = dropout
+    """A network that holds a copy of `weights`, tied as the architecture says."""
     # On a CPU the fused kernel's bf16 backward pass is much slower than plain products.
-    config._attn_implementation = "eager" if device.type == "cpu" else "sdpa"
-    network = Network(config)
-    with torch.no_grad():
-        for name, parameter in network.named_parameters():
-            parameter.copy_(weights[name])
-    torch.nn.Module.to(network, device)
-    return network
+    attention = "eager" if device.type == "cpu" or architecture.family == "t5" else "sdpa"
+    with no_init_weights():
+        network = _construct(architecture, len(weights[architecture.tables[0]]), dropout, attention)
+    parameters = {name: nn.Parameter(w.to(device, copy=True)) for name, w in weights.items()}
+    for name, _ in list(network.named_parameters(remove_duplicate=False)):
+        owner, _, attribute = name.rpartition(".")
+        setattr(network.get_submodule(owner), attribute, parameters[architecture.kept_as(name)])
+    if BIAS in weights:
+        network.final_logits_bias = weights[BIAS].T.clone()
+    return nn.Module.to(network, device)
 
 
 def decoder_states(network: Network, batch: Batch) -> Tensor:
-    """The decoder's output for packed rows, as if each sentence had been alone."""
+    """The input of the output layer for packed rows, as if each sentence had been alone."""
     source, target = batch.source, batch.target
-    encoder, decoder = network.model.encoder, network.model.decoder
+    encoder, decoder = network.get_encoder(), network.get_decoder()
 
     def bias(queries: Side, keys: Side, causal: bool = False) -> Tensor:
         visible = queries.sentences[:, None, :, None] == keys.sentences[:, None, None, :]
         visible = visible.tril() if causal else visible
-        return torch.where(visible, 0, torch.finfo(network.dtype).min).to(network.dtype)
+        # Half the lowest number leaves room for T5 to add its own bias.
+        return torch.where(visible, 0, torch.finfo(network.dtype).min / 2).to(network.dtype)
 
     with _positions(encoder, source), _positions(decoder, target):
         memory = encoder(input_ids=source.ids, attention_mask=bias(source, source))
@@ -56,33 +60,33 @@ def decoder_states(network: Network, batch: Batch) -> Tensor:
             encoder_attention_mask=bias(target, source),
             use_cache=False,
         ).last_hidden_state
-    return states
+    is_scaled = getattr(network.config, "scale_decoder_outputs", False)
+    return states * network.config.d_model**-0.5 if is_scaled else states
 
 
-def _positions(stack: Any, side: Side) -> RemovableHandle:
-    """While the handle is held, positions restart with each sentence instead of each row."""
-    handle: RemovableHandle = stack.embed_positions.register_forward_hook(
-        lambda table, inputs, output: table.weights[side.positions + table.offset]
-    )
+def output_layer(network: Network, rows: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The output layer's weights and bias, cut down to `rows`."""
+    bias = getattr(network, BIAS, None)
+    return network.lm_head.weight.index_select(0, rows), None if bias is None else bias[0, rows]
+
+
+def _positions(stack: Any, side: Side) -> AbstractContextManager[object]:
+    """Inside the block, positions restart with each sentence instead of each row."""
+    if not hasattr(stack, "embed_positions"):  # T5's are relative, and packing keeps distances
+        return nullcontext()
+
+    def look_up(module: Any, inputs: object, output: object) -> Any:
+        table = module.weight if isinstance(module, nn.Embedding) else module.weights
+        return table[side.positions + getattr(module, "offset", 0)]
+
+    handle: AbstractContextManager[object] = stack.embed_positions.register_forward_hook(look_up)
     return handle
 
 
-def _config(dimensions: Dimensions, vocabulary_size: int) -> M2M100Config:
-    return M2M100Config(
-        vocab_size=vocabulary_size,
-        d_model=dimensions.width,
-        encoder_layers=dimensions.encoder_layers,
-        decoder_layers=dimensions.decoder_layers,
-        encoder_attention_heads=dimensions.heads,
-        decoder_attention_heads=dimensions.heads,
-        encoder_ffn_dim=dimensions.feed_forward,
-        decoder_ffn_dim=dimensions.feed_forward,
-        max_position_embeddings=MAX_POSITIONS,
-        dropout=0.0,
-        attention_dropout=0.0,
-        encoder_layerdrop=0.0,
-        decoder_layerdrop=0.0,
-        pad_token_id=PAD,
-        bos_token_id=EOS,
-        eos_token_id=EOS,
+def _construct(architecture: Architecture, rows: int, dropout: float, attention: str) -> Network:
+    noise = dict.fromkeys(_NO_NOISE, 0.0) | {"dropout": dropout, "dropout_rate": dropout}
+    settings: dict[str, Any] = architecture.config_for(rows) | noise
+    config = AutoConfig.for_model(**settings)
+    return AutoModelForSeq2SeqLM.from_config(
+        config, attn_implementation=attention, dtype=torch.float32
     )

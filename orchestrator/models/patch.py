@@ -1,15 +1,15 @@
 """An episode's weights, stored as their difference from the parent's."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor
 
-from orchestrator.models.weights import EMBEDDING, Masks, Weights
+from orchestrator.models.weights import Masks, Weights
 
 MASK_FILE = "mask.safetensors"
 VALUES_FILE = "values.safetensors"
@@ -21,28 +21,28 @@ class Patch:
 
     masks: Masks
     values: Weights  # flat, in row-major order of the mask
-    rows: Tensor
+    rows: Weights  # to go below each of the parent's token tables
 
     @classmethod
-    def take(cls, weights: Weights, masks: Masks, old_rows: int) -> "Patch":
+    def take(cls, weights: Weights, masks: Masks, old_rows: Mapping[str, int]) -> "Patch":
         values = {name: weights[name][mask] for name, mask in masks.items()}
-        return cls(masks, values, weights[EMBEDDING][old_rows:].clone())
+        return cls(masks, values, {name: weights[name][n:].clone() for name, n in old_rows.items()})
 
     def apply(self, parent: Weights) -> Weights:
         patched = {n: parent[n].masked_scatter(m, self.values[n]) for n, m in self.masks.items()}
-        return parent | patched | {EMBEDDING: torch.cat([parent[EMBEDDING], self.rows])}
+        return parent | patched | {n: torch.cat([parent[n], rows]) for n, rows in self.rows.items()}
 
     def save(self, folder: Path) -> None:
-        save_file(self.values | {EMBEDDING: self.rows}, folder / VALUES_FILE)
+        save_file(self.values | self.rows, folder / VALUES_FILE)
         packed = {n: torch.from_numpy(np.packbits(m.numpy())) for n, m in self.masks.items()}
         shapes = {f"{n}:shape": torch.tensor(m.shape) for n, m in self.masks.items()}
         save_file(packed | shapes, folder / MASK_FILE)
 
     @classmethod
     def load(cls, folder: Path) -> "Patch":
-        values = load_file(folder / VALUES_FILE)
-        rows = values.pop(EMBEDDING)
-        return cls(load_masks(folder), values, rows)
+        masks, stored = load_masks(folder), load_file(folder / VALUES_FILE)
+        values = {name: stored.pop(name) for name in masks}
+        return cls(masks, values, rows=stored)
 
 
 def load_masks(folder: Path) -> Masks:

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -28,6 +30,7 @@ from orchestrator.plan.settings import (
 
 MAX_TRIALS = 64
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+_HUB_ID = r"\w[\w.-]*(/\w[\w.-]*)?"
 SPLITS = ("train", "valid", "test")
 
 
@@ -54,19 +57,33 @@ class CorpusSpec(Section):
     valid: Location | None = None
     test: Location | None = None
     directions: Annotated[list[str], Field(min_length=1)] | None = None
+    columns: tuple[str, str] | None = None  # of a table, in the order of `languages`
+
+    _pair: Direction | None = PrivateAttr(None)
 
     @property
     def pair(self) -> Direction:
-        """The two languages in canonical spelling and in the order of the columns."""
-        return Direction(*map(canonical, self.languages))
+        """The two languages as the model names them, in the order of the columns."""
+        return self._pair or Direction(*map(canonical, self.languages))
 
     @property
     def ways(self) -> list[Direction]:
         """The directions that this corpus trains or scores."""
-        both = [self.pair, self.pair.reverse]
-        if self.directions is None:
-            return both
-        return [way for way in both if _loose(str(way)) in map(_loose, self.directions)]
+        spellings = (self.languages, tuple(map(canonical, self.languages)))
+        return [
+            Direction(*self.pair[::order])
+            for order in (1, -1)
+            if self.directions is None
+            or any(_loose("-".join(s[::order])) in map(_loose, self.directions) for s in spellings)
+        ]
+
+    def renamed(self, find: Callable[[str], str | None]) -> Self:
+        """This corpus under the names that a pretrained model has for its languages."""
+        copy = self.model_copy()
+        copy._pair = Direction(*(find(code) or canonical(code) for code in self.languages))
+        if copy.pair.source == copy.pair.target:
+            raise InputError(f"to this model, {' and '.join(self.languages)} are the same language")
+        return copy
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -88,9 +105,10 @@ def _loose(direction: str) -> str:
 class Step(Section):
     """What the base and an episode have in common: each makes one version."""
 
-    corpora: Annotated[list[CorpusSpec], Field(min_length=1)]
+    corpora: list[CorpusSpec]
     vocabulary_size: Count | None = None
     training: Training = Training()
+    precision: Literal["float32", "int8"] | None = None  # left out, it is the step's before
 
     @property
     def trained(self) -> list[Direction]:
@@ -102,22 +120,43 @@ class Step(Section):
         """The languages that have training text."""
         return list(dict.fromkeys(code for way in self.trained for code in way))
 
-    @model_validator(mode="after")
-    def _trains_something(self) -> Self:
-        if not self.trained:
-            raise ValueError("no corpus has a train path")
-        return self
+    def renamed(self, find: Callable[[str], str | None]) -> Self:
+        return self.model_copy(update={"corpora": [c.renamed(find) for c in self.corpora]})
 
 
 class Base(Step):
-    """The first version, trained from parallel text."""
+    """The first version: a pretrained checkpoint, or trained from parallel text."""
 
+    corpora: list[CorpusSpec] = Field(default_factory=list)
+    pretrained: Location | None = None
+    revision: str | None = None
+    prompt: str | None = None
     architecture: Literal["shared"] = "shared"
     size: Dimensions = Dimensions()
 
     @property
     def name(self) -> str:
         return "base"
+
+    def local_checkpoint(self, folder: Path) -> Path | None:
+        """Where `pretrained` lies, unless it is a hub id."""
+        if self.pretrained is None:
+            return None
+        path = folder / Path(self.pretrained).expanduser()
+        return path if path.exists() or not re.fullmatch(_HUB_ID, self.pretrained) else None
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.pretrained and self.trained:
+            raise ValueError("a pretrained base is not trained; move train into an episode")
+        if not (self.pretrained or self.trained):
+            raise ValueError("no corpus has a train path, and pretrained is not given")
+        own, imported = {"size", "training", "vocabulary_size"}, {"revision", "prompt"}
+        if stray := sorted(self.model_fields_set & (own if self.pretrained else imported)):
+            raise ValueError(
+                f"{stray[0]} goes {'without' if self.pretrained else 'with'} pretrained"
+            )
+        return self
 
     @field_validator("size", mode="before")
     @classmethod
@@ -162,6 +201,12 @@ class Episode(Step):
         ]
         return sorted(combinations, key=lambda settings: (-settings["b"], -settings["a"]))
 
+    @model_validator(mode="after")
+    def _trains_something(self) -> Self:
+        if not self.trained:
+            raise ValueError("no corpus has a train path")
+        return self
+
     @field_validator("tune")
     @classmethod
     def _is_affordable(cls, grid: Section) -> Section:
@@ -181,6 +226,7 @@ class Gate(Section):
     min_bleu: Annotated[float, Field(ge=0)] = 5
     max_forgetting: Annotated[float, Field(ge=0)] = 0.5
     max_off_target: Annotated[float, Field(ge=0, le=100)] = 10
+    max_int8_loss: Annotated[float, Field(ge=0)] = 0.3
 
 
 class Plan(Section):
@@ -203,20 +249,16 @@ class Plan(Section):
     def steps(self) -> list[Base | Episode]:
         return [self.base, *self.episodes]
 
+    def int8_loss(self, name: str) -> float | None:
+        """The BLEU that int8 may cost a direction of that step's version; None for no int8."""
+        place = [step.name for step in self.steps].index(name)
+        stated = [step.precision for step in self.steps[: place + 1] if step.precision]
+        return self.gate.max_int8_loss if stated[-1:] == ["int8"] else None
+
     @model_validator(mode="after")
-    def _steps_fit_together(self, info: ValidationInfo) -> Self:
+    def _names_differ(self, info: ValidationInfo) -> Self:
         self._folder = (info.context or {}).get("folder", self._folder)
-        names: set[str] = set()
-        known: set[str] = set()
-        for step in self.steps:
-            if step.name in names:
-                raise ValueError(f"the name {step.name!r} is used twice; rename that episode")
-            names.add(step.name)
-            known.update(step.languages)
-            for corpus in step.corpora:
-                if untaught := sorted(set(corpus.pair) - known):
-                    raise ValueError(
-                        f"{step.name} scores {corpus.pair}, but nothing up to there trains "
-                        f"{untaught[0]}; give that corpus a train path"
-                    )
+        names = [step.name for step in self.steps]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"the name {repeated[0]!r} is used twice; rename that episode")
         return self

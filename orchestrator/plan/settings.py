@@ -108,6 +108,11 @@ PRESETS = {
 }
 
 
+# Episodes on a pretrained base. Their rates hold for weights of usual size; see `MaskedAdam`.
+PRETRAINED_PROBE = Training(max_steps=2000, batch_tokens=2048, learning_rate=2e-4, dropout=0.1)
+PRETRAINED_MASKED = PRETRAINED_PROBE.override({"max_steps": 10_000, "learning_rate": 5e-4})
+
+
 def nearest_preset(dimensions: Dimensions) -> Preset:
     """The preset whose width is closest, which lends its defaults to explicit dimensions."""
     return min(PRESETS.values(), key=lambda p: abs(p.dimensions.width - dimensions.width))

@@ -1,79 +1,126 @@
-"""The HTTP routes, in the shapes of LibreTranslate's protocol."""
+"""The HTTP routes."""
 
+import logging
+import time
+from importlib.resources import files
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
+from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from orchestrator.errors import InputError
-from orchestrator.languages import Direction, canonical, english_name
-from orchestrator.serving.live import LiveVersion
+from orchestrator.serving import protocol
+from orchestrator.serving.batcher import MAX_WAITING, QueueFull
+from orchestrator.serving.live import LiveModel
+from orchestrator.serving.metrics import Meters, Usage
+from orchestrator.serving.options import Keys
+from orchestrator.serving.service import Service, detect, languages
 
-MAX_LINES = 256
-MAX_CHARACTERS = 50_000
+VERSION_HEADER = "X-Lingraft-Version"
 
-
-class TranslationRequest(BaseModel):
-    q: str | list[str] = Field(description="A text, or a list of texts, one sentence to a line.")
-    source: str
-    target: str
-
-
-class Translation(BaseModel):
-    translatedText: str | list[str]  # noqa: N815
-    model: str
-    version: int
+logger = logging.getLogger("ray.serve")
 
 
-def create_api(name: str, live: LiveVersion) -> FastAPI:
-    api = FastAPI(title=f"Lingraft: {name}", docs_url=None, redoc_url=None)
+def create_api(live: LiveModel, keys: Keys) -> FastAPI:
+    api = FastAPI(title=f"Lingraft: {live.name}", redoc_url=None)
+    api.add_middleware(_Envelope, live=live)
+    for kind in (HTTPException, RequestValidationError):
+        api.add_exception_handler(kind, lambda request, error: _problem(error))
+    service, page = Service(live), (files(__package__) / "page.html").read_text("utf-8")
 
-    @api.post("/translate")
-    def translate(request: TranslationRequest) -> Translation:
-        texts = [request.q] if isinstance(request.q, str) else request.q
-        if (
-            sum(map(len, texts)) > MAX_CHARACTERS
-            or sum(t.count("\n") + 1 for t in texts) > MAX_LINES
-        ):
-            raise HTTPException(
-                413, f"send at most {MAX_LINES} lines and {MAX_CHARACTERS} characters"
-            )
-        direction = Direction(canonical(request.source), canonical(request.target))
-        lines = [text.split("\n") for text in texts]
-        loaded = live.current
-        with loaded.lock:
-            outputs = iter(
-                loaded.translator.translate([x for text in lines for x in text], direction)
-            )
-        answers = ["\n".join(next(outputs) for _ in text) for text in lines]
-        return Translation(
-            translatedText=answers[0] if isinstance(request.q, str) else answers,
-            model=name,
-            version=loaded.number,
-        )
+    async def admitted(request: Request, kind: type[protocol.R]) -> protocol.R:
+        parsed = await protocol.read(request, kind)
+        if not keys.admit(parsed.api_key):
+            raise HTTPException(403, "api_key is missing or wrong")
+        return parsed
+
+    @api.post(
+        "/translate",
+        response_model_exclude_none=True,
+        **protocol.documented(protocol.TranslateRequest),
+    )
+    async def translate(request: Request) -> protocol.Translated:
+        """Translate a text or a list of texts."""
+        parsed = await admitted(request, protocol.TranslateRequest)
+        return await service.translate(parsed, request.state.usage)
+
+    @api.post("/detect", **protocol.documented(protocol.DetectRequest))
+    async def detect_language(request: Request) -> list[protocol.Detection]:
+        """Say which of the model's source languages each text is in."""
+        parsed = await admitted(request, protocol.DetectRequest)
+        served = await service.version(parsed.version, request.state.usage)
+        return await run_in_threadpool(detect, served, parsed.texts)
 
     @api.get("/languages")
-    def languages() -> list[dict[str, Any]]:
-        codes = live.current.translator.lineage.languages
-        return [
-            {"code": code, "name": english_name(code), "targets": [c for c in codes if c != code]}
-            for code in codes
-        ]
+    async def list_languages(
+        request: Request, version: int | None = None
+    ) -> list[protocol.LanguageEntry]:
+        """The languages, and what each translates into."""
+        return languages(await service.version(version, request.state.usage))
 
-    @api.exception_handler(InputError)
-    def bad_input(request: Request, error: InputError) -> JSONResponse:
-        return JSONResponse({"error": str(error)}, 400)
+    @api.get("/versions")
+    def list_versions() -> dict[str, Any]:
+        """The version that answers by default, and those that a request may pin."""
+        return {
+            "model": live.name,
+            "version": live.current.number,
+            "versions": live.offered(),
+            "keyRequired": not keys.admit(None),
+        }
 
-    @api.exception_handler(RequestValidationError)
-    def bad_request(request: Request, error: RequestValidationError) -> JSONResponse:
-        expected = "send application/json with q (a text or a list of texts), source and target"
-        return JSONResponse({"error": expected}, 400)
+    @api.get("/health")
+    async def health(request: Request) -> protocol.Health:
+        return protocol.Health(model=live.name, version=request.state.usage.version)
 
-    @api.exception_handler(HTTPException)
-    def refused(request: Request, error: HTTPException) -> JSONResponse:
-        return JSONResponse({"error": error.detail}, error.status_code)
+    @api.get("/", include_in_schema=False)
+    async def try_page() -> HTMLResponse:
+        return HTMLResponse(page)
 
     return api
+
+
+class _Envelope:
+    """Names the version on every answer, turns failures into errors, and counts translations."""
+
+    def __init__(self, app: ASGIApp, live: LiveModel) -> None:
+        self._app = app
+        self._live = live
+        self._meters = Meters(live.name)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        usage, start = Usage(self._live.current.number), time.perf_counter()
+        scope["state"] = {"usage": usage}
+
+        async def stamped(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)[VERSION_HEADER] = str(usage.version)
+                if scope["path"] == "/translate":
+                    self._meters.record(usage, message["status"], time.perf_counter() - start)
+            await send(message)
+
+        try:
+            return await self._app(scope, receive, stamped)
+        except Exception as error:
+            return await _problem(error)(scope, receive, stamped)
+
+
+def _problem(error: Exception) -> JSONResponse:
+    match error:
+        case HTTPException():
+            return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+        case RequestValidationError():
+            return JSONResponse({"error": "version should be a number"}, 400)
+        case InputError():
+            return JSONResponse({"error": str(error)}, 400)
+        case QueueFull():
+            message = f"{MAX_WAITING} requests are waiting already; try again shortly"
+            return JSONResponse({"error": message}, 429, {"Retry-After": "1"})
+    logger.error("A request failed", exc_info=error)
+    return JSONResponse({"error": "this version cannot answer now; the server's log says why"}, 503)

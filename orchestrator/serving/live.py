@@ -1,52 +1,81 @@
-"""The version that a replica serves, which follows the store's production pointer."""
+"""The versions that a replica serves: the one in production, and any that callers pin."""
 
 import logging
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
+from orchestrator.data.identification import Identifier
+from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
-from orchestrator.models.lineage import Lineage
+from orchestrator.errors import InputError
 from orchestrator.store.models import StoredModel
 
-_POLL_SECONDS = 0.5
-_RETRY_SECONDS = 10
+_POLL_SECONDS = 0.2
+_RETRY_SECONDS = 30
+_PINNED_VERSIONS = 8
 
 logger = logging.getLogger("ray.serve")
 
 
-@dataclass(frozen=True)
-class Loaded:
+@dataclass(frozen=True, eq=False)
+class Served:
     number: int
     translator: Translator
-    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @cached_property
+    def identifier(self) -> Identifier:
+        return Identifier(self.translator.lineage.vocabulary.sources)
 
 
-class LiveVersion:
+class LiveModel:
     """A new version replaces `current` only once it has translated something.
 
     The store is the only channel, so a promotion reaches every deployment of the model, on
     whichever Ray it runs, and a restarted replica comes back with the right version.
     """
 
-    def __init__(self, model: StoredModel, pinned: int | None) -> None:
+    def __init__(self, model: StoredModel, fixed: int | None, memory: int) -> None:
+        self.name = model.name
         self._model = model
-        self.current = self._load(model.resolve(pinned))
-        if pinned is None:
+        self._pool = EnginePool(memory=memory)
+        self._pinned = lru_cache(_PINNED_VERSIONS)(self._open)
+        self.current = self._warm(model.resolve(fixed))
+        if fixed is None:
             threading.Thread(target=self._follow, daemon=True).start()
 
-    def _load(self, number: int) -> Loaded:
-        lineage = Lineage.open(self._model.lineage(number))
-        translator = Translator(lineage)
-        translator.translate(["1"], lineage.grafts[-1].header.trained[0])
-        return Loaded(number, translator)
+    def offered(self) -> list[int]:
+        """The gate guards the endpoint too: a caller cannot pin a version that it refused."""
+        model, promoted = self._model, {self.current.number, *self._model.promotions().stack}
+        return [n for n in model.numbers() if n in promoted or model.gate(n) == "passed"]
+
+    def pinned(self, number: int) -> Served:
+        if number not in (offered := self.offered()):
+            listed = ", ".join(map(str, offered))
+            raise InputError(f"version {number} is not served; the versions are {listed}")
+        return self._pinned(number)
+
+    def _open(self, number: int) -> Served:
+        return Served(number, Translator.of(self._model, number, self._pool))
+
+    def _warm(self, number: int) -> Served:
+        served = self._open(number)
+        served.translator.try_out()
+        return served
 
     def _follow(self) -> None:
+        failed, retry_at = None, 0.0
         while True:
             time.sleep(_POLL_SECONDS)
+            number = None
             try:
-                if (number := self._model.resolve(None)) != self.current.number:
-                    self.current = self._load(number)
+                number = self._model.resolve(None)
+                if number != self.current.number and (
+                    number != failed or time.monotonic() > retry_at
+                ):
+                    self.current = self._warm(number)
             except Exception:
-                logger.exception("Still serving %s", self._model.label(self.current.number))
-                time.sleep(_RETRY_SECONDS)
+                if time.monotonic() > retry_at:
+                    logger.exception("Still serving %s", self._model.label(self.current.number))
+                failed, retry_at = number, time.monotonic() + _RETRY_SECONDS

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
@@ -100,13 +101,17 @@ class StoredModel:
         """Store copies of `files` under a manifest that lists them."""
         with building(self.version_folder(version.version)) as draft:
             size = sum(shutil.copyfile(file, draft / file.name).stat().st_size for file in files)
-            version = version.model_copy(update={"files": checksums(draft), "added_bytes": size})
+            version = version.changed(files=checksums(draft), added_bytes=size)
             version.write(draft / "version.json")
         return version
 
     def verdict(self, number: int) -> Verdict | None:
         path = self._verdict_file(number)
         return Verdict.read(path) if path.exists() else None
+
+    def gate(self, number: int) -> Literal["pending", "passed", "refused"]:
+        verdict = self.verdict(number)
+        return "pending" if verdict is None else "passed" if verdict.passed else "refused"
 
     def set_verdict(self, number: int, verdict: Verdict) -> None:
         if verdict != self.verdict(number):
@@ -130,7 +135,6 @@ class StoredModel:
         return resolved
 
     def promote(self, number: int) -> None:
-        self.lineage(number)
         with FileLock(self.folder / "production.lock"):
             state = self.promotions()
             if state.stack[-1:] != [number]:
@@ -144,8 +148,7 @@ class StoredModel:
             state = self.promotions()
             if len(state.stack) < 2:
                 raise InputError(f"{self.name} has no earlier production version to go back to")
-            self.lineage(state.stack[-2])
-            state.model_copy(update={"stack": state.stack[:-1]}).write(self._production_file)
+            state.changed(stack=state.stack[:-1]).write(self._production_file)
             return state.stack[-2]
 
     @contextmanager

@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -14,6 +14,7 @@ from orchestrator.store.files import write_atomically
 FORMAT = 1
 
 Settings = dict[str, int | float | str | None]
+Outcome = Literal["chosen", "finished", "stopped", "forgets", "diverged"]
 
 
 class Record(BaseModel):
@@ -30,6 +31,9 @@ class Record(BaseModel):
             return cls.model_validate(content)
         except (FileNotFoundError, ValueError) as error:
             raise LingraftError(f"{path} is missing or damaged; restore it from a copy") from error
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=1).encode())
@@ -85,17 +89,24 @@ class Assessment(Record):
     scores: dict[str, dict[str, Score]]
     forgetting: dict[str, Forgetting]
     samples: list[Sample]
+    int8: list[Direction] = []  # the directions that were scored, and are served, quantised
 
 
 class Trial(Record):
     """One combination of settings in an episode, and how it fared."""
 
     settings: Settings
-    outcome: Literal["chosen", "finished", "stopped", "forgets", "diverged"]
+    outcome: Outcome
     pruned_percent: float
     curve: list[Point] = []
     bleu: float | None = None  # mean over the trained directions, on validation data
     forgetting: float | None = None  # of the old direction that lost most
+
+    @property
+    def label(self) -> str:
+        return ", ".join(
+            f"{key}={value}".removesuffix(".0") for key, value in self.settings.items()
+        )
 
 
 class Source(Record):

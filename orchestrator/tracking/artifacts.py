@@ -1,21 +1,15 @@
 """What a person looks at in a run: sample translations and a picture of the mask."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from orchestrator.models.layout import shares_by_layer
 from orchestrator.models.patch import load_masks
 from orchestrator.models.weights import Masks
 from orchestrator.store.records import Sample, Version
-
-_MATRICES = {
-    f"{block}.{part}_proj": f"{label} {part}"
-    for block, label in (("self_attn", "self"), ("encoder_attn", "cross"))
-    for part in ("q", "k", "v", "out")
-} | {"fc1": "ffn in", "fc2": "ffn out"}
 
 
 def write_artifacts(version: Version, folder: Path, into: Path) -> None:
@@ -31,19 +25,14 @@ def write_artifacts(version: Version, folder: Path, into: Path) -> None:
 
 def mask_figure(masks: Masks, title: str) -> Figure:
     """A heat map with a row for each layer and a column for each kind of matrix."""
-    shares = {}
-    for name, mask in masks.items():
-        match = re.fullmatch(r"model\.(\w+)\.layers\.(\d+)\.(.+)\.weight", name)
-        assert match, name
-        shares[(match[1], int(match[2]) + 1), match[3]] = 100 * float(mask.float().mean())
-    layers = sorted({layer for layer, _ in shares}, key=lambda key: (key[0] != "encoder", key[1]))
-    grid = np.array([[shares.get((layer, kind), np.nan) for kind in _MATRICES] for layer in layers])
+    kinds, layers = shares_by_layer(masks)
+    grid = np.array(list(layers.values()), float)
 
     figure = Figure(figsize=(9, 1.3 + 0.4 * len(layers)), layout="constrained")
     axes = figure.subplots()
     axes.imshow(grid, cmap="Blues", vmin=0, vmax=2 * np.nanmax(grid) or 1, aspect="auto")
-    axes.set_xticks(range(len(_MATRICES)), list(_MATRICES.values()))
-    axes.set_yticks(range(len(layers)), [f"{side} {number}" for side, number in layers])
+    axes.set_xticks(range(len(kinds)), kinds)
+    axes.set_yticks(range(len(layers)), list(layers))
     axes.set_title(title)
     for (row, column), share in np.ndenumerate(grid):
         if not np.isnan(share):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,10 +13,12 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from orchestrator.models.patch import MASK_FILE
 from orchestrator.store.files import fingerprint
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Point, Trial, Version
 from orchestrator.tracking.artifacts import write_artifacts
+from orchestrator.tracking.pyfunc import write_model
 
 ALIAS = "production"
 _ID = "lingraft.id"
@@ -95,7 +98,7 @@ class _Mirror:
         for index, trial in enumerate(version.trials):
             child = self._log_run(
                 f"{identity}.{index}",
-                ", ".join(f"{k}={v}".removesuffix(".0") for k, v in trial.settings.items()),
+                trial.label,
                 {"mlflow.parentRunId": run, "outcome": trial.outcome},
                 trial.settings,
                 list(_trial_metrics(trial)),
@@ -105,10 +108,12 @@ class _Mirror:
         folder = self._model.version_folder(version.version)
         with tempfile.TemporaryDirectory() as scratch:
             write_artifacts(version, folder, Path(scratch))
+            if version.parent is not None:
+                shutil.copy(folder / MASK_FILE, scratch)
+            write_model(self._model, version.version, Path(scratch, "model"))
             self._client.log_artifacts(run, scratch)
-        self._client.log_artifacts(run, str(folder), "version")
         self._client.set_terminated(run)
-        source = f"{self._client.get_run(run).info.artifact_uri}/version"
+        source = f"{self._client.get_run(run).info.artifact_uri}/model"
         return self._client.create_model_version(
             self._model.name, source, run, tags=tags | {_ID: identity}
         )

@@ -11,9 +11,10 @@ from orchestrator.data.batches import Batch, training_batches, validation_batche
 from orchestrator.data.tokens import Bitext
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.errors import LingraftError
+from orchestrator.models.architecture import Architecture
 from orchestrator.models.network import Network, build_network
 from orchestrator.models.weights import Weights
-from orchestrator.plan.settings import Dimensions, Training
+from orchestrator.plan.settings import Training
 from orchestrator.store.records import Point
 from orchestrator.training.hardware import best_device, compute_dtype
 from orchestrator.training.loss import TranslationLoss
@@ -48,7 +49,7 @@ def learning_rate(settings: Training, step: int) -> float:
 
 
 def train(
-    dimensions: Dimensions,
+    architecture: Architecture,
     weights: Weights,
     trainable: Trainable,
     task: Task,
@@ -59,9 +60,9 @@ def train(
     """Train the `trainable` part of `weights`. Returns the best on validation, and the curve."""
     torch.manual_seed(seed)
     device = best_device()
-    network = build_network(dimensions, weights, device, settings.dropout)
+    network = build_network(architecture, weights, device, settings.dropout)
     torch.nn.Module.to(network, compute_dtype(device)).train()
-    optimizer = MaskedAdam(network, weights, trainable)
+    optimizer = MaskedAdam(network, weights, trainable, scale_rates=architecture.pretrained)
     loss_of = TranslationLoss(network, task.vocabulary, settings.label_smoothing)
     batches = training_batches(
         task.train, task.vocabulary, settings.batch_tokens, settings.temperature, seed

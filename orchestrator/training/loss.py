@@ -1,13 +1,15 @@
 """Label-smoothed cross-entropy, each sentence over the output tokens of its own language."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from orchestrator.data.batches import Batch
-from orchestrator.data.vocabulary import PAD, Vocabulary
-from orchestrator.models.network import Network, decoder_states
+from orchestrator.data.batches import NOTHING, Batch
+from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.models.network import Network, decoder_states, output_layer
 
 _BLOCK = 64  # zero states round the token count up, so that few shapes reach the matrix library
 
@@ -19,10 +21,17 @@ class ProjectedCrossEntropy(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, states: Tensor, rows: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        rows: Tensor,
+        bias: Tensor | None,
+        labels: Tensor,
+        smoothing: float,
+    ) -> Tensor:
         count = len(states)
         states = torch.nn.functional.pad(states, (0, 0, 0, -count % _BLOCK))
-        log_probabilities = (states @ rows.T).log_softmax(-1)
+        log_probabilities = torch.nn.functional.linear(states, rows, bias).log_softmax(-1)
         at_labels = (torch.arange(count, device=labels.device), labels)
         likelihood = log_probabilities[at_labels].float().sum()
         if any(ctx.needs_input_grad):
@@ -35,7 +44,10 @@ class ProjectedCrossEntropy(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         gradients = (None if saved is None else saved * scale for saved in ctx.saved_tensors)
-        return *gradients, None, None
+        return *gradients, None, None, None
+
+
+_cross_entropy: Callable[..., Tensor] = ProjectedCrossEntropy.apply
 
 
 class TranslationLoss:
@@ -43,27 +55,29 @@ class TranslationLoss:
 
     def __init__(self, network: Network, vocabulary: Vocabulary, smoothing: float) -> None:
         self._network = network
+        self._vocabulary = vocabulary
         self._smoothing = smoothing
-        self._outputs: dict[int, Tensor] = {}  # by the language's tag
-        self._columns: dict[int, Tensor] = {}  # the inverse of `_outputs`, or -1
-        for language in vocabulary.languages.values():
-            outputs = torch.tensor(language.outputs, device=network.device)
-            columns = outputs.new_full((vocabulary.size,), -1)
-            columns[outputs] = torch.arange(len(outputs), device=network.device)
-            self._outputs[language.tag], self._columns[language.tag] = outputs, columns
+        self._outputs = cache(self._look_up_outputs)
 
     def __call__(self, batch: Batch) -> tuple[Tensor, int]:
         """The summed loss, and the number of tokens that it is over."""
         batch = batch.to(self._network.device)
         states = decoder_states(self._network, batch)
         losses, tokens = [], 0
-        for tag in batch.tags[batch.tags != PAD].unique().tolist():
-            labels = self._columns[tag][batch.labels]
-            counted = (batch.tags == tag) & (labels >= 0)
-            rows = self._network.lm_head.weight.index_select(0, self._outputs[tag])
+        for language in batch.languages[batch.languages != NOTHING].unique().tolist():
+            outputs, columns = self._outputs(language)
+            labels = columns[batch.labels]
+            counted = (batch.languages == language) & (labels != NOTHING)
+            rows, bias = output_layer(self._network, outputs)
             labels = labels[counted]
-            losses.append(
-                ProjectedCrossEntropy.apply(states[counted], rows, labels, self._smoothing)
-            )
+            losses.append(_cross_entropy(states[counted], rows, bias, labels, self._smoothing))
             tokens += len(labels)
         return torch.stack(losses).sum(), tokens
+
+    def _look_up_outputs(self, index: int) -> tuple[Tensor, Tensor]:
+        """A language's rows, and each row's place among them. The extra last entry is NOTHING's."""
+        language = list(self._vocabulary.languages.values())[index]
+        outputs = torch.tensor(language.outputs, device=self._network.device)
+        columns = outputs.new_full((self._vocabulary.size + 1,), NOTHING)
+        columns[outputs] = torch.arange(len(outputs), device=outputs.device)
+        return outputs, columns

@@ -11,6 +11,7 @@ from orchestrator.models.weights import Weights
 Trainable = Mapping[str, Tensor | None]  # by weight: a boolean mask, or None for all of it
 
 _MAX_GRADIENT_NORM = 1.0
+_USUAL_WEIGHT = 0.05  # root mean square
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,13 @@ class MaskedAdam:
     itself may compute in bf16.
     """
 
-    def __init__(self, network: nn.Module, weights: Weights, trainable: Trainable) -> None:
+    def __init__(
+        self, network: nn.Module, weights: Weights, trainable: Trainable, scale_rates: bool = False
+    ) -> None:
+        """With `scale_rates`, a tensor of large weights learns faster in proportion.
+
+        T5's embeddings are 400 times as large as its query matrices: no one rate suits both.
+        """
         self._start = weights
         self._slots: dict[str, _Slot] = {}
         for name, parameter in network.named_parameters():
@@ -53,17 +60,26 @@ class MaskedAdam:
                 values = _gather(weights[name].to(parameter.device), index).clone()
                 self._slots[name] = _Slot(parameter, index, values)
         self._values = [slot.values for slot in self._slots.values()]
-        self._adam = torch.optim.Adam(self._values, betas=(0.9, 0.98), fused=True)
+        groups: dict[float, list[Tensor]] = {}
+        for name, slot in self._slots.items():
+            size = float(weights[name].norm()) / weights[name].numel() ** 0.5 if scale_rates else 0
+            groups.setdefault(max(1, size / _USUAL_WEIGHT), []).append(slot.values)
+        self._adam = torch.optim.Adam(
+            [{"params": values, "factor": factor} for factor, values in groups.items()],
+            betas=(0.9, 0.98),
+            fused=True,
+        )
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
         """Use up the network's gradients, and write the new values into it."""
         for slot in self._slots.values():
-            assert slot.parameter.grad is not None
-            slot.values.grad = _gather(slot.parameter.grad, slot.index).float()
-            slot.parameter.grad = None
+            if slot.parameter.grad is not None:  # an untied checkpoint carries an unused table
+                slot.values.grad = _gather(slot.parameter.grad, slot.index).float()
+                slot.parameter.grad = None
         nn.utils.clip_grad_norm_(self._values, _MAX_GRADIENT_NORM)
-        self._adam.param_groups[0]["lr"] = learning_rate
+        for group in self._adam.param_groups:
+            group["lr"] = learning_rate * group["factor"]
         self._adam.step()
         for slot in self._slots.values():
             _scatter(slot.parameter, slot.index, slot.values)

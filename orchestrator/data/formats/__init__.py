@@ -1,0 +1,39 @@
+"""Sentence pairs from the files that users have. A unit without a translation has an empty side."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from orchestrator.data.formats import gettext, lines, tables, xml
+from orchestrator.data.formats.files import COMPRESSED, Pair, Wanted
+from orchestrator.data.text import normalize
+
+__all__ = ["COMPRESSED", "READERS", "Pair", "Wanted", "format_of", "read_pairs"]
+
+READERS: dict[str, Callable[[Path, Wanted], Iterator[Pair]]] = {
+    ".tsv": tables.read_tsv,
+    ".csv": tables.read_csv,
+    ".jsonl": tables.read_json_lines,
+    ".ndjson": tables.read_json_lines,
+    ".json": tables.read_json_lines,
+    ".parquet": tables.read_parquet,
+    ".tmx": xml.read_tmx,
+    ".xlf": xml.read_xliff,
+    ".xliff": xml.read_xliff,
+    ".po": gettext.read_po,
+}
+
+
+def format_of(name: str) -> str | None:
+    """The key in `READERS` for a file's name."""
+    path = Path(name.lower())
+    ending = (path.with_suffix("") if path.suffix in COMPRESSED else path).suffix
+    return ending if ending in READERS else None
+
+
+def read_pairs(files: Sequence[Path], wanted: Wanted) -> Iterator[Pair]:
+    """Stream normalised pairs from one file, or from two line-aligned ones."""
+    if len(files) == 2:
+        pairs = lines.read_aligned(*files)
+    else:
+        pairs = READERS[str(format_of(files[0].name))](files[0], wanted)
+    return ((normalize(first), normalize(second)) for first, second in pairs)

@@ -1,0 +1,52 @@
+"""What all readers share: opening a file, and knowing what the plan wants from it."""
+
+import bz2
+import gzip
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from orchestrator.data.text import decode_lines
+from orchestrator.errors import InputError
+from orchestrator.languages import closest
+
+Pair = tuple[str, str]
+
+COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+class Wanted(NamedTuple):
+    """The plan's two languages, and the columns that it names for them."""
+
+    languages: tuple[str, str]
+    columns: tuple[str, str] | None = None
+
+    def is_reversed(self, path: Path, source: str | None, target: str | None) -> bool:
+        """Whether a file that declares these languages has them the other way round."""
+        if source == target:  # nothing is declared, or a template's value was left in
+            return False
+        stated = list(enumerate((source, target)))
+        for flip in (0, 1):
+            if all(closest(self.languages[side ^ flip], [code]) for side, code in stated if code):
+                return bool(flip)
+        raise InputError(
+            f"{path} holds {' and '.join(code for _, code in stated if code)}, but the plan says "
+            f"{' and '.join(self.languages)}; correct languages, or the file"
+        )
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
+            yield file
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    with opened(path) as file:
+        yield from decode_lines(file, str(path))

@@ -1,0 +1,118 @@
+"""Tables: TSV, CSV, JSON Lines and Parquet."""
+
+import csv
+import itertools
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from orchestrator.data.formats.columns import columns_by_name, find_columns
+from orchestrator.data.formats.files import Pair, Wanted, opened, text_lines
+from orchestrator.data.text import normalize
+from orchestrator.errors import InputError
+
+Row = tuple[int, list[str]]  # with the number of its line
+
+_NESTED = "translation"  # where Hugging Face's data sets keep their text
+
+
+def read_tsv(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    """Quotes are text: corpora in this format do not escape them."""
+    rows = (line.split("\t") for line in text_lines(path))
+    return _delimited(path, enumerate(rows, start=1), wanted, "a tab in the text")
+
+
+def read_csv(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    return _delimited(path, _csv_rows(path), wanted, "text with a separator that is not in quotes")
+
+
+def read_json_lines(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    keys: list[str] = []
+    for number, line in enumerate(text_lines(path), start=1):
+        if not line.strip():
+            continue
+        where = f"{path}, line {number}"
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(f"{where}: not a JSON object; put one object on each line")
+        fields = _flattened(record)
+        keys = keys or columns_by_name(path, list(fields), wanted)
+        yield _texts(where, fields, keys)
+
+
+def read_parquet(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    from pyarrow import ArrowException, parquet  # slow to import
+
+    keys: list[str] = []
+    with opened(path) as file:
+        try:
+            batches = parquet.ParquetFile(file).iter_batches(4096)
+            records = itertools.chain.from_iterable(batch.to_pylist() for batch in batches)
+            for number, fields in enumerate(map(_flattened, records), start=1):
+                keys = keys or columns_by_name(path, list(fields), wanted)
+                yield _texts(f"{path}, row {number}", fields, keys)
+        except ArrowException as error:
+            raise InputError(f"cannot read {path} as Parquet: {error}") from None
+
+
+def _csv_rows(path: Path) -> Iterator[Row]:
+    """Spreadsheets write commas or, where that is the decimal mark, semicolons."""
+    head = list(itertools.islice(filter(str.strip, text_lines(path)), 20))
+
+    def narrowest(separator: str) -> int:
+        rows = csv.reader((line.replace("\r", " ") for line in head), delimiter=separator)
+        return min(map(len, rows), default=0)
+
+    start = 1
+    try:
+        lines = (line.replace("\r", " ") + "\n" for line in text_lines(path))
+        reader = csv.reader(
+            lines, delimiter=max(",;\t", key=narrowest), strict=True, skipinitialspace=True
+        )
+        for row in reader:
+            yield start, row
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {start}: not valid CSV ({error}); put a field that holds a quote in "
+            "quotes, and double the quote"
+        ) from None
+
+
+def _delimited(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> Iterator[Pair]:
+    filled = (row for row in rows if any(map(normalize, row[1])))
+    if (first := next(filled, None)) is None:
+        return
+    names = [normalize(field) for field in first[1]]
+    columns = find_columns(path, names, wanted)
+    width = max(len(names), 2)
+    for number, fields in filled if columns.has_header else itertools.chain([first], filled):
+        if len(fields) <= max(columns.places) or any(map(normalize, fields[width:])):
+            hint = f"; look for {cause}" if len(fields) > width else ""
+            raise InputError(
+                f"{path}, line {number}: {len(fields)} columns where {width} are expected{hint}"
+            )
+        yield fields[columns.places[0]], fields[columns.places[1]]
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    nested = record.get(_NESTED)
+    if not isinstance(nested, dict):
+        return record
+    return {key: value for key, value in record.items() if key != _NESTED} | nested
+
+
+def _texts(where: str, fields: Mapping[str, Any], keys: Sequence[str]) -> Pair:
+    first, second = values = [fields.get(key) or "" for key in keys]
+    for key, value in zip(keys, values, strict=True):
+        if not isinstance(value, str):
+            raise InputError(f"{where}: {key} should be text, not {type(value).__name__}")
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise InputError(f"{where}: {key} holds half of a surrogate pair") from None
+    return first, second

@@ -1,0 +1,92 @@
+"""Translation memories and localisation files: TMX, XLIFF 1.2 and XLIFF 2, all streamed."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lxml import etree
+
+from orchestrator.data.formats.files import Pair, Wanted, opened
+from orchestrator.errors import InputError
+from orchestrator.languages import closest
+
+Element = Any
+
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+# These hold the original file's own codes; all other inline elements wrap text.
+_MARKUP = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
+_UNTRANSLATED = {"new", "needs-translation"}
+
+
+def read_tmx(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    choose = cache(closest)
+    seen, found = dict[str, None](), set[str]()
+    for unit in _elements(path, "tu"):
+        variants = {
+            variant.get(_LANGUAGE) or variant.get("lang") or "": variant.find("{*}seg")
+            for variant in unit.iterfind("{*}tuv")
+        }
+        seen |= dict.fromkeys(variants)
+        chosen = {code: choose(code, tuple(variants)) for code in wanted.languages}
+        found.update(code for code, variant in chosen.items() if variant)
+        first, second = (_text(variants[key]) if key else "" for key in chosen.values())
+        yield first, second
+    if seen and (missing := [code for code in wanted.languages if code not in found]):
+        raise InputError(f"{path} has no {missing[0]} text; its languages are {', '.join(seen)}")
+
+
+def read_xliff(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    is_reversed = cache(wanted.is_reversed)
+    for unit in _elements(path, "trans-unit", "segment"):
+        declared: dict[str, str] = {}
+        for ancestor in unit.iterancestors("{*}file", "{*}xliff"):
+            declared = dict(ancestor.attrib) | declared
+        languages = (
+            declared.get("source-language") or declared.get("srcLang"),
+            declared.get("target-language") or declared.get("trgLang"),
+        )
+        for source, target in _segments(unit):
+            yield (target, source) if is_reversed(path, *languages) else (source, target)
+
+
+def _segments(unit: Element) -> Iterator[Pair]:
+    """A unit's text, sentence by sentence where a CAT tool has marked them on both sides."""
+    target = unit.find("{*}target")
+    if unit.get("translate") == "no" or (
+        target is not None and target.get("state") in _UNTRANSLATED
+    ):
+        target = None
+    marks = ".//{*}mrk[@mtype='seg']"
+    sources = unit.findall(f"{{*}}seg-source/{marks}")
+    targets = {} if target is None else {mark.get("mid"): mark for mark in target.iterfind(marks)}
+    if sources and targets:
+        yield from ((_text(mark), _text(targets.get(mark.get("mid")))) for mark in sources)
+    else:
+        yield _text(unit.find("{*}source")), _text(target)
+
+
+def _text(element: Element | None) -> str:
+    if element is None:
+        return ""
+    parts = [element.text or ""]
+    for child in element:
+        if isinstance(child.tag, str) and etree.QName(child).localname not in _MARKUP:
+            parts.append(_text(child))
+        parts.append(child.tail or "")
+    return "".join(parts)
+
+
+def _elements(path: Path, *names: str) -> Iterator[Element]:
+    """Each element of these names, which is dropped from memory with all before it once used."""
+    with opened(path) as file:
+        tags = [f"{{*}}{name}" for name in names]
+        try:
+            for _, element in etree.iterparse(file, tag=tags, resolve_entities=False):
+                yield element
+                element.clear()
+                for node in (element, *element.iterancestors()):
+                    while node.getparent() is not None and node.getprevious() is not None:
+                        del node.getparent()[0]
+        except etree.XMLSyntaxError as error:
+            raise InputError(f"{path}, line {error.lineno}: not valid XML: {error.msg}") from None

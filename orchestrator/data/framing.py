@@ -1,0 +1,52 @@
+"""What surrounds a sentence, and so tells a model which direction is meant."""
+
+from typing import Literal, NamedTuple
+
+from orchestrator.languages import Direction, english_name
+from orchestrator.store.records import Record
+
+Scheme = Literal[
+    #                  encoder input          decoder starts with
+    "own",  #          target X </s>          target
+    "codes",  #        source X </s>          </s> target          mBART-50, NLLB, M2M-100
+    "codes_last",  #   X </s> source          </s> target          NLLB with legacy_behaviour
+    "marian",  #       target? X </s>         <pad>
+    "prompt",  #       prompt X </s>          <pad>                T5
+]
+
+DEFAULT_PROMPT = "translate {source} to {target}: "
+
+
+class Frame(NamedTuple):
+    """The ids before and after the source, and those that the decoder is given."""
+
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+    start: tuple[int, ...]
+
+    def around(self, source: list[int]) -> list[int]:
+        return [*self.before, *source, *self.after]
+
+
+class Framing(Record):
+    """A family's conventions. The defaults are those of a base that Lingraft trains."""
+
+    scheme: Scheme = "own"
+    unknown: int = 0
+    pad: int = 1
+    end: int = 2
+    start: int = 2
+    positions: int = 1024  # the longest sequence, frame included
+    split: bool = False  # whether the encoder and the decoder number their tokens differently
+    prompt: str = DEFAULT_PROMPT
+    prompts: dict[str, str] = {}  # by direction, where the checkpoint states its own
+
+    @property
+    def forces_tag(self) -> bool:
+        """Whether the target's tag is the decoder's first output."""
+        return self.scheme in ("codes", "codes_last")
+
+    def prompt_for(self, direction: Direction) -> str:
+        source, target = map(english_name, direction)
+        filled = self.prompt.replace("{source}", source).replace("{target}", target)
+        return self.prompts.get(str(direction), filled)

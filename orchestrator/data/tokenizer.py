@@ -1,0 +1,158 @@
+"""Text to embedding rows and back, by SentencePiece or by a `tokenizer.json`.
+
+Tokenizers here know pieces of text only. Markers and language codes belong to the framing, so a
+literal `</s>` or `en_XX` in a sentence can never become one.
+"""
+
+import hashlib
+import io
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import tokenizers
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from orchestrator.data.text import normalize
+
+# No normalised text holds a line feed, so a piece that does can never be matched.
+UNREACHABLE = "\n"
+
+_RESERVED_PIECES = 3 + 256  # three markers, and a piece for each byte
+
+
+def train_sentencepiece(sentences: Sequence[str], size: int) -> bytes:
+    """A BPE model of about `size` pieces that can spell any text, falling back to bytes."""
+    alphabet = set().union(*sentences)
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        sentence_iterator=iter(sentences),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=max(size, _RESERVED_PIECES + 2 * len(alphabet)),
+        hard_vocab_limit=False,
+        character_coverage=0.9999,
+        byte_fallback=True,
+        normalization_rule_name="identity",  # the default, NFKC, rewrites joiners and ligatures
+        unk_id=0,
+        pad_id=1,
+        eos_id=2,
+        bos_id=-1,
+        minloglevel=2,
+    )
+    return model.getvalue()
+
+
+def text_pieces(model: bytes) -> list[str]:
+    """The pieces of a SentencePiece model, without its markers."""
+    processor = SentencePieceProcessor(model_proto=model)
+    return [
+        processor.id_to_piece(index)
+        for index in range(len(processor))
+        if not (processor.is_control(index) or processor.is_unknown(index))
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Tokenizer(ABC):
+    """A model that splits text, the embedding row of each piece, and the row of anything else."""
+
+    model: bytes
+    pieces: Mapping[str, int]
+    unknown: int
+
+    @cached_property
+    def name(self) -> str:
+        """The name of the model's file in a store."""
+        digest = hashlib.sha256(self.model + self._table).hexdigest()[:16]
+        return f"{digest}.{'spm' if isinstance(self, SentencePiece) else 'json'}"
+
+    def encode(self, text: str) -> list[int]:
+        return self.encode_all([normalize(text)])[0]
+
+    def decode(self, rows: Iterable[int]) -> str:
+        """Rows that are no piece of text, such as markers, are left out."""
+        return normalize(self._join([self._names[row] for row in rows if row in self._names]))
+
+    @abstractmethod
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        """The rows of texts that are normalised already."""
+
+    @abstractmethod
+    def _join(self, pieces: list[str]) -> str: ...
+
+    def save(self, folder: Path) -> None:
+        (folder / self.name).write_bytes(self.model)
+        (folder / f"{self.name}.rows").write_bytes(self._table)
+
+    @staticmethod
+    def load(path: Path) -> "Tokenizer":
+        table = json.loads(path.with_name(f"{path.name}.rows").read_bytes())
+        kind = SentencePiece if path.suffix == ".spm" else TokenizerJson
+        return kind(path.read_bytes(), table["pieces"], table["unknown"])
+
+    @property
+    def _table(self) -> bytes:
+        table = {"unknown": self.unknown, "pieces": self.pieces}
+        return json.dumps(table, ensure_ascii=False, separators=(",", ":")).encode()
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        return {row: piece for piece, row in self.pieces.items()}
+
+
+class SentencePiece(Tokenizer):
+    """Every language that Lingraft adds, and those of M2M-100 and Marian."""
+
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        row, unknown = self.pieces.get, self.unknown
+        split = (self._processor.encode(text, out_type=str) for text in texts)
+        return [[row(piece, unknown) for piece in pieces] for pieces in split]
+
+    def _join(self, pieces: list[str]) -> str:
+        # A piece from the other side of a joint vocabulary comes back with its space mark.
+        return str(self._processor.decode_pieces(pieces) if pieces else "").replace("▁", " ")
+
+    @cached_property
+    def _processor(self) -> SentencePieceProcessor:
+        return SentencePieceProcessor(model_proto=self.model)
+
+
+class TokenizerJson(Tokenizer):
+    """The languages of mBART-50, NLLB and T5."""
+
+    @classmethod
+    def adopt(cls, backend: tokenizers.Tokenizer, unknown: int) -> "TokenizerJson":
+        """A checkpoint's tokenizer, with its ids kept and its special tokens out of reach."""
+        spec = json.loads(backend.to_str())
+        special = {token["content"] for token in spec["added_tokens"] if token["special"]}
+
+        def hide(piece: str) -> str:
+            return UNREACHABLE + piece if piece in special else piece
+
+        model = spec["model"]
+        if model["type"] == "Unigram":
+            model["vocab"] = [[hide(piece), score] for piece, score in model["vocab"]]
+        else:
+            model["vocab"] = {hide(piece): row for piece, row in model["vocab"].items()}
+            model["unk_token"] = hide(model["unk_token"])
+        for token in spec["added_tokens"]:
+            if token["special"]:
+                token.update(content=hide(token["content"]), normalized=False)
+        spec.update(post_processor=None, truncation=None, padding=None)
+        rows = sorted(backend.get_vocab().items(), key=lambda entry: entry[1])
+        pieces = {piece: row for piece, row in rows if piece not in special}
+        return cls(json.dumps(spec, ensure_ascii=False).encode(), pieces, unknown)
+
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        return [self._backend.encode(text).ids for text in texts]
+
+    def _join(self, pieces: list[str]) -> str:
+        return str(self._backend.decoder.decode(pieces))
+
+    @cached_property
+    def _backend(self) -> tokenizers.Tokenizer:
+        return tokenizers.Tokenizer.from_buffer(self.model)

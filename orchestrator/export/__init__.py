@@ -1,0 +1,1 @@
+"""A direction as a folder that works without Lingraft."""

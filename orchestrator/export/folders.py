@@ -1,0 +1,75 @@
+"""The files of an export, in transformers' layout or in CTranslate2's."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+import torch
+from safetensors.torch import save_file
+
+from orchestrator.data.heldout import load_held_out
+from orchestrator.engines.ctranslate_spec import assemble, is_expressible
+from orchestrator.engines.pytorch import generation_settings
+from orchestrator.engines.translator import BEAM
+from orchestrator.errors import InputError
+from orchestrator.export.card import model_card
+from orchestrator.export.tokenizer import ExportedVocabulary
+from orchestrator.models.architecture import BIAS
+from orchestrator.models.lineage import Lineage, View
+from orchestrator.store.files import building
+from orchestrator.store.models import StoredModel
+
+Format = Literal["transformers", "ctranslate2"]
+
+
+def export(
+    model: StoredModel, number: int, source: str, target: str, layout: Format, folder: Path
+) -> list[str]:
+    """Write a direction into a new or empty folder.
+
+    Returns the validation sentences that the exported tokenizer splits differently, if any.
+    """
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not an empty folder; name a new one")
+    lineage = Lineage.open(model.lineage(number))
+    view = lineage.view(lineage.direction(source, target))
+    if layout == "ctranslate2" and not is_expressible(view.architecture):
+        raise InputError("CTranslate2 cannot express this network; use --format transformers")
+    vocabulary = ExportedVocabulary(view)
+    with building(folder.resolve()) as draft:
+        vocabulary.tokenizer.save(str(draft / "tokenizer.json"))
+        _write_json(draft / "tokenizer_config.json", vocabulary.config())
+        (_transformers if layout == "transformers" else _ctranslate2)(view, vocabulary, draft)
+        card = model_card(model, number, view, vocabulary.names, layout, folder)
+        (draft / "README.md").write_text(card, encoding="utf-8")
+
+    reader = view.vocabulary.reader(view.direction.source)
+    pairs = load_held_out(graft.folder for graft in lineage.grafts)["valid"].get(view.direction, [])
+    return [
+        text
+        for text, _ in pairs
+        if vocabulary.tokenizer.encode(text, add_special_tokens=False).ids
+        != [row + vocabulary.offset for row in reader.encode(text)]
+    ]
+
+
+def _transformers(view: View, vocabulary: ExportedVocabulary, folder: Path) -> None:
+    weights, rows = view.weights(), len(vocabulary.names)
+    for name in view.architecture.tables if vocabulary.offset else ():
+        weights[name] = torch.cat([weights[name]] * 2)
+    if BIAS in weights:
+        weights[BIAS] = weights[BIAS].reshape(1, -1)
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    _write_json(folder / "config.json", view.architecture.config_for(rows))
+    limit = view.vocabulary.framing.positions
+    settings = generation_settings(view, rows) | {"num_beams": BEAM, "max_length": limit}
+    _write_json(folder / "generation_config.json", settings)
+
+
+def _ctranslate2(view: View, vocabulary: ExportedVocabulary, folder: Path) -> None:
+    names = vocabulary.names
+    assemble(view, names[vocabulary.offset :], names).save(str(folder))
+
+
+def _write_json(path: Path, content: object) -> None:
+    path.write_text(json.dumps(content, sort_keys=True) + "\n", encoding="utf-8")

@@ -1,0 +1,76 @@
+"""The shape of a network, and what each of its weights is for."""
+
+from typing import Any, Literal
+
+from orchestrator.data.framing import Framing
+from orchestrator.plan.settings import Dimensions
+from orchestrator.store.records import Record
+
+Family = Literal["m2m_100", "mbart", "marian", "t5"]  # transformers' model types; NLLB is m2m_100
+
+HEAD = "lm_head.weight"
+BIAS = "final_logits_bias"  # kept as a column, so that it has a row per token like the others
+
+
+class Architecture(Record):
+    """A transformers configuration, with the tying that its checkpoint really has."""
+
+    family: Family
+    config: dict[str, Any]
+    aliases: dict[str, str]  # from the name of a tied weight to the name that it is kept under
+    tables: list[str]  # the weights that have a row for each token
+    pretrained: bool
+
+    @classmethod
+    def of(cls, size: Dimensions) -> "Architecture":
+        """Lingraft's own: a pre-norm Transformer with one embedding matrix, as M2M-100 is."""
+        framing, shared = Framing(), "model.shared.weight"
+        config = {
+            "d_model": size.width,
+            "encoder_layers": size.encoder_layers,
+            "decoder_layers": size.decoder_layers,
+            "encoder_attention_heads": size.heads,
+            "decoder_attention_heads": size.heads,
+            "encoder_ffn_dim": size.feed_forward,
+            "decoder_ffn_dim": size.feed_forward,
+            "activation_function": "relu",
+            "scale_embedding": True,
+            "max_position_embeddings": framing.positions,
+            "pad_token_id": framing.pad,
+            "bos_token_id": framing.end,
+            "eos_token_id": framing.end,
+            "architectures": ["M2M100ForConditionalGeneration"],
+        }
+        tied = ("model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight", HEAD)
+        return cls(
+            family="m2m_100",
+            config=config,
+            aliases=dict.fromkeys(tied, shared),
+            tables=[shared],
+            pretrained=False,
+        )
+
+    def stack(self, side: str) -> str:
+        """The prefix of the encoder's or the decoder's weights."""
+        return side if self.family == "t5" else f"model.{side}"
+
+    def embedding(self, side: str) -> str:
+        return self.kept_as(f"{self.stack(side)}.embed_tokens.weight")
+
+    def kept_as(self, name: str) -> str:
+        return self.aliases.get(name, name)
+
+    def is_linear(self, name: str) -> bool:
+        """Whether a weight belongs to an attention or feed-forward projection."""
+        others = ("norm", "embed_positions", "relative_attention_bias")
+        return name not in self.tables and not any(part in name for part in others)
+
+    @property
+    def output_scale(self) -> float:
+        """The factor between the decoder's last norm and the output layer."""
+        return self.config["d_model"] ** -0.5 if self.config.get("scale_decoder_outputs") else 1.0
+
+    def config_for(self, rows: int) -> dict[str, Any]:
+        """The content of `config.json` for token tables of `rows` rows."""
+        sizes = {key: rows for key in ("decoder_vocab_size",) if key in self.config}
+        return self.config | sizes | {"vocab_size": rows, "model_type": self.family}

@@ -1,0 +1,118 @@
+"""A pretrained checkpoint on a hub or in a folder. Its own code is never run."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.errors import InputError
+from orchestrator.models.architecture import BIAS, HEAD, Architecture, Family
+from orchestrator.models.families import read_vocabulary
+from orchestrator.models.weights import Weights
+from orchestrator.plan.schema import Base
+
+_NOT_ARCHITECTURE = (
+    "_name_or_path",
+    "auto_map",
+    "dtype",
+    "task_specific_params",
+    "tokenizer_class",
+)
+_TOKEN_TABLES = ("shared.weight", "embed_tokens.weight", HEAD, BIAS)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Opening one reads its configuration and tokenizer; only `load` needs the weights."""
+
+    name: str
+    revision: str | None  # the commit, for a hub id
+    config: Any
+    vocabulary: Vocabulary
+
+    @classmethod
+    def open(cls, base: Base, folder: Path) -> "Checkpoint":
+        assert base.pretrained
+        local = base.local_checkpoint(folder)
+        name = str(local or base.pretrained)
+        with _reading(name):
+            if local and not (local / "config.json").is_file():
+                raise InputError(
+                    "there is no config.json; name a folder that save_pretrained wrote"
+                )
+            stated, _ = transformers.PreTrainedConfig.get_config_dict(name, revision=base.revision)
+            if (family := stated.get("model_type")) not in get_args(Family):
+                kind = ", ".join(stated.get("architectures") or ["unknown"])
+                raise InputError(
+                    f"its architecture, {family} ({kind}), is not supported; "
+                    "use mBART-50, NLLB, M2M-100, Marian or T5"
+                )
+            revision = stated.get("_commit_hash") or base.revision
+            options = {"revision": revision, "trust_remote_code": False}
+            config = transformers.AutoConfig.from_pretrained(name, **options)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+            # Without files, transformers makes up a tokenizer of markers and a space.
+            if len(tokenizer.get_vocab().keys() - tokenizer.all_special_tokens) < 2:
+                raise InputError("its tokenizer's files are missing; save the tokenizer there too")
+            return cls(name, revision, config, read_vocabulary(config, tokenizer, base))
+
+    def load(self) -> tuple[Architecture, Weights]:
+        """The weights in fp32, with every token table as long as the vocabulary."""
+        with _reading(self.name):
+            network, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+                self.name,
+                revision=self.revision,
+                trust_remote_code=False,
+                dtype=torch.float32,
+                output_loading_info=True,
+            )
+            if missing := sorted(report["missing_keys"]):
+                raise InputError(f"it lacks {len(missing)} weights, such as {missing[0]}")
+
+        weights: Weights = {}
+        aliases, first_names = {}, dict[int, str]()
+        for name, parameter in network.named_parameters(remove_duplicate=False):
+            # The configuration may say "tied" of a head that is not, so go by identity.
+            if (first := first_names.setdefault(id(parameter), name)) == name:
+                weights[name] = parameter.detach().contiguous()
+            else:
+                aliases[name] = first
+        if hasattr(network, BIAS):
+            weights[BIAS] = network.final_logits_bias.reshape(-1, 1)
+        tables = [name for name in weights if name.endswith(_TOKEN_TABLES)]
+        for name in tables:
+            short = self.vocabulary.size - len(weights[name])
+            weights[name] = torch.nn.functional.pad(weights[name], (0, 0, 0, short))
+
+        config = {k: v for k, v in self.config.to_dict().items() if k not in _NOT_ARCHITECTURE}
+        architecture = Architecture(
+            family=self.config.model_type,
+            config=config | {"architectures": [type(network).__name__]},
+            aliases=aliases,
+            tables=tables,
+            pretrained=True,
+        )
+        return architecture, weights
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError as error:
+        raise InputError(f"cannot use the checkpoint {name}: {error}") from None
+    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"cannot open the checkpoint {name}: {reason}") from error

@@ -1,0 +1,1 @@
+"""A model's history as one self-contained HTML page."""

@@ -1,0 +1,49 @@
+"""Fills the report's template. Jinja escapes everything that came from a plan or a corpus."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from orchestrator.models.layout import shares_by_layer
+from orchestrator.models.patch import load_masks
+from orchestrator.report.plots import curves_plot, trials_plot
+from orchestrator.store.models import StoredModel
+from orchestrator.store.records import Version
+
+
+def render_report(model: StoredModel, versions: list[Version]) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+    )
+    scores = {
+        split: dict.fromkeys(
+            way for version in versions for way in version.assessment.scores[split]
+        )
+        for split in ("valid", "test")
+    }
+    return environment.get_template("report.html").render(
+        name=model.name,
+        production=model.production(),
+        directions={split: ways for split, ways in scores.items() if ways},
+        entries=[_entry(model, version) for version in versions],
+    )
+
+
+def _entry(model: StoredModel, version: Version) -> dict[str, Any]:
+    folder = model.version_folder(version.version)
+    unchanged = {
+        way for way, loss in version.assessment.forgetting.items() if not loss.changed_lines
+    }
+    return {
+        "version": version,
+        "trained": list(map(str, version.trained)),
+        "int8": list(map(str, version.assessment.int8)),
+        "samples": [
+            sample for sample in version.assessment.samples if sample.direction not in unchanged
+        ],
+        "gate": model.gate(version.version),
+        "verdict": model.verdict(version.version),
+        "mask": shares_by_layer(load_masks(folder)) if version.parent else None,
+        "trials_plot": trials_plot(version.trials) if len(version.trials) > 1 else None,
+        "curves_plot": curves_plot(version) if version.curves else None,
+    }

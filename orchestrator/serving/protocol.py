@@ -1,0 +1,142 @@
+"""Requests and answers in the shapes of LibreTranslate's protocol, and their limits."""
+
+from typing import Any, Literal, TypeVar
+
+from fastapi import HTTPException, Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+from pydantic_core import from_json
+from starlette.datastructures import ImmutableMultiDict
+from starlette.types import Message
+
+MAX_BYTES = 1_000_000
+MAX_TEXTS = 256
+MAX_CHARACTERS = 50_000
+
+_DRAINED_BYTES = 32_000_000
+_FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
+
+
+class DetectRequest(BaseModel):
+    q: str | list[str] = Field(description="A text, or a list of texts.")
+    api_key: str | None = None
+    version: int | None = Field(None, description="Use this version, not the one in production.")
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.q] if isinstance(self.q, str) else self.q
+
+
+class TranslateRequest(DetectRequest):
+    source: str = Field(description="A language code, or auto.", max_length=40)
+    target: str = Field(max_length=40)
+    format: Literal["text", "html"] = "text"
+    alternatives: int = Field(0, ge=0, description="How many other translations; at most 3 come.")
+
+
+class _Answer(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+
+
+class Detection(_Answer):
+    language: str
+    confidence: float = Field(description="From 0 to 100.")
+
+
+class Translated(_Answer):
+    translated_text: str | list[str]
+    detected_language: Detection | list[Detection] | None = None
+    alternatives: list[str] | list[list[str]] | None = None
+    model: str
+    version: int
+
+
+class LanguageEntry(_Answer):
+    code: str
+    name: str
+    targets: list[str]
+
+
+class Health(_Answer):
+    status: Literal["ok"] = "ok"
+    model: str
+    version: int
+
+
+class Problem(_Answer):
+    error: str
+
+
+R = TypeVar("R", bound=DetectRequest)
+
+
+def documented(kind: type[BaseModel]) -> dict[str, Any]:
+    """A route's OpenAPI entries. FastAPI cannot derive a body that may be JSON or a form."""
+    content = {
+        media: {"schema": kind.model_json_schema()} for media in ("application/json", *_FORMS)
+    }
+    return {
+        "openapi_extra": {"requestBody": {"content": content}},
+        "responses": {status: {"model": Problem} for status in (400, 403, 413, 429, 503)},
+    }
+
+
+async def read(request: Request, kind: type[R]) -> R:
+    """From JSON, a form or the query string."""
+    fields = _plain(request.query_params) | await _body_fields(request)
+    if (header := request.headers.get("authorization", "")).startswith("Bearer "):
+        fields["api_key"] = header.removeprefix("Bearer ")
+    try:
+        parsed = kind.model_validate({k: v for k, v in fields.items() if v is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, problem = first["loc"][0], first["msg"].removeprefix("Input ")
+        if first["type"] == "missing":
+            problem = "is missing"
+        elif name == "q":
+            problem = "should be a text or a list of texts"
+        raise HTTPException(400, f"{name} {problem}") from None
+    if len(parsed.texts) > MAX_TEXTS or sum(map(len, parsed.texts)) > MAX_CHARACTERS:
+        raise HTTPException(413, f"send at most {MAX_TEXTS} texts and {MAX_CHARACTERS} characters")
+    return parsed
+
+
+async def _body_fields(request: Request) -> dict[str, Any]:
+    body = await _limited_body(request)
+    if not body:
+        return {}
+    media = request.headers.get("content-type", "").lower()
+    if media.startswith(_FORMS) and not body.startswith(b"{"):  # `curl -d` calls JSON a form
+
+        async def replay() -> Message:
+            return {"type": "http.request", "body": body}
+
+        async with Request(request.scope, replay).form() as form:
+            return _plain(form)
+    try:
+        fields = from_json(body)
+    except ValueError as error:
+        raise HTTPException(400, f"the body is not valid JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise HTTPException(400, "the body should be a JSON object")
+    return fields
+
+
+async def _limited_body(request: Request) -> bytes:
+    """An oversized body is read on and discarded, or its sender would see a reset, not a 413."""
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size <= MAX_BYTES:
+            chunks.append(chunk)
+        elif size > _DRAINED_BYTES:
+            break
+    if size > MAX_BYTES:
+        raise HTTPException(413, f"send at most {MAX_BYTES} bytes")
+    return b"".join(chunks)
+
+
+def _plain(fields: ImmutableMultiDict[str, Any]) -> dict[str, Any]:
+    """A repeated `q` is a list."""
+    texts = fields.getlist("q")
+    return dict(fields) | ({"q": texts} if len(texts) > 1 else {})

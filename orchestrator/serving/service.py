@@ -1,0 +1,91 @@
+"""What the endpoint does with a request, apart from HTTP."""
+
+from collections import defaultdict
+
+from starlette.concurrency import run_in_threadpool
+
+from orchestrator.engines.markup import visible_text
+from orchestrator.engines.translator import BEAM, Text, Translation
+from orchestrator.languages import english_name
+from orchestrator.serving.batcher import Batcher
+from orchestrator.serving.live import LiveModel, Served
+from orchestrator.serving.metrics import Usage
+from orchestrator.serving.protocol import Detection, LanguageEntry, Translated, TranslateRequest
+
+
+class Service:
+    def __init__(self, live: LiveModel) -> None:
+        self.live = live
+        self._batcher = Batcher()
+
+    async def version(self, number: int | None, usage: Usage) -> Served:
+        served = self.live.current
+        if number not in (None, served.number):
+            served = await run_in_threadpool(self.live.pinned, number)
+        usage.version = served.number
+        return served
+
+    async def translate(self, request: TranslateRequest, usage: Usage) -> Translated:
+        served = await self.version(request.version, usage)
+        lineage, texts = served.translator.lineage, request.texts
+        target, detections = lineage.target(request.target), None
+        if request.source == "auto":
+            detections = await run_in_threadpool(detect, served, texts, request.format)
+            sources = [detection.language for detection in detections]
+        else:
+            sources = [lineage.source(request.source)] * len(texts)
+
+        places = defaultdict(list)
+        for place, source in enumerate(sources):
+            places[source].append(place)
+        results = [Translation([text], 0, 0) for text in texts]  # for text in the target language
+        count = min(BEAM, 1 + request.alternatives)  # a wider beam would change the best one
+        for source in places.keys() - {target}:
+            direction = lineage.direction(source, target)
+            usage.direction = str(direction) if len(places) == 1 else f"auto-{target}"
+            own = [Text(texts[place], request.format) for place in places[source]]
+            translated = await self._batcher.translate(served, direction, own, count)
+            for place, result in zip(places[source], translated, strict=True):
+                results[place] = result
+        usage.source_tokens = sum(result.source_tokens for result in results)
+        usage.target_tokens = sum(result.target_tokens for result in results)
+
+        answers = {
+            "translated_text": [result.candidates[0] for result in results],
+            "alternatives": [r.candidates[1:] for r in results] if request.alternatives else None,
+            "detected_language": detections,
+        }
+        shaped = {
+            key: values[0] if values and isinstance(request.q, str) else values
+            for key, values in answers.items()
+        }
+        return Translated.model_validate(
+            shaped | {"model": self.live.name, "version": served.number}
+        )
+
+
+def detect(served: Served, texts: list[str], markup: str = "text") -> list[Detection]:
+    """Among the model's source languages; the first of them, with no confidence, if none fits."""
+    detections = []
+    for text in texts:
+        code, probability = served.identifier.best(visible_text(text) if markup == "html" else text)
+        detections.append(
+            Detection(
+                language=code or served.translator.lineage.vocabulary.sources[0],
+                confidence=round(100 * probability, 1) if code else 0,
+            )
+        )
+    return detections
+
+
+def languages(served: Served) -> list[LanguageEntry]:
+    vocabulary = served.translator.lineage.vocabulary
+    targets = vocabulary.targets
+    return [
+        LanguageEntry(
+            code=code,
+            name=english_name(code),
+            targets=[other for other in targets if other != code and language.reader],
+        )
+        for code, language in vocabulary.languages.items()
+    ]
