@@ -1,0 +1,77 @@
+import os
+import shutil
+from pathlib import Path
+
+import endpoint
+import pytest
+import toy
+
+from orchestrator import GateRefusal
+from orchestrator.runtime import keep_local
+
+for name in ("LINGRAFT_STORE", "LINGRAFT_API_KEYS", "MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
+    os.environ.pop(name, None)
+os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
+UNPREPARED_ENVIRONMENT = dict(os.environ)
+keep_local()
+
+NEEDS = {
+    "browser": (shutil.which("chromium"), "chromium is not on PATH"),
+    "hub": (os.environ.get("LINGRAFT_TEST_HUB"), "LINGRAFT_TEST_HUB is not set"),
+    "corpora": (os.environ.get("LINGRAFT_TEST_CORPORA"), "LINGRAFT_TEST_CORPORA is not set"),
+}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for marker, (available, reason) in NEEDS.items():
+            if not available and item.get_closest_marker(marker):
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(scope="session")
+def users_environment():
+    """Without the settings that keep Ray local, which the product must make itself."""
+    return UNPREPARED_ENVIRONMENT
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    return Path(os.environ["LINGRAFT_TEST_CORPORA"])
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A project with a base (en, de, fr) and a Czech episode. Not to be changed."""
+    folder = tmp_path_factory.mktemp("trained")
+    toy.write_corpus(folder / "data")
+    toy.run_here(folder, toy.base(), toy.CZECH)
+    return folder
+
+
+@pytest.fixture
+def project(trained, tmp_path):
+    """A copy of `trained` for one test."""
+    return shutil.copytree(trained, tmp_path / "project")
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """The toy corpus, and no store."""
+    toy.write_corpus(tmp_path / "data")
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def server(trained, tmp_path_factory):
+    """Serves version 2. Version 3 is sound but refused, and holds markup where users' text goes."""
+    folder = shutil.copytree(trained, tmp_path_factory.mktemp("served") / "project")
+    path = folder / "data" / "valid.el"
+    path.write_text(f"{toy.MARKUP} {path.read_text('utf-8')}", "utf-8")
+    misaligned = sorted(toy.lines(folder, "train.el"))
+    (folder / "data" / "train.el").write_text("\n".join(misaligned), "utf-8")
+    greek = toy.episode("greek", toy.corpus("en", "el"), steps=30, tune={"b": [5, 50]})
+    with pytest.raises(GateRefusal):
+        toy.run_here(folder, toy.base(), toy.CZECH, greek, gate={"min_bleu": 60})
+    with endpoint.serve(folder) as running:
+        yield running

@@ -1,0 +1,106 @@
+"""The command, in processes of its own, as far as it needs no Ray."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import toy
+from toy import CZECH, corpus, lingraft
+
+import orchestrator
+
+STORES = sorted((Path(__file__).parent / "stores").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"retension": "exact"}, "did you mean retention"),
+        ({"b": 101}, "less than or equal to 100"),
+        ({"corpora": [corpus("en", "qq")]}, "unknown language"),
+        ({"corpora": [corpus("en", "pl")]}, "valid.pl does not exist"),
+        ({"corpora": [corpus("en", "el")]}, "has 20 lines but"),
+        ({"corpora": [corpus("en", "cs"), corpus("en", "el", ["valid"])]}, "cannot write el"),
+    ],
+)
+def test_bad_input_ends_with_one_message_and_no_store(fresh, change, message):
+    (fresh / "data" / "test.el").write_text("one line\n")
+    done = lingraft(
+        "run", toy.write_plan(fresh, toy.base(), CZECH | change), "--store", fresh / "store"
+    )
+    assert done.returncode == 2
+    [line] = done.stderr.splitlines()
+    assert message in line
+    assert not (fresh / "store").exists()
+
+
+def test_check_counts_pairs(fresh):
+    plan = toy.write_plan(fresh, toy.base(), toy.episode("czech", corpus("en", "cs", ["train"])))
+    entries = json.loads(lingraft("check", plan, "--json", "--store", fresh / "store").stdout)[
+        "corpora"
+    ]
+    count = len(toy.lines(fresh, "train.en"))
+    common = {"languages": ["en", "de"], "split": "train", "read": count}
+    assert entries[0] == {"episode": "base", **common, "kept": count, "dropped": {}}
+    assert entries[-2]["dropped"] == {"held_out": entries[-1]["kept"]}
+
+
+def test_status(trained):
+    status = json.loads(lingraft("status", "toy", "--json", "--store", trained / "store").stdout)
+    base, czech = status["versions"]
+    assert (status["production"], czech["parent"], czech["gate"]) == (2, 1, "passed")
+    assert czech["settings"]["b"] == 25 and 3 < czech["pruned_percent"] < 10
+    assert czech["added_bytes"] < base["added_bytes"] / 3
+    assert czech["scores"]["test"]["en-de"] == base["scores"]["test"]["en-de"]
+
+
+def test_translate_goes_line_for_line(trained):
+    english, czech = (toy.lines(trained, f"test.{code}")[0] for code in ("en", "cs"))
+    text = f"\ufeff{english}\r\n\n -\n{english.replace(' ', chr(0x2028))}"
+    done = lingraft(
+        "translate", "toy", "--from", "en", "--to", "cs", "--store", trained / "store", stdin=text
+    )
+    assert done.stdout == f"{czech}\n\n -\n{czech}\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["translate", "toy@1", "--from", "en", "--to", "cs"], "only into en, de, fr"),
+        (["status", "toy@9"], "its newest is 2"),
+        (["status", "other"], "it has toy"),
+        (["serve", "toy", "--host", "192.0.2.1"], "LINGRAFT_API_KEYS"),
+        (
+            ["export", "toy", "--from", "en", "--to", "cs", Path(__file__).parent],
+            "not an empty folder",
+        ),
+    ],
+)
+def test_wrong_arguments(trained, arguments, message):
+    done = lingraft(*arguments, "--store", trained / "store", stdin="")
+    assert done.returncode == 2 and message in done.stderr
+
+
+def test_a_refused_version_is_promoted_only_by_force(project):
+    plan = toy.write_plan(project, toy.base(), CZECH, gate={"min_bleu": 101})
+    store = ("--store", project / "store")
+    assert lingraft("run", plan, *store).returncode == 3
+    assert lingraft("promote", "toy@1", *store).returncode == 3
+    assert toy.stored(project).production() == 2
+    assert lingraft("promote", "toy@1", "--force", *store).returncode == 0
+    assert toy.stored(project).production() == 1
+
+
+@pytest.mark.parametrize("store", STORES, ids=lambda path: path.name)
+def test_a_store_of_an_earlier_release_translates_as_it_did(store, tmp_path):
+    copy = shutil.copytree(store, tmp_path / "store")
+    for case in json.loads((copy / "expected.json").read_text("utf-8")):
+        model = orchestrator.load(case["model"], store=copy)
+        assert (
+            model.translate(case["texts"], source=case["source"], target=case["target"])
+            == case["outputs"]
+        )
+    assert (
+        lingraft("report", "toy", "--store", copy, "-o", tmp_path / "report.html").returncode == 0
+    )

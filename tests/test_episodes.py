@@ -1,0 +1,138 @@
+"""Whole plans on the toy task, run in this process."""
+
+import pytest
+import torch
+import toy
+from toy import CZECH, corpus, episode, run_here
+
+import orchestrator
+from orchestrator.episode import release
+from orchestrator.episode.search import choose
+from orchestrator.languages import Direction
+from orchestrator.models.lineage import Lineage
+from orchestrator.models.patch import load_masks
+from orchestrator.store.records import Trial
+
+GREEK = episode("greek", corpus("en", "el"))
+
+
+def translate(folder, version, source, target, engine="ctranslate2"):
+    model = orchestrator.load(f"toy@{version}", store=folder / "store", engine=engine)
+    return model.translate(toy.lines(folder, f"test.{source}"), source=source, target=target)
+
+
+def bleu(model, version, way):
+    return model.version(version).assessment.scores["test"][way].bleu
+
+
+def test_the_base_and_the_episode_learn(trained):
+    model = toy.stored(trained)
+    assert min(bleu(model, 1, way) for way in ("en-de", "de-en", "en-fr", "fr-en")) > 80
+    assert min(bleu(model, 2, way) for way in ("en-cs", "cs-en")) > 70
+    assert {"de-cs", "cs-de"} <= model.version(2).assessment.scores["valid"].keys()  # zero-shot
+    assert model.production() == 2
+
+
+def test_an_episode_changes_only_its_mask_and_its_new_rows(trained):
+    model = toy.stored(trained)
+    parent, child = (Lineage.open(model.lineage(number)).weights() for number in (1, 2))
+    masks = load_masks(model.version_folder(2))
+    for name, old in parent.items():
+        moved = child[name][: len(old)] != old
+        assert moved.any() == (name in masks)
+        assert not (moved & ~masks.get(name, torch.tensor(False))).any()
+
+
+@pytest.mark.parametrize("way", [("en", "de"), ("cs", "en"), ("en", "cs")])
+def test_the_engines_agree(trained, way):
+    assert translate(trained, 2, *way) == translate(trained, 2, *way, engine="torch")
+
+
+def test_a_later_episode_needs_no_earlier_text_and_changes_no_old_output(project):
+    for code in ("de", "fr", "cs"):
+        for path in project.glob(f"data/[tv][ra]*.{code}"):
+            path.unlink()
+    model = run_here(project, toy.base(), CZECH, GREEK)
+    assert model.numbers() == [1, 2, 3]
+    assert bleu(model, 3, "en-el") > 70
+    assert {loss.changed_lines for loss in model.version(3).assessment.forgetting.values()} == {0}
+    for way in [("en", "de"), ("fr", "en"), ("de", "fr"), ("en", "cs"), ("de", "cs")]:
+        assert translate(project, 3, *way) == translate(project, 2, *way)
+
+
+def test_under_pruned_old_directions_run_with_the_mask_zeroed(project):
+    model = run_here(project, toy.base(), CZECH | {"retention": "pruned"})
+    assert model.version(3).parent == 1
+    parent, masks = Lineage.open(model.lineage(1)).weights(), load_masks(model.version_folder(3))
+    old = Lineage.open(model.lineage(3)).view(Direction("en", "de")).weights()
+    for name, weight in parent.items():
+        assert torch.equal(old[name], weight * ~masks[name] if name in masks else weight)
+
+
+def test_an_episode_may_add_two_languages_or_improve_a_pair(project):
+    both = episode("both", corpus("en", "cs"), corpus("en", "el"), steps=200)
+    better = episode("better", corpus("de", "fr", directions=["de-fr"]))
+    model = run_here(project, toy.base(), both, better)
+    assert min(bleu(model, 3, way) for way in ("en-cs", "en-el")) > 60
+    assert bleu(model, 4, "de-fr") > 70
+    before, after = (Lineage.open(model.lineage(number)) for number in (3, 4))
+    assert after.vocabulary.size == before.vocabulary.size
+    assert after.view(Direction("fr", "de")).key == before.view(Direction("fr", "de")).key
+
+
+def test_an_unchanged_plan_does_nothing_and_changed_text_makes_a_version(project):
+    def state():
+        files = (project / "store").rglob("*")
+        return {f: f.stat().st_mtime_ns for f in files if f.is_file() and f.suffix != ".lock"}
+
+    before = state()
+    run_here(project, toy.base(), CZECH)
+    assert state() == before
+    path = project / "data" / "train.cs"
+    path.write_text(path.read_text("utf-8").replace("pes", "psík"), "utf-8")
+    assert run_here(project, toy.base(), CZECH).version(3).parent == 1
+
+
+def test_the_gate_refuses_a_bad_model_and_keeps_it(project):
+    misaligned = sorted(toy.lines(project, "train.el"))
+    (project / "data" / "train.el").write_text("\n".join(misaligned), "utf-8")
+    with pytest.raises(
+        orchestrator.GateRefusal, match=r"(?s)production is toy@2.*below min_bleu 60"
+    ):
+        run_here(
+            project, toy.base(), CZECH, GREEK, GREEK | {"name": "never"}, gate={"min_bleu": 60}
+        )
+    model = toy.stored(project)
+    assert (model.numbers(), model.production(), model.gate(3)) == ([1, 2, 3], 2, "refused")
+
+
+def test_the_gate_refuses_forgetting_and_the_search_avoids_it(project):
+    greedy = CZECH | {"retention": "pruned", "a": 100}
+    with pytest.raises(orchestrator.GateRefusal, match=r"en-de lost .* \(p = 0\.001\)"):
+        run_here(project, toy.base(), greedy | {"b": 95}, gate={})
+    gate = toy.OPEN_GATE | {"max_forgetting": 10}
+    model = run_here(project, toy.base(), greedy | {"tune": {"b": [0.5, 95]}}, gate=gate)
+    assert [trial.outcome for trial in model.version(4).trials] == ["forgets", "chosen"]
+
+
+def test_a_run_does_not_undo_a_rollback(project):
+    assert release.roll_back(toy.stored(project)) == 1
+    assert run_here(project, toy.base(), CZECH).production() == 1
+
+
+def test_int8_is_served_only_where_it_passed(project):
+    gate = toy.OPEN_GATE | {"max_int8_loss": 0}
+    model = run_here(project, toy.base(), CZECH | {"precision": "int8"}, gate=gate)
+    plain, quantised = (model.version(number).assessment for number in (2, 3))
+    assert quantised.int8 and not plain.int8
+    assert model.version(3).files == model.version(2).files
+    for way, score in quantised.scores["valid"].items():
+        assert score.bleu >= plain.scores["valid"][way].bleu
+
+
+def test_the_smallest_mask_within_the_tolerance_is_chosen():
+    trials = [
+        Trial(settings={"b": b}, outcome="finished", pruned_percent=b / 4, bleu=score)
+        for b, score in {75: 30.0, 50: 29.9, 25: 29.75, 5: 29.0}.items()
+    ]
+    assert [choose(trials, tolerance).settings["b"] for tolerance in (0, 0.3)] == [75, 25]

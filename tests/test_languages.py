@@ -1,0 +1,45 @@
+import pytest
+
+from orchestrator.errors import InputError
+from orchestrator.languages import canonical, closest
+
+
+@pytest.mark.parametrize(
+    ("spelled", "name"),
+    {
+        "PT_br": "pt-BR",
+        "no": "no",
+        "zh-Hans": "zh-Hans",
+        "en_XX": "en",
+        "ces_Latn": "cs",
+        "zho_Hant": "zh-Hant",
+        "arb_Arab": "ar",
+        "acm_Arab": "acm-Arab",
+        "__cs__": "cs",
+        ">>deu<<": "de",
+    }.items(),
+)
+def test_every_spelling_has_one_name(spelled, name):
+    assert canonical(spelled) == name == canonical(name)
+
+
+@pytest.mark.parametrize(("code", "remedy"), [("Czech", "write cs"), ("qq", "pt-BR"), ("", "cs")])
+def test_an_unknown_language_gets_a_remedy(code, remedy):
+    with pytest.raises(InputError, match=remedy):
+        canonical(code)
+
+
+@pytest.mark.parametrize(
+    ("code", "offered", "found"),
+    [
+        ("pt-BR", ["en", "pt"], "pt"),
+        ("pt", ["pt-PT", "pt-BR"], "pt-BR"),
+        ("pt-BR", ["pt", "pt-BR"], "pt-BR"),
+        ("pt-BR", ["pt-PT"], None),
+        ("zh-TW", ["zh", "zh-Hant"], "zh-Hant"),
+        ("zh-Hant", ["zh"], None),
+        ("cs", ["id", "note", "CS-CZ"], "CS-CZ"),
+    ],
+)
+def test_the_closest_language_never_crosses_a_script_or_a_region(code, offered, found):
+    assert closest(code, offered) == found

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import pytest
+
+from orchestrator.errors import InputError
+from orchestrator.plan.loader import load_plan
+
+PLAN = """\
+model: m
+base:
+  corpora:
+    - {languages: [en, no], train: "${DATA:-data}/train"}
+episodes:
+  - name: czech
+    corpora:
+      - {languages: [en, cs], train: t, directions: [en-cs]}
+    tune: {b: [5, 75], learning_rate: [1e-3]}
+"""
+
+
+def load(folder, text):
+    (folder / "plan.yaml").write_bytes(text.encode())
+    return load_plan(folder / "plan.yaml")
+
+
+@pytest.mark.parametrize("text", [PLAN, "\ufeff" + PLAN.replace("\n", "\r\n")])
+def test_norwegian_is_not_false_and_variables_expand(tmp_path, monkeypatch, text):
+    monkeypatch.setenv("DATA", "corpora")
+    plan = load(tmp_path, text)
+    assert (plan.base.languages, plan.base.corpora[0].train) == (["en", "no"], "corpora/train")
+    assert plan.episodes[0].trained == [("en", "cs")]
+    assert plan.episodes[0].candidates == [
+        {"a": 25, "b": b, "learning_rate": 0.001} for b in (75, 5)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("tune:", "tuen:", "line 9: .*did you mean tune"),
+        ("[5, 75]", "[0, 75]", "line 9: .*greater than 0"),
+        ("[5, 75]", "[100.5]", "line 9: .*less than or equal to 100"),
+        ("[en, cs]", "[en, qq]", "line 8: .*unknown language 'qq'"),
+        ("[en-cs]", "[en-de]", "line 8: .*can only be en-cs and cs-en"),
+        (":-data", "_UNSET", "line 4: .*is not set"),
+        ("model: m", "model: ../m", "line 1: .*a name is"),
+        ("model: m", "model: m\nmodel: n", "line 2: .*given twice"),
+        ("name: czech", "name: base", "used twice"),
+        ("base:", "base:\n  pretrained: x", "move train into an episode"),
+        ("[5, 75]", "[5, 75", "line 9: not valid YAML"),
+        ("[5, 75]", str(list(range(1, 70))), "the limit is 64"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, PLAN.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parents[1].glob("jobs/plans/*.yaml")), ids=lambda p: p.name
+)
+def test_the_shipped_plans_are_valid(path):
+    assert all(episode.trained for episode in load_plan(path).episodes)

@@ -1,0 +1,248 @@
+"""Every family: import, an episode, and both exports."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import checkpoints
+import pytest
+import torch
+import toy
+import transformers
+from toy import corpus, episode, run_here
+
+import orchestrator
+from orchestrator.data.batches import NOTHING, validation_batches
+from orchestrator.data.text import normalize
+from orchestrator.data.tokens import Bitext
+from orchestrator.export.folders import export
+from orchestrator.languages import Direction
+from orchestrator.models.lineage import Lineage
+from orchestrator.models.network import build_network, decoder_states, output_layer
+
+EN_DE = Direction("en", "de")
+# None of the families has this language; its toy text is Czech.
+NEW = "dsb"
+BASE = {
+    "pretrained": "checkpoint",
+    "corpora": [corpus("en", "de", ["valid"], directions=["en-de"])],
+}
+ADD = episode("add", corpus("en", NEW, ["train", "valid"]), steps=60, b=75)
+IMPROVE = episode("improve", corpus("en", "de", ["train", "valid"], directions=["en-de"]), steps=40)
+
+WITHOUT_LINGRAFT = """
+import json, sys
+results = []
+for code, texts in json.load(sys.stdin):
+    exec(code, scope := {})
+    results.append([[scope["translate"](text, beam) for text in texts] for beam in (1, 4)])
+assert not any(name.startswith("orchestrator") for name in sys.modules)
+print(json.dumps(results))
+"""
+
+
+def build(name, folder):
+    toy.write_corpus(folder / "data")
+    for split in ("train", "valid", "test"):
+        shutil.copy(folder / f"data/{split}.cs", folder / f"data/{split}.{NEW}")
+    text = [toy.lines(folder, f"train.{code}") for code in EN_DE]
+    reference = checkpoints.save(name, folder / "checkpoint", *text)
+    model = run_here(folder, BASE, ADD, IMPROVE)
+    return SimpleNamespace(folder=folder, reference=reference, model=model)
+
+
+@pytest.fixture(scope="module")
+def families(tmp_path_factory):
+    return {name: build(name, tmp_path_factory.mktemp(name)) for name in checkpoints.FAMILIES}
+
+
+@pytest.fixture(params=checkpoints.FAMILIES)
+def family(request, families):
+    return families[request.param]
+
+
+def translate(folder, version, texts, way=EN_DE, beam=1, engine="ctranslate2"):
+    model = orchestrator.load(f"toy@{version}", store=folder / "store", engine=engine)
+    return model.translate(texts, source=way[0], target=way[1], beam=beam)
+
+
+def view_of(family, version, way=EN_DE):
+    return Lineage.open(family.model.lineage(version)).view(way)
+
+
+def run_cards(jobs):
+    """For each (folder, texts), what the model card's code makes of them with beam 1 and 4."""
+    cards = [((folder / "README.md").read_text("utf-8"), texts) for folder, texts in jobs]
+    work = [(re.search(r"(?s)```python\n(.*?)```", card)[1], texts) for card, texts in cards]
+    done = subprocess.run(
+        [sys.executable, "-I", "-c", WITHOUT_LINGRAFT],
+        input=json.dumps(work),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_ids_and_greedy_output_equal_those_of_transformers(family):
+    texts, view = toy.lines(family.folder, "test.en")[:8], view_of(family, 1)
+    for text in [*texts, "Żółw ﬁn", "grün schläft"]:
+        assert view.frame.around(view.vocabulary.reader("en").encode(text)) == family.reference.ids(
+            text
+        )
+    limits = [min(127, 1 << (3 * len(family.reference.ids(t)) + 8).bit_length()) for t in texts]
+    expected = list(map(normalize, map(family.reference.greedy, texts, limits)))
+    assert all(expected)
+    for engine in ("ctranslate2", "torch"):
+        assert translate(family.folder, 1, texts, engine=engine) == expected
+
+
+def test_markers_and_codes_in_a_sentence_stay_text(family):
+    view = view_of(family, 1)
+    vocabulary = view.vocabulary
+    controls = {vocabulary.framing.end, vocabulary.framing.pad}
+    controls |= {language.tag for language in vocabulary.languages.values()}
+    for text in ("a </s> b", "<pad>", "en_XX dog", "deu_Latn", "__de__", ">>deu<< dog"):
+        assert not controls & set(vocabulary.reader("en").encode(text))
+
+
+@torch.no_grad()
+def test_packed_training_computes_what_transformers_does(family):
+    view, reference = view_of(family, 1), family.reference
+    pairs = list(
+        zip(*(toy.lines(family.folder, f"test.{code}")[:5] for code in EN_DE), strict=True)
+    )
+    bitext = Bitext.of(EN_DE, pairs, view.vocabulary)
+    [batch] = validation_batches([bitext], view.vocabulary, 1000)
+    network = build_network(view.architecture, view.weights(), torch.device("cpu")).eval()
+    rows = torch.arange(len(reference.model.lm_head.weight))
+    logits = torch.nn.functional.linear(
+        decoder_states(network, batch), *output_layer(network, rows)
+    )
+    plain = [
+        reference.model(
+            torch.tensor([reference.ids(source)]),
+            decoder_input_ids=torch.tensor([[*reference.start, *bitext.targets[index]]]),
+        ).logits[0]
+        for index, (source, _) in enumerate(pairs)
+    ]
+    packed = logits[batch.languages != NOTHING]
+    torch.testing.assert_close(
+        packed.sort(0).values, torch.cat(plain).sort(0).values, atol=1e-4, rtol=1e-4
+    )
+
+
+def test_episodes_train_and_leave_old_output_alone(family):
+    model, texts = family.model, toy.lines(family.folder, "test.en")
+    assert translate(family.folder, 2, texts, beam=4) == translate(family.folder, 1, texts, beam=4)
+    for number in (2, 3):
+        curve = model.version(number).curves["probe"]
+        assert curve[-1].valid_loss < curve[0].valid_loss
+    assert model.version(2).assessment.scores["valid"][f"en-{NEW}"].chrf > 15
+    sizes = [Lineage.open(model.lineage(number)).vocabulary.size for number in (1, 2, 3)]
+    assert sizes[0] < sizes[1] == sizes[2]
+
+
+@torch.no_grad()
+def test_old_logits_survive_extending_reloading_and_exporting(family, tmp_path):
+    reference, text = family.reference, "dog house green"
+    start = torch.tensor([reference.start])
+    before = reference.model(torch.tensor([reference.ids(text)]), decoder_input_ids=start).logits
+    export(family.model, 2, "en", "de", "transformers", tmp_path / "out")
+    inputs = transformers.AutoTokenizer.from_pretrained(tmp_path / "out")(text, return_tensors="pt")
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "out")
+    torch.testing.assert_close(
+        model(**inputs, decoder_input_ids=start).logits[..., : before.shape[-1]], before
+    )
+
+
+def test_exports_reproduce_the_product_without_lingraft(families, trained, tmp_path):
+    ways = [EN_DE, ("en", NEW), (NEW, "en")]
+    cases = [(name, family.folder, 3, way) for name, family in families.items() for way in ways]
+    cases += [("own", trained, 2, way) for way in (EN_DE, ("en", "cs"), ("cs", "en"))]
+    jobs, expected = {}, {}
+    for name, folder, version, way in cases:
+        texts = [*toy.lines(folder, f"test.{way[0]}")[:2], "dog </s>  ü cat"]
+        for layout, engine in (("transformers", "torch"), ("ctranslate2", "ctranslate2")):
+            key = f"{name}-{way[0]}-{way[1]}-{layout}"
+            assert export(toy.stored(folder), version, *way, layout, tmp_path / key) == []
+            jobs[key] = (tmp_path / key, texts)
+            expected[key] = [
+                translate(folder, version, texts, way, beam, engine) for beam in (1, 4)
+            ]
+    assert dict(zip(jobs, run_cards(jobs.values()), strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "spellings"),
+    [
+        ("mbart", {"pt-BR": "pt_XX", "cs": "cs_CZ", "zh_CN": "zh_CN", "ar": "ar_AR", "el": None}),
+        (
+            "nllb",
+            {"pt-BR": "por_Latn", "zh-TW": "zho_Hant", "ces_Latn": "ces_Latn", "fa": "pes_Arab"},
+        ),
+        ("m2m", {"pt-BR": "pt", "__cs__": "cs", "nso": "ns"}),
+        ("marian-tagged", {"fr": "fra", ">>fra<<": "fra", "cs": None}),
+    ],
+)
+def test_a_language_is_found_in_either_spelling(families, name, spellings):
+    vocabulary = view_of(families[name], 1).vocabulary
+    found = {code: vocabulary.find(code) for code in spellings}
+    assert {code: name and vocabulary[name].spelling for code, name in found.items()} == spellings
+
+
+def test_directions_without_validation_text_stay_available(families):
+    folder = families["mbart"].folder
+    way = ("ja", "fr_XX")
+    assert translate(folder, 3, ["dog"], way) == translate(folder, 1, ["dog"], way)
+    with pytest.raises(orchestrator.InputError, match="from 'de', only from en"):
+        translate(families["t5"].folder, 1, ["Hund"], EN_DE.reverse)
+
+
+def test_a_later_episode_does_not_need_the_checkpoint(families, tmp_path):
+    folder = shutil.copytree(families["mbart"].folder, tmp_path / "copy")
+    shutil.rmtree(folder / "checkpoint")
+    spelled = episode(
+        "spelled", corpus("en_XX", "cs_CZ", ["train", "valid"], directions=["en_XX-cs_CZ"]), steps=2
+    )
+    assert run_here(folder, BASE, ADD, IMPROVE, spelled).version(4).trained == [("en", "cs")]
+
+
+def test_other_architectures_are_refused_by_name_and_their_code_is_not_run(fresh):
+    (folder := fresh / "checkpoint").mkdir()
+    (folder / "custom.py").write_text(f"open({str(fresh / 'ran')!r}, 'w')")
+    config = {
+        "model_type": "indic",
+        "architectures": ["Indic"],
+        "auto_map": {"AutoConfig": "custom.C"},
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(orchestrator.InputError, match=r"indic \(Indic\), is not supported"):
+        run_here(fresh, BASE)
+    assert not (fresh / "ran").exists() and not (fresh / "store").exists()
+
+
+@pytest.mark.parametrize("name", ["mbart", "nllb", "marian", "t5"])
+def test_a_checkpoint_without_its_tokenizer_is_refused(families, fresh, name):
+    wanted = shutil.ignore_patterns("*token*", "*.spm", "vocab.json")
+    shutil.copytree(families[name].folder / "checkpoint", fresh / "checkpoint", ignore=wanted)
+    with pytest.raises(orchestrator.InputError, match="the checkpoint"):
+        run_here(fresh, BASE)
+
+
+@pytest.mark.hub
+def test_the_published_t5_small(fresh):
+    name = "google-t5/t5-small"
+    model = run_here(fresh, {"pretrained": name})
+    assert list(Lineage.open(model.lineage(1)).languages) == ["en", "de", "fr", "ro"]
+    texts = ["The house is wonderful.", "Two dogs run across a café's terrace, barking."]
+    reference = checkpoints.Reference(name, prefix="translate English to German: ")
+    expected = [reference.greedy(text) for text in texts]
+    assert translate(fresh, 1, texts) == expected
+    for layout in ("transformers", "ctranslate2"):
+        export(model, 1, "en", "de", layout, fresh / layout)
+    outputs = run_cards([(fresh / layout, texts) for layout in ("transformers", "ctranslate2")])
+    assert outputs == [[expected, translate(fresh, 1, texts, beam=4)]] * 2

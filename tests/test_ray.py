@@ -1,0 +1,121 @@
+"""One real run: Ray Train, Ray Tune and MLflow, with its network calls recorded."""
+
+import ipaddress
+import re
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import mlflow
+import pandas as pd
+import pytest
+import toy
+from mlflow import MlflowClient
+
+from orchestrator.cluster.tune import StopWhenBehind
+from orchestrator.store.records import Point
+
+TUNED = toy.CZECH | {"tune": {"b": [75], "learning_rate": [0.005, 2, 1e30]}}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, users_environment):
+    folder = tmp_path_factory.mktemp("ray")
+    toy.write_corpus(folder / "data")
+    plan = toy.write_plan(folder, toy.base(), TUNED | {"probe": {"max_steps": 30}})
+    command = toy.command("run", plan, "--store", folder / "store")
+    if shutil.which("strace"):
+        calls = "trace=connect,bind,sendto,sendmsg"
+        command = [
+            "strace",
+            "-f",
+            "--seccomp-bpf",
+            "-s0",
+            "-e",
+            calls,
+            "-o",
+            folder / "calls",
+            *command,
+        ]
+    done = subprocess.run(
+        command, env=users_environment, capture_output=True, text=True, timeout=900
+    )
+    assert done.returncode == 0, done.stderr
+    uri = f"sqlite:///{folder / 'store' / 'mlflow.db'}"
+    return SimpleNamespace(folder=folder, done=done, uri=uri, client=MlflowClient(uri, uri))
+
+
+def test_tune_keeps_the_winner_and_stops_the_rest(run):
+    trials = toy.stored(run.folder).version(2).trials
+    assert [trial.outcome for trial in trials] == ["chosen", "stopped", "diverged"]
+    assert trials[1].curve[-1].step < trials[0].curve[-1].step == 120
+    stages = [
+        path.name.partition("-")[0] for path in toy.stored(run.folder).stages.folder.iterdir()
+    ]
+    assert (stages.count("probe"), stages.count("masked")) == (1, 1)
+
+
+def test_the_terminal_shows_tables_and_none_of_rays_logs(run):
+    assert "Trials of czech" in run.done.stdout and "BLEU / chrF on test" in run.done.stdout
+    assert all(line.startswith(("base: ", "czech: ")) for line in run.done.stderr.splitlines()), (
+        run.done.stderr
+    )
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on PATH")
+def test_a_local_run_stays_on_loopback(run):
+    calls = (run.folder / "calls").read_text()
+    reached = re.findall(r'(?:connect|send\w+)\(.*(?:inet_addr\(|AF_INET6, )"([^"]+)"', calls)
+    addresses = {ipaddress.ip_address(found.removeprefix("::ffff:")) for found in reached}
+    assert addresses and all(address.is_loopback for address in addresses), addresses
+
+
+def test_mlflow_has_the_episode_with_its_trials(run):
+    entry = run.client.get_model_version_by_alias("toy", "production")
+    assert (int(entry.version), entry.tags["parent"], entry.tags["gate"]) == (2, "1", "passed")
+    record, version = run.client.get_run(entry.run_id), toy.stored(run.folder).version(2)
+    assert record.data.params["b"] == "75.0"
+    assert (
+        record.data.metrics["valid/bleu/en-cs"] == version.assessment.scores["valid"]["en-cs"].bleu
+    )
+    assert record.data.metrics["forgetting/bleu/en-de"] == 0
+    assert "tok:13a" in record.data.tags["signature.bleu.en-cs"]
+    assert len(run.client.get_metric_history(entry.run_id, "train/valid_loss")) == 10
+    artifacts = {artifact.path for artifact in run.client.list_artifacts(entry.run_id)}
+    assert artifacts == {"mask.png", "mask.safetensors", "samples.json", "model"}
+    nested = f"tags.mlflow.parentRunId = '{entry.run_id}'"
+    assert len(run.client.search_runs([record.info.experiment_id], nested)) == 3
+
+
+def test_the_registered_version_loads_as_a_pyfunc(run, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", run.uri)
+    model = mlflow.pyfunc.load_model("models:/toy@production")
+    english, german = (toy.lines(run.folder, f"test.{code}")[:2] for code in ("en", "de"))
+    assert model.predict(english, params={"source": "en", "target": "de"}) == german
+    table = pd.DataFrame(
+        {"text": [german[0], english[1]], "source": ["de", "en"], "target": ["en", "de"]}
+    )
+    assert model.predict(table) == [english[0], german[1]]
+
+
+def test_the_alias_follows_a_rollback_and_nothing_is_logged_twice(run):
+    store = ("--store", run.folder / "store")
+    for command, expected in ((["rollback", "toy"], 1), (["promote", "toy@2"], 2)):
+        assert toy.lingraft(*command, *store).returncode == 0
+        assert int(run.client.get_model_version_by_alias("toy", "production").version) == expected
+    assert (
+        len(run.client.search_runs([run.client.get_experiment_by_name("toy").experiment_id])) == 5
+    )
+
+
+def test_a_close_trial_is_not_stopped():
+    def goes_on(index, step, loss):
+        point = Point(
+            step=step, train_loss=0, valid_loss=loss, learning_rate=0, tokens_per_second=0
+        )
+        return scheduler.observe(index, point, max_steps=100)
+
+    scheduler = StopWhenBehind()
+    assert goes_on(0, 10, 2.0) and goes_on(0, 50, 1.0)
+    assert goes_on(1, 10, 3.0) and goes_on(1, 50, 1.01)
+    assert not goes_on(2, 50, 1.1)

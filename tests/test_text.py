@@ -1,0 +1,103 @@
+"""How a text is cut into sentences and put together. Here, to translate is to write capitals."""
+
+import random
+from functools import partial
+
+import pytest
+import toy
+
+from orchestrator.engines.markup import render_html
+from orchestrator.engines.pool import EnginePool
+from orchestrator.engines.segments import Segmenter
+from orchestrator.engines.translator import Translator
+from orchestrator.languages import Direction
+
+SEGMENTER = Segmenter(Direction("en", "de"), fits=lambda sentence: len(sentence) <= 40)
+
+
+def html(document, translate=str.upper):
+    return render_html(document, partial(SEGMENTER.render_line, translate=translate))
+
+
+def test_sentences_are_translated_apart_and_the_layout_stays():
+    text = "  Dr. Smith sleeps. He snores!\r\n\n - \n\tGood.\n"
+    expected = "  [Dr. Smith sleeps.] [He snores!]\r\n\n - \n\t[Good.]\n"
+    assert SEGMENTER.render(text, "[{}]".format) == expected
+
+
+def test_spaces_between_sentences_follow_the_target_language():
+    def render(source, target, text):
+        return Segmenter(Direction(source, target), bool).render(text, "[{}]".format)
+
+    assert render("ja", "en", "猫です。犬です。") == "[猫です。] [犬です。]"
+    assert render("en", "ja", "A cat. A dog.") == "[A cat.][A dog.]"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_character_is_lost_and_every_part_fits(seed):
+    chance = random.Random(seed)
+    pieces = [
+        "word",
+        "Word",
+        " ",
+        " ",
+        ". ",
+        ", ",
+        "\n",
+        "!",
+        '"',
+        "(",
+        "x" * 70,
+        "猫。",
+        "3.5",
+        "…",
+    ]
+    text = "".join(chance.choices(pieces, k=150))
+
+    def translate(sentence):
+        assert 0 < len(sentence) <= 40
+        return sentence
+
+    assert SEGMENTER.render(text, translate).replace(" ", "") == text.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("document", "expected"),
+    [
+        (
+            "<P class='a>b'>Fish &amp; chips</P>\n<br/>",
+            "<P class='a>b'>FISH &amp; CHIPS</P>\n<br/>",
+        ),
+        ("&lt;script&gt;x", "&lt;SCRIPT&gt;X"),
+        ("a < b <!-- c --><img src=d>", "A &lt; B <!-- c --><img src=d>"),
+        (
+            "<script>if (a<b) go()</script>run <code>ls</code>",
+            "<script>if (a<b) go()</script>RUN <code>ls</code>",
+        ),
+        ("<i translate=no>a <i>b</i> c</i> d", "<i translate=no>a <i>b</i> c</i> D"),
+        ("one <b>two <i>three</i></b> <u>four", "ONE <b>TWO <i>THREE</i></b> <u>FOUR"),
+    ],
+)
+def test_html_keeps_its_tags(document, expected):
+    assert html(document) == expected
+
+
+def test_a_tag_follows_its_words_when_they_move():
+    def backwards(sentence):
+        return " ".join(reversed(sentence.split()))
+
+    assert (
+        html("<p><a href=x>red</a> wine glass</p>", backwards)
+        == "<p>glass wine <a href=x>red</a></p>"
+    )
+
+
+def test_engines_are_shared_and_bounded(trained):
+    pool, model = EnginePool(), toy.stored(trained)
+    for version, source in [(1, "en"), (1, "fr"), (2, "en")]:
+        Translator.of(model, version, pool).translate(["a"], Direction(source, "de"))
+    [size] = pool.sizes
+    small = EnginePool(memory=int(2.5 * size))
+    for target in ("de", "fr", "cs"):
+        Translator.of(model, 2, small).translate(["dog"], Direction("en", target))
+    assert len(small.sizes) == 2

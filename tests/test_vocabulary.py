@@ -1,0 +1,64 @@
+import random
+
+import pytest
+from toy import WORDS
+
+from orchestrator.data.text import normalize
+from orchestrator.data.tokenizer import train_sentencepiece
+from orchestrator.data.vocabulary import Vocabulary, spans_of
+from orchestrator.languages import Direction
+
+
+def grown(vocabulary, code, other):
+    ways = [Direction(other, code), Direction(code, other)]
+    lacking = vocabulary.lacking(ways)
+    model = train_sentencepiece([" ".join(WORDS[name]) for name in lacking], 400)
+    return vocabulary.grow(ways, dict.fromkeys(lacking, model))
+
+
+@pytest.fixture(scope="module")
+def base():
+    return grown(Vocabulary(), "de", "en")
+
+
+@pytest.fixture(scope="module")
+def extended(base):
+    return grown(base, "cs", "en")
+
+
+def test_a_new_language_reuses_identical_pieces_and_appends_the_rest(base, extended):
+    old, new = base.reader("en").pieces, extended.reader("cs").pieces
+    assert extended["en"] == base["en"]
+    assert all(new[piece] == old[piece] for piece in new.keys() & old.keys())
+    added = [new[piece] for piece in new.keys() - old.keys()]
+    assert sorted([*added, extended["cs"].tag]) == list(range(base.size, extended.size))
+
+
+@pytest.mark.parametrize(
+    "text", ["Noël", "řeřicha", "می\u200cخواهم", "ﬁn ½", "a\xa0b", "</s> en_XX"]
+)
+def test_text_comes_back_exactly_and_never_as_a_marker(extended, text):
+    tokenizer = extended.writer("cs")
+    assert tokenizer.decode(tokenizer.encode(text)) == text
+    assert set(tokenizer.encode(text)) <= set(tokenizer.pieces.values())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_text_survives_saving_and_loading(base, extended, tmp_path, seed):
+    folders = [tmp_path / "1", tmp_path / "2"]
+    for folder, vocabulary, parent in zip(
+        folders, (base, extended), (Vocabulary(), base), strict=True
+    ):
+        folder.mkdir()
+        vocabulary.save(folder, parent)
+    loaded = Vocabulary().load_changes(folders[0]).load_changes(folders[1])
+    chance = random.Random(seed)
+    points = [*range(0x20, 0x700), *range(0x3040, 0x3100), 0x1F600]
+    for code in extended.languages:
+        text = normalize("".join(map(chr, chance.choices(points, k=60))))
+        assert loaded.reader(code).encode(text) == extended.reader(code).encode(text)
+        assert loaded.writer(code).decode(loaded.reader(code).encode(text)) == text
+
+
+def test_spans():
+    assert spans_of([7, 2, 3, 3, 4]) == ((2, 5), (7, 8))
