@@ -62,7 +62,7 @@ def fresh(tmp_path):
     return tmp_path
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(trained, tmp_path_factory):
     """Serves version 2. Version 3 is sound but refused, and holds markup where users' text goes."""
     folder = shutil.copytree(trained, tmp_path_factory.mktemp("served") / "project")

@@ -48,8 +48,8 @@ def steady_load(server, sentence, clients=16):
             yield answers
         finally:
             stop.set()
-        for future in running:
-            future.result()
+            for future in running:
+                future.result()
 
 
 def test_the_libretranslate_client(server, text):
@@ -75,10 +75,17 @@ def test_json_a_form_and_a_query_string_agree(server, text):
     assert server.ask("/translate", f"{parts}--b--\r\n".encode(), multipart) == expected
 
 
+def test_a_form_may_hold_unescaped_text(server, text):
+    body = f"q={text['cs'][0]}&source=cs&target=en&api_key={KEY}".encode()
+    answer = server.ask("/translate", body, {"Content-Type": "application/x-www-form-urlencoded"})
+    assert answer[1]["translatedText"] == text["en"][0]
+
+
 def test_auto_alternatives_html_and_pinning(server, text):
     mixed = server.translate([text["cs"][0], "Die Kinder spielen im Garten."], "auto")
     assert [found["language"] for found in mixed["detectedLanguage"]] == ["cs", "de"]
     assert mixed["translatedText"][1] == "Die Kinder spielen im Garten."
+    assert server.translate("dog", "auto", "cs")["detectedLanguage"]["language"] == "en"
     answer = server.translate(text["en"][0], alternatives=2)
     assert answer["translatedText"] == text["de"][0] not in answer["alternatives"]
     assert 1 <= len(answer["alternatives"]) <= 2
@@ -194,16 +201,16 @@ def test_a_killed_replica_comes_back_with_the_production_version(server):
 
 def test_a_flood_is_refused_in_part_and_starts_another_replica(server):
     stop, statuses = threading.Event(), set()
-    heavy = REQUEST | {"q": [f"dog {n} " + "cat " * 30 for n in range(20)]}
 
-    def client():
+    def client(number):
+        heavy = REQUEST | {"q": [f"dog {number} {n} " + "cat " * 30 for n in range(10)]}
         while not stop.is_set():
             statuses.add(status := server.ask("/translate", heavy)[0])
             if status == 429:
                 return
 
     with ThreadPoolExecutor(160) as pool:
-        running = [pool.submit(client) for _ in range(160)]
+        running = [pool.submit(client, number) for number in range(160)]
         try:
             eventually(lambda: 429 in statuses and len(replicas(server)) == 2)
         finally:

@@ -10,6 +10,7 @@ from orchestrator.engines.markup import render_html
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.segments import Segmenter
 from orchestrator.engines.translator import Translator
+from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 
 SEGMENTER = Segmenter(Direction("en", "de"), fits=lambda sentence: len(sentence) <= 40)
@@ -31,6 +32,16 @@ def test_spaces_between_sentences_follow_the_target_language():
 
     assert render("ja", "en", "猫です。犬です。") == "[猫です。] [犬です。]"
     assert render("en", "ja", "A cat. A dog.") == "[A cat.][A dog.]"
+
+
+@pytest.mark.parametrize("name", ["https://x.example/p?Q=1", "java.util.List", "plan B\xa0"])
+def test_names_stay_whole(name):
+    assert SEGMENTER.render(f"See {name}. Go on.", str) == f"See {name}. Go on."
+
+
+def test_html_that_cannot_be_parsed_is_bad_input():
+    with pytest.raises(InputError, match="not valid HTML"):
+        html("&#" + "1" * 5000 + ";")
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -67,6 +78,10 @@ def test_no_character_is_lost_and_every_part_fits(seed):
         (
             "<P class='a>b'>Fish &amp; chips</P>\n<br/>",
             "<P class='a>b'>FISH &amp; CHIPS</P>\n<br/>",
+        ),
+        (
+            "<ul><li class=notranslate>a<li>b</ul>c <d",
+            "<ul><li class=notranslate>a<li>B</ul>C &lt;D",
         ),
         ("&lt;script&gt;x", "&lt;SCRIPT&gt;X"),
         ("a < b <!-- c --><img src=d>", "A &lt; B <!-- c --><img src=d>"),

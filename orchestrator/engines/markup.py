@@ -8,10 +8,13 @@ from html.parser import HTMLParser
 from typing import Literal, NamedTuple
 
 from orchestrator.engines.segments import Lookup, has_words
+from orchestrator.errors import InputError
 
 _PHRASING = set("a abbr b cite del em font i ins mark q s small span strong sub sup u".split())
 _VERBATIM = set("code kbd math pre samp script style svg textarea var".split())
 _VOID = set("area base br col embed hr img input link meta source track wbr".split())
+_SELF_ENDING = set("dd dt li option p td th tr".split())  # by the next of their kind
+_MAX_STRETCHES = 50
 
 Kind = Literal["text", "open", "close", "fixed"]  # `open` and `close` are phrasing tags
 
@@ -41,7 +44,7 @@ def _render_run(run: Sequence[_Token], translate: Lookup) -> str:
     """
     texts = {i: html.unescape(token.raw) for i, token in enumerate(run) if token.kind == "text"}
     alone = {i: translate(text) for i, text in texts.items() if has_words(text)}
-    if len(alone) > 1 and (phrases := _phrases(run)) is not None:
+    if 1 < len(alone) <= _MAX_STRETCHES and (phrases := _phrases(run)) is not None:
         whole = translate("".join(texts.values()))
         if marked := _mark(whole, [(a, alone.get(i, texts[i]), b) for a, i, b in phrases]):
             return marked
@@ -83,9 +86,14 @@ def _escape(text: str) -> str:
 
 
 def _tokens(document: str) -> Iterator[_Token]:
+    # No tag ends after the last ">", and the parser takes quadratic time to find that out.
+    end = document.rfind(">") + 1
     parser = _Parser(document)
-    parser.feed(document)
-    parser.close()
+    try:
+        parser.feed(document[:end] + document[end:].replace("<", " "))
+        parser.close()
+    except (AssertionError, ValueError) as error:
+        raise InputError(f"the text is not valid HTML: {str(error)[:80]}") from None
     starts = [(0, "fixed"), *parser.starts, (len(document), "fixed")]
     for (start, kind), (end, _) in itertools.pairwise(starts):
         if end > start:
@@ -99,20 +107,27 @@ class _Parser(HTMLParser):
         super().__init__()
         self.starts: list[tuple[int, Kind]] = []
         self._lines = [0, *(match.end() for match in re.finditer("\n", document))]
-        self._verbatim: list[str] = []  # the element that is not translated, once for each nesting
+        self._open: list[tuple[str, bool]] = []  # with whether the content is left untranslated
+
+    @property
+    def _verbatim(self) -> bool:
+        return bool(self._open) and self._open[-1][1]
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = dict(attrs)
         is_excluded = given.get("translate") == "no" or "notranslate" in (given.get("class") or "")
-        opens = tag in self._verbatim if self._verbatim else tag in _VERBATIM or is_excluded
-        if opens and tag not in _VOID:
-            self._verbatim.append(tag)
+        if tag in _SELF_ENDING and self._open and self._open[-1][0] == tag:
+            self._open.pop()
+        if tag not in _VOID:
+            self._open.append((tag, self._verbatim or is_excluded or tag in _VERBATIM))
         self._note("open" if tag in _PHRASING else "fixed")
 
     def handle_endtag(self, tag: str) -> None:
         self._note("close" if tag in _PHRASING else "fixed")
-        if tag in self._verbatim:
-            self._verbatim.pop()
+        for depth in reversed(range(len(self._open))[-100:]):
+            if self._open[depth][0] == tag:
+                del self._open[depth:]
+                break
 
     def handle_data(self, data: str) -> None:
         if self._verbatim or not self.starts or self.starts[-1][1] != "text":

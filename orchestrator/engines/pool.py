@@ -38,16 +38,22 @@ class EnginePool:
 
     def engine(self, view: View, int8: bool) -> Engine:
         key = (view.key, int8)
-        engine = self._engines.get(key) or self._load(view, int8)  # others translate meanwhile
+        if not (engine := self._engines.get(key)):
+            self._make_room(max(self.sizes, default=0))  # a model's engines are of like size
+            engine = self._load(view, int8)  # outside the lock, so others translate meanwhile
+            self._make_room(engine.size)
         with self._lock:
             self._engines.pop(key, None)
-            while (
-                self._engines
-                and engine.size + sum(e.size for e in self._engines.values()) > self._memory
-            ):
-                del self._engines[next(iter(self._engines))]
             self._engines[key] = engine
         return engine
+
+    def _make_room(self, needed: int) -> None:
+        with self._lock:
+            while (
+                self._engines
+                and needed + sum(e.size for e in self._engines.values()) > self._memory
+            ):
+                del self._engines[next(iter(self._engines))]
 
     def _load(self, view: View, int8: bool) -> Engine:
         if self._name == "torch" or not is_expressible(view.architecture):

@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
@@ -15,10 +16,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from orchestrator.errors import InputError
 from orchestrator.serving import protocol
-from orchestrator.serving.batcher import MAX_WAITING, QueueFull
+from orchestrator.serving.batcher import QueueFull
 from orchestrator.serving.live import LiveModel
 from orchestrator.serving.metrics import Meters, Usage
-from orchestrator.serving.options import Keys
+from orchestrator.serving.options import Options
 from orchestrator.serving.service import Service, detect, languages
 
 VERSION_HEADER = "X-Lingraft-Version"
@@ -26,12 +27,21 @@ VERSION_HEADER = "X-Lingraft-Version"
 logger = logging.getLogger("ray.serve")
 
 
-def create_api(live: LiveModel, keys: Keys) -> FastAPI:
+def create_api(service: Service, options: Options) -> FastAPI:
+    live, keys = service.live, options.keys
     api = FastAPI(title=f"Lingraft: {live.name}", redoc_url=None)
     api.add_middleware(_Envelope, live=live)
+    if keys.hashes or options.allow_anonymous:  # else any web page could use a private model
+        api.add_middleware(
+            CORSMiddleware,
+            allow_origins=["*"],
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=[VERSION_HEADER],
+        )
     for kind in (HTTPException, RequestValidationError):
         api.add_exception_handler(kind, lambda request, error: _problem(error))
-    service, page = Service(live), (files(__package__) / "page.html").read_text("utf-8")
+    page = (files(__package__) / "page.html").read_text("utf-8")
 
     async def admitted(request: Request, kind: type[protocol.R]) -> protocol.R:
         parsed = await protocol.read(request, kind)
@@ -120,7 +130,6 @@ def _problem(error: Exception) -> JSONResponse:
         case InputError():
             return JSONResponse({"error": str(error)}, 400)
         case QueueFull():
-            message = f"{MAX_WAITING} requests are waiting already; try again shortly"
-            return JSONResponse({"error": message}, 429, {"Retry-After": "1"})
+            return JSONResponse({"error": str(error)}, 429, {"Retry-After": "1"})
     logger.error("A request failed", exc_info=error)
     return JSONResponse({"error": "this version cannot answer now; the server's log says why"}, 503)

@@ -7,12 +7,14 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from orchestrator.engines.translator import Text, Translation
 from orchestrator.languages import Direction
 from orchestrator.serving.live import Served
 
 MAX_WAITING = 128  # requests in one replica
+_MAX_WAITING_CHARACTERS = 500_000
 _BATCH_CHARACTERS = 20_000
 
 
@@ -26,26 +28,32 @@ class _Job:
     texts: Sequence[Text]
     result: Future[list[Translation]] = field(default_factory=Future)
 
+    @cached_property
+    def size(self) -> int:
+        return sum(len(text.content) for text in self.texts)
+
 
 class Batcher:
     """No request waits for company: a batch is whatever arrived while the last one ran."""
 
     def __init__(self) -> None:
         self._arrivals: queue.SimpleQueue[_Job] = queue.SimpleQueue()
-        self._waiting = 0
-        threading.Thread(target=self._work, daemon=True).start()
+        self._waiting: set[_Job] = set()
+        self.thread = threading.Thread(target=self._work, daemon=True)
+        self.thread.start()
 
     async def translate(
         self, served: Served, direction: Direction, texts: Sequence[Text], count: int
     ) -> list[Translation]:
-        if self._waiting >= MAX_WAITING:
-            raise QueueFull
-        self._waiting += 1
+        characters = sum(job.size for job in self._waiting)
+        if len(self._waiting) >= MAX_WAITING or characters >= _MAX_WAITING_CHARACTERS:
+            raise QueueFull(f"{len(self._waiting)} requests are waiting already; try again shortly")
+        self._waiting.add(job := _Job((served, direction, count), texts))
         try:
-            self._arrivals.put(job := _Job((served, direction, count), texts))
+            self._arrivals.put(job)
             return await asyncio.wrap_future(job.result)
         finally:
-            self._waiting -= 1
+            self._waiting.remove(job)
 
     def _work(self) -> None:
         backlog: list[_Job] = []
@@ -64,7 +72,7 @@ def _next_batch(backlog: list[_Job]) -> list[_Job]:
     for job in backlog:
         if job.key == backlog[0].key and size < _BATCH_CHARACTERS:
             batch.append(job)
-            size += sum(len(text.content) for text in job.texts)
+            size += job.size
     return batch
 
 

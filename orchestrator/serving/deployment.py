@@ -17,6 +17,7 @@ from orchestrator.serving.api import create_api
 from orchestrator.serving.batcher import MAX_WAITING
 from orchestrator.serving.live import LiveModel
 from orchestrator.serving.options import THREADS, Options
+from orchestrator.serving.service import Service
 from orchestrator.store.models import StoredModel
 
 _REQUESTS_PER_REPLICA = 16  # waiting on average, above which another replica starts
@@ -27,6 +28,7 @@ _REQUESTS_PER_REPLICA = 16  # waiting on average, above which another replica st
     max_ongoing_requests=8 * MAX_WAITING,
     max_queued_requests=8 * MAX_WAITING,
     health_check_period_s=2,
+    graceful_shutdown_timeout_s=300,
     graceful_shutdown_wait_loop_s=0.2,
     logging_config={"enable_access_log": False},  # a query string holds text and keys
 )
@@ -34,7 +36,16 @@ _REQUESTS_PER_REPLICA = 16  # waiting on average, above which another replica st
 class Endpoint:
     def __init__(self, model: StoredModel, fixed: int | None, options: Options) -> None:
         torch.set_num_threads(min(THREADS, os.cpu_count() or 1))
-        self._api = create_api(LiveModel(model, fixed, options.memory), options.keys)
+        if not options.gpus:
+            os.environ["CUDA_VISIBLE_DEVICES"] = (
+                ""  # Ray shows an actor GPUs that it did not ask for
+            )
+        self._service = Service(LiveModel(model, fixed, options.memory))
+        self._api = create_api(self._service, options)
+
+    def check_health(self) -> None:
+        if not self._service.batcher.thread.is_alive():
+            raise RuntimeError("the translating thread has ended")
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return self._api
@@ -49,12 +60,14 @@ def serving(model: StoredModel, fixed: int | None, options: Options) -> Iterator
         if options.gpus and not cluster_address() and "GPU" not in ray.cluster_resources():
             raise InputError("this machine has no GPU; leave --gpus out")
         logging.getLogger("ray.serve").setLevel(logging.ERROR)
+        if serve.status().proxies:  # Serve would keep its address, whatever we ask for
+            raise LingraftError(
+                "Ray Serve is running on this cluster already; stop it, or use another cluster"
+            )
         serve.start(
             http_options={"host": options.host, "port": port},
             logging_config={"enable_access_log": False},
         )
-        if others := sorted(set(serve.status().applications) - {model.name}):
-            raise LingraftError(f"this Ray cluster serves {others[0]} already; use another cluster")
         deployment = Endpoint.options(  # type: ignore[attr-defined]
             # A replica reserves no CPU, so that an episode can run beside it on a small cluster.
             ray_actor_options={"num_cpus": 0, "num_gpus": options.gpus},
@@ -67,10 +80,10 @@ def serving(model: StoredModel, fixed: int | None, options: Options) -> Iterator
             },
         )
         try:
-            serve.run(deployment.bind(model, fixed, options), name=model.name)
-        except RuntimeError as error:
-            raise LingraftError(f"Ray Serve could not start {model.name}: {error}") from error
-        try:
+            try:
+                serve.run(deployment.bind(model, fixed, options), name=model.name)
+            except RuntimeError as error:
+                raise LingraftError(f"Ray Serve could not start {model.name}: {error}") from error
             yield f"http://{f'[{options.host}]' if ':' in options.host else options.host}:{port}"
         finally:
             serve.delete(model.name)

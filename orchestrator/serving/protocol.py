@@ -1,6 +1,7 @@
 """Requests and answers in the shapes of LibreTranslate's protocol, and their limits."""
 
 from typing import Any, Literal, TypeVar
+from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,7 +15,7 @@ MAX_TEXTS = 256
 MAX_CHARACTERS = 50_000
 
 _DRAINED_BYTES = 32_000_000
-_FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
+_ENCODED, _MULTIPART = ("application/x-www-form-urlencoded", "multipart/form-data")
 
 
 class DetectRequest(BaseModel):
@@ -73,7 +74,8 @@ R = TypeVar("R", bound=DetectRequest)
 def documented(kind: type[BaseModel]) -> dict[str, Any]:
     """A route's OpenAPI entries. FastAPI cannot derive a body that may be JSON or a form."""
     content = {
-        media: {"schema": kind.model_json_schema()} for media in ("application/json", *_FORMS)
+        media: {"schema": kind.model_json_schema()}
+        for media in ("application/json", _ENCODED, _MULTIPART)
     }
     return {
         "openapi_extra": {"requestBody": {"content": content}},
@@ -106,7 +108,13 @@ async def _body_fields(request: Request) -> dict[str, Any]:
     if not body:
         return {}
     media = request.headers.get("content-type", "").lower()
-    if media.startswith(_FORMS) and not body.startswith(b"{"):  # `curl -d` calls JSON a form
+    if media.startswith(_ENCODED) and not body.startswith(b"{"):  # `curl -d` calls JSON a form
+        try:  # Starlette would read the unescaped UTF-8 that curl sends as Latin-1
+            pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict")
+        except UnicodeDecodeError:
+            raise HTTPException(400, "the form is not UTF-8") from None
+        return _plain(ImmutableMultiDict(pairs))
+    if media.startswith(_MULTIPART):
 
         async def replay() -> Message:
             return {"type": "http.request", "body": body}

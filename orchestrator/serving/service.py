@@ -12,11 +12,13 @@ from orchestrator.serving.live import LiveModel, Served
 from orchestrator.serving.metrics import Usage
 from orchestrator.serving.protocol import Detection, LanguageEntry, Translated, TranslateRequest
 
+_SURE = 50  # percent
+
 
 class Service:
     def __init__(self, live: LiveModel) -> None:
         self.live = live
-        self._batcher = Batcher()
+        self.batcher = Batcher()
 
     async def version(self, number: int | None, usage: Usage) -> Served:
         served = self.live.current
@@ -30,7 +32,7 @@ class Service:
         lineage, texts = served.translator.lineage, request.texts
         target, detections = lineage.target(request.target), None
         if request.source == "auto":
-            detections = await run_in_threadpool(detect, served, texts, request.format)
+            detections = await run_in_threadpool(_detect_sources, served, request, target)
             sources = [detection.language for detection in detections]
         else:
             sources = [lineage.source(request.source)] * len(texts)
@@ -44,7 +46,7 @@ class Service:
             direction = lineage.direction(source, target)
             usage.direction = str(direction) if len(places) == 1 else f"auto-{target}"
             own = [Text(texts[place], request.format) for place in places[source]]
-            translated = await self._batcher.translate(served, direction, own, count)
+            translated = await self.batcher.translate(served, direction, own, count)
             for place, result in zip(places[source], translated, strict=True):
                 results[place] = result
         usage.source_tokens = sum(result.source_tokens for result in results)
@@ -64,18 +66,24 @@ class Service:
         )
 
 
-def detect(served: Served, texts: list[str], markup: str = "text") -> list[Detection]:
+def detect(served: Served, texts: list[str]) -> list[Detection]:
     """Among the model's source languages; the first of them, with no confidence, if none fits."""
-    detections = []
-    for text in texts:
-        code, probability = served.identifier.best(visible_text(text) if markup == "html" else text)
-        detections.append(
-            Detection(
-                language=code or served.translator.lineage.vocabulary.sources[0],
-                confidence=round(100 * probability, 1) if code else 0,
-            )
-        )
-    return detections
+    first = served.translator.lineage.vocabulary.sources[0]
+    found = [served.identifier.best(t) if any(map(str.isalpha, t)) else (None, 0) for t in texts]
+    return [
+        Detection(language=code or first, confidence=round(100 * probability, 1) if code else 0)
+        for code, probability in found
+    ]
+
+
+def _detect_sources(served: Served, request: TranslateRequest, target: str) -> list[Detection]:
+    """A text too short to tell goes with the rest of its list, and is not left untranslated."""
+    texts = list(map(visible_text, request.texts)) if request.format == "html" else request.texts
+    whole, *each = detect(served, [" ".join(texts), *texts])
+    if whole.confidence < _SURE:
+        others = [code for code in served.translator.lineage.vocabulary.sources if code != target]
+        whole = Detection(language=others[0] if others else target, confidence=0)
+    return [detection if detection.confidence >= _SURE else whole for detection in each]
 
 
 def languages(served: Served) -> list[LanguageEntry]:
