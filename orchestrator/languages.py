@@ -10,6 +10,9 @@ from orchestrator.errors import InputError
 
 _ENGLISH = Locale("en")
 
+# Codes under which models file a language that users know by another, mostly a macrolanguage.
+_SAME = {"fil": "tl", "nb": "no", "pbt": "ps", "quy": "qu", "fuv": "ff"}
+
 
 class _Code(NamedTuple):
     language: str
@@ -30,7 +33,12 @@ class _Code(NamedTuple):
         table = get_global("likely_subtags")
         entry = table.get(f"{self.language}_{self.territory}") or table.get(self.language)
         usual = _Code.parse(entry) if entry else self
-        return _Code(self.language, self.script or usual.script, self.territory or usual.territory)
+        script = self.script or usual.script
+        return _Code(
+            _SAME.get(self.language, self.language),
+            "Hang" if script == "Kore" else script,
+            self.territory or usual.territory,
+        )
 
 
 def bare(code: str) -> str:
@@ -72,15 +80,19 @@ def closest(code: str, offered: Iterable[str]) -> str | None:
     `pt` serves `pt-BR` and the reverse, but `pt-PT` does not serve `pt-BR`, nor `zh` `zh-Hant`.
     """
     wanted = _understood(code)
-    ranked: list[tuple[bool, bool, int, str]] = []
+    ranked: list[tuple[tuple[bool, ...], int, str]] = []
     for other in offered:
         if bare(other).lower() == bare(code).lower():
             return other
         found = _understood(other)
-        if not (wanted and found) or wanted.likely()[:2] != found.likely()[:2]:
+        if not (wanted and found) or wanted.likely().language != found.likely().language:
+            continue
+        other_script = wanted.likely().script != found.likely().script
+        if other_script and (wanted.script or wanted.territory):
             continue
         if not (wanted.territory and found.territory) or wanted.territory == found.territory:
-            ranked.append((wanted != found, wanted.likely() != found.likely(), len(ranked), other))
+            distance = (other_script, wanted != found, wanted.likely() != found.likely())
+            ranked.append((distance, len(ranked), other))
     return min(ranked)[-1] if ranked else None
 
 

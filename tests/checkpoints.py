@@ -136,7 +136,10 @@ FAMILIES = {
     ),
     "m2m": (m2m, {"source": "en", "tag": "__de__"}),
     "marian": (marian, {}),
-    "marian-tagged": (lambda raw: marian(raw, tags=[">>deu<<", ">>fra<<"]), {"prefix": ">>deu<< "}),
+    "marian-tagged": (
+        lambda raw: marian(raw, tags=[">>deu<<", ">>fra<<", ">>deu_Latn<<"]),
+        {"prefix": ">>deu<< "},
+    ),
     "marian-split": (lambda raw: marian(raw, split=True), {}),
     "t5": (t5, {"prefix": "translate English to German: "}),
     "t5-untied": (lambda raw: t5(raw, untied=True), {"prefix": "translate English to German: "}),

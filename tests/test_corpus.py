@@ -5,7 +5,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from orchestrator.data.corpus import Corpus
+from orchestrator.data.corpus import Reserved, read_corpora
 from orchestrator.errors import InputError
 from orchestrator.plan.schema import CorpusSpec
 
@@ -13,11 +13,15 @@ ENGLISH = "The children are playing with a ball in the garden behind house {}"
 CZECH = "Děti si hrají s míčem na zahradě za domem číslo {}"
 
 
+def read(spec, folder):
+    return read_corpora([spec], folder, Reserved())[0]
+
+
 def load(folder, **splits):
     for split, pairs in splits.items():
         (folder / f"{split}.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in pairs), "utf-8")
     paths = {split: f"{split}.tsv" for split in splits}
-    return Corpus(CorpusSpec(languages=("en", "cs"), **paths), folder)
+    return read(CorpusSpec(languages=("en", "cs"), **paths), folder)
 
 
 def test_cleaning_counts_what_it_drops(tmp_path):
@@ -57,8 +61,8 @@ def test_a_prefix_may_be_a_url_and_is_fetched_once(tmp_path, monkeypatch):
         spec = CorpusSpec(
             languages=("en", "cs"), valid=f"http://127.0.0.1:{server.server_port}/val"
         )
-        assert Corpus(spec, tmp_path).held_out["valid"] == [("dog", "pes")]
+        assert read(spec, tmp_path).held_out["valid"] == [("dog", "pes")]
         with pytest.raises(InputError, match=r"val\.de does not exist"):
-            Corpus(CorpusSpec(languages=("en", "de"), valid=spec.valid), tmp_path)
+            read(CorpusSpec(languages=("en", "de"), valid=spec.valid), tmp_path)
         server.shutdown()
-    assert Corpus(spec, tmp_path).held_out["valid"] == [("dog", "pes")]
+    assert read(spec, tmp_path).held_out["valid"] == [("dog", "pes")]

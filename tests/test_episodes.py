@@ -7,10 +7,13 @@ from toy import CZECH, corpus, episode, run_here
 
 import orchestrator
 from orchestrator.episode import release
+from orchestrator.episode.agenda import agenda
 from orchestrator.episode.search import choose
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
 from orchestrator.models.patch import load_masks
+from orchestrator.plan.loader import load_plan
+from orchestrator.progress import unwatched
 from orchestrator.store.records import Trial
 
 GREEK = episode("greek", corpus("en", "el"))
@@ -78,6 +81,22 @@ def test_an_episode_may_add_two_languages_or_improve_a_pair(project):
     before, after = (Lineage.open(model.lineage(number)) for number in (3, 4))
     assert after.vocabulary.size == before.vocabulary.size
     assert after.view(Direction("fr", "de")).key == before.view(Direction("fr", "de")).key
+
+
+def test_improving_a_pair_keeps_its_guard_and_does_not_train_on_it(project):
+    text = {
+        code: toy.lines(project, f"train.{code}") + toy.lines(project, f"test.{code}")
+        for code in ("en", "de")
+    }
+    (project / "more.tsv").write_text(
+        "".join(map("{}\t{}\n".format, text["de"], text["en"])), "utf-8"
+    )
+    more = episode("more", {"languages": ["de", "en"], "train": "more.tsv"}, steps=2)
+    plan = load_plan(toy.write_plan(project, toy.base(), CZECH, more))
+    [read] = agenda(plan, toy.stored(project), unwatched)[-1].corpora
+    assert read.tallies["train"].dropped["in_valid_or_test"] == 20
+    scores = run_here(project, toy.base(), CZECH, more).version(3).assessment.scores
+    assert scores["valid"]["en-de"].sentences == 40 != read.tallies["valid"].kept
 
 
 def test_an_unchanged_plan_does_nothing_and_changed_text_makes_a_version(project):

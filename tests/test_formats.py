@@ -57,6 +57,8 @@ def quote(text):
 FILES = {
     "plain.tsv": "".join(f"{en}\t{cs}\n" for en, cs in PAIRS),
     "header.tsv": "id\tCzech\ten_US\n" + "".join(f"1\t{cs}\t{en}\n" for en, cs in PAIRS),
+    "quoted.tsv": "".join(f"{en}\t{cs}\n" for en, cs in QUOTED),
+    "titled.csv": "Glossary,\n\nen,cs\n" + "".join(f"{en},{cs}\n" for en, cs in QUOTED),
     "comma.csv": "en,cs\n" + "".join(f"{en},{cs}\n" for en, cs in QUOTED),
     "semicolon.csv": "Source;Target\n" + "".join(f"{en};{cs}\n" for en, cs in QUOTED),
     "flat.jsonl": "".join(json.dumps({"cs": cs, "en": en}) + "\n" for en, cs in PAIRS),
@@ -180,6 +182,13 @@ def test_po_gives_the_singular_and_skips_what_is_not_a_translation(read):
     )
     text = po(entries, "ar", "nplurals=6; plural=n==0 ? 0 : n==1 ? 1 : 2;")
     assert read("a.po", text, languages=("ar", "en")) == [("one", "file"), ("", "guess")]
+
+
+def test_what_only_looks_ambiguous(read):
+    assert read("a.csv", "Hello, world;Ahoj světe\n") == [("Hello, world", "Ahoj světe")]
+    assert read("a.csv", "text_cs,text_en\npes,dog\n") == [("dog", "pes")]
+    assert read("a.tmx", tmx([("one<ph>&lt;br/></ph>two", "x")])) == [("one two", "x")]
+    assert read("a.po", po('msgid "dog"\nmsgstr "pas"', "sr@latin"), languages=("en", "sr-Latn"))
 
 
 def test_columns_can_be_named_or_numbered(read):

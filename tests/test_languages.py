@@ -38,6 +38,9 @@ def test_an_unknown_language_gets_a_remedy(code, remedy):
         ("pt-BR", ["pt-PT"], None),
         ("zh-TW", ["zh", "zh-Hant"], "zh-Hant"),
         ("zh-Hant", ["zh"], None),
+        ("ko", ["ko-Hang"], "ko-Hang"),
+        ("nb", ["no-NO"], "no-NO"),
+        ("sat", ["sat-Beng"], "sat-Beng"),
         ("cs", ["id", "note", "CS-CZ"], "CS-CZ"),
     ],
 )

@@ -182,9 +182,18 @@ def test_exports_reproduce_the_product_without_lingraft(families, trained, tmp_p
         ("mbart", {"pt-BR": "pt_XX", "cs": "cs_CZ", "zh_CN": "zh_CN", "ar": "ar_AR", "el": None}),
         (
             "nllb",
-            {"pt-BR": "por_Latn", "zh-TW": "zho_Hant", "ces_Latn": "ces_Latn", "fa": "pes_Arab"},
+            {
+                "pt-BR": "por_Latn",
+                "zh-TW": "zho_Hant",
+                "ces_Latn": "ces_Latn",
+                "fa": "pes_Arab",
+                "ko": "kor_Hang",
+                "tl": "tgl_Latn",
+                "ps": "pbt_Arab",
+                "tw": "twi_Latn",
+            },
         ),
-        ("m2m", {"pt-BR": "pt", "__cs__": "cs", "nso": "ns"}),
+        ("m2m", {"pt-BR": "pt", "__cs__": "cs", "nso": "ns", "nb": "no", "fil": "tl"}),
         ("marian-tagged", {"fr": "fra", ">>fra<<": "fra", "cs": None}),
     ],
 )
@@ -209,6 +218,15 @@ def test_a_later_episode_does_not_need_the_checkpoint(families, tmp_path):
         "spelled", corpus("en_XX", "cs_CZ", ["train", "valid"], directions=["en_XX-cs_CZ"]), steps=2
     )
     assert run_here(folder, BASE, ADD, IMPROVE, spelled).version(4).trained == [("en", "cs")]
+
+
+def test_scoring_a_language_does_not_make_t5_know_it(families, fresh):
+    base = {
+        "pretrained": str(families["t5"].folder / "checkpoint"),
+        "corpora": [corpus("en", "cs", ["valid"])],
+    }
+    with pytest.raises(orchestrator.InputError, match="cannot write cs"):
+        run_here(fresh, base)
 
 
 def test_other_architectures_are_refused_by_name_and_their_code_is_not_run(fresh):

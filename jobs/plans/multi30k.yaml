@@ -11,7 +11,7 @@ base:
       valid: &valid ${MULTI30K:-https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d/data/task1/raw}/val
       test: &test ${MULTI30K:-https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d/data/task1/raw}/test_2016_flickr
     - {languages: [en, fr], train: *train, valid: *valid, test: *test}
-  training: {max_steps: 2600}
+  training: {max_steps: 2400}
 
 episodes:
   - name: czech

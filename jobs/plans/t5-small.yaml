@@ -20,13 +20,13 @@ episodes:
         test: *test
     b: 75
     probe: {max_steps: 200, learning_rate: 0.001, validate_every: 100}
-    training: {max_steps: 500, batch_tokens: 500, learning_rate: 0.002, dropout: 0, validate_every: 250}
+    training: {max_steps: 400, batch_tokens: 500, learning_rate: 0.002, dropout: 0, validate_every: 400}
 
   - name: german-captions
     corpora:
       - {languages: [en, de], directions: [en-de], train: *train, valid: *valid, test: *test}
     b: 75
-    probe: {max_steps: 30, learning_rate: 0.0003}
-    training: {max_steps: 150, batch_tokens: 500, learning_rate: 0.0005, dropout: 0, validate_every: 150}
+    probe: {max_steps: 20, learning_rate: 0.0003}
+    training: {max_steps: 100, batch_tokens: 400, learning_rate: 0.0005, dropout: 0, validate_every: 100}
 
 gate: {min_bleu: 10, max_forgetting: 0.5, max_off_target: 10}

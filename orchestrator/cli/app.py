@@ -170,7 +170,7 @@ def serve(
     ] = 0,
     memory: Annotated[
         float, typer.Option(min=0, help="GB of weights that a replica keeps loaded.")
-    ] = 4,
+    ] = 8,
     metrics_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Where a local Ray offers metrics.")
     ] = None,

@@ -6,7 +6,7 @@ from pathlib import Path
 from orchestrator.cli.console import err, out, watching
 from orchestrator.cli.status import print_findings, print_status, print_table, print_trials
 from orchestrator.cluster.controller import run_plan
-from orchestrator.data.corpus import Corpus
+from orchestrator.data.corpus import Reserved, read_corpora
 from orchestrator.data.sources import MissingFile
 from orchestrator.episode.agenda import agenda
 from orchestrator.plan.loader import load_plan
@@ -18,12 +18,12 @@ from orchestrator.store.records import Version
 def check(path: Path, store: Store, as_json: bool) -> None:
     plan = load_plan(path)
     model = store.model(plan.model)
-    rows, warnings = [], []
+    rows, warnings, reserved = [], [], Reserved()
     with watching() as watch:
         for step, item in zip(plan.steps, agenda(plan, model, watch), strict=True):
             if isinstance(item, Version):
                 try:
-                    corpora = [Corpus(spec, plan.folder, watch) for spec in step.corpora]
+                    corpora = read_corpora(step.corpora, plan.folder, reserved, watch)
                 except MissingFile:
                     err.print(f"{step.name} is {model.label(item.version)} and needs no files now")
                     continue

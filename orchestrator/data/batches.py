@@ -5,6 +5,7 @@ noisier gradient, and ever-changing shapes make the CPU's matrix library recompi
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from orchestrator.data.tokens import Bitext
 from orchestrator.data.vocabulary import Vocabulary
 
 _ROW_WIDTH = 64  # or the multiple of it that the batch's longest sentence needs
+_WIDTH_STEP = 8
 _VALIDATION_BATCHES = 20
 
 NOTHING = -1  # a label or a language where there is nothing to predict
@@ -100,10 +102,9 @@ def validation_batches(
 
 def pack(examples: Sequence[Example]) -> Batch:
     """First fit, longest first, with a sentence's two sides in rows of the same number."""
-    longest = max(max(len(e.source), len(e.target)) for e in examples)
-    width = -(-longest // _ROW_WIDTH) * _ROW_WIDTH
+    source_width, width = _widths(examples)
     rows: list[list[Example]] = [[] for _ in examples]
-    room = np.full((len(examples), 2), width)
+    room = np.tile([source_width, width], (len(examples), 1))
     for example in sorted(examples, key=lambda e: -len(e.source) - len(e.target)):
         need = (len(example.source), len(example.target))
         row = (room >= need).all(axis=1).argmax()
@@ -111,13 +112,21 @@ def pack(examples: Sequence[Example]) -> Batch:
         room[row] -= need
     rows = [row for row in rows if row]
     return Batch(
-        source=Side.of([[e.source for e in row] for row in rows], width),
+        source=Side.of([[e.source for e in row] for row in rows], source_width),
         target=Side.of([[e.target for e in row] for row in rows], width),
         labels=_lay_out([[e.labels for e in row] for row in rows], width, NOTHING),
         languages=_lay_out(
             [[[e.language] * len(e.labels) for e in row] for row in rows], width, NOTHING
         ),
     )
+
+
+def _widths(examples: Sequence[Example]) -> list[int]:
+    """The side with fewer tokens gets narrower rows, or it would be mostly padding."""
+    lengths = np.array([(len(example.source), len(example.target)) for example in examples])
+    widest = -(-lengths.max() // _ROW_WIDTH) * _ROW_WIDTH
+    needed = np.maximum(widest * lengths.sum(0) / lengths.sum(0).max(), lengths.max(0))
+    return [math.ceil(width / _WIDTH_STEP) * _WIDTH_STEP for width in needed]
 
 
 def _epochs(size: int, random: np.random.Generator) -> Iterator[int]:

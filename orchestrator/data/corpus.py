@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from orchestrator.data.formats import Pair, Wanted, read_pairs
 from orchestrator.data.identification import Identifier
 from orchestrator.data.sources import Location
 from orchestrator.errors import InputError
-from orchestrator.languages import primary
+from orchestrator.languages import Direction, primary
 from orchestrator.plan.schema import SPLITS, CorpusSpec
 from orchestrator.progress import Progress, Watcher, unwatched
 
@@ -49,6 +49,18 @@ class Tally:
         return self.read - sum(self.dropped.values())
 
 
+class Reserved:
+    """The validation and test pairs of a plan so far, by the order of their columns."""
+
+    def __init__(self) -> None:
+        self.hashes: dict[Direction, list[int]] = defaultdict(list)
+
+    def add(self, way: Direction, pairs: Iterable[Pair]) -> None:
+        for first, second in pairs:
+            self.hashes[way].append(_hash((first, second)))
+            self.hashes[way.reverse].append(_hash((second, first)))
+
+
 def locations(spec: CorpusSpec, folder: Path) -> dict[str, Location]:
     """Where each split that the plan names is to be found."""
     paths = {split: getattr(spec, split) for split in SPLITS}
@@ -56,7 +68,7 @@ def locations(spec: CorpusSpec, folder: Path) -> dict[str, Location]:
 
 
 class Corpus:
-    """Reads every file of a corpus once, so that bad input is found before any work starts.
+    """One corpus of a plan. Get it from `read_corpora`.
 
     Only a verdict per training pair stays in memory; `training_pairs` reads the files again.
     """
@@ -71,8 +83,6 @@ class Corpus:
         for split in ("valid", "test"):
             if split in self.locations:
                 self._read_held_out(split)
-        if spec.train:
-            self._screen_training_pairs()
 
     def training_pairs(self) -> Iterator[Pair]:
         return self._with_verdict(_KEPT) if self.spec.train else iter(())
@@ -113,7 +123,7 @@ class Corpus:
         self.held_out[split] = [pair for pair, verdict in judged if verdict not in unusable]
         self._tally(split, (verdict if verdict in unusable else _KEPT for _, verdict in judged))
 
-    def _screen_training_pairs(self) -> None:
+    def _screen_training_pairs(self, reserved: list[int]) -> None:
         judged, hashed = array("B"), array("Q")
         for pair in self._pairs("train"):
             judged.append(_judge(pair))
@@ -123,7 +133,6 @@ class Corpus:
         is_repeat = np.ones(len(hashes), bool)
         is_repeat[np.unique(hashes, return_index=True)[1]] = False
         verdicts[(verdicts == _KEPT) & is_repeat] = _DUPLICATE
-        reserved = [_hash(pair) for pairs in self.held_out.values() for pair in pairs]
         verdicts[(verdicts == _KEPT) & np.isin(hashes, np.array(reserved, np.uint64))] = _LEAKED
 
         self._verdicts = verdicts
@@ -144,6 +153,24 @@ class Corpus:
             why = ", ".join(f"{count} {reason}" for reason, count in dropped.items())
             files = " and ".join(map(str, self.locations[split].files()))
             raise InputError(f"{files}: no usable sentence pair ({why or 'no lines'})")
+
+
+def read_corpora(
+    specs: Iterable[CorpusSpec], folder: Path, reserved: Reserved, watch: Watcher = unwatched
+) -> list[Corpus]:
+    """Read every file once, so that bad input is found before any work starts.
+
+    No training text keeps a pair that is in `reserved`, to which these corpora's own are added.
+    """
+    corpora = [Corpus(spec, folder, watch) for spec in specs]
+    for corpus in corpora:
+        for pairs in corpus.held_out.values():
+            reserved.add(corpus.spec.pair, pairs)
+    for corpus in corpora:
+        if corpus.spec.train:
+            corpus._screen_training_pairs(reserved.hashes[corpus.spec.pair])
+            reserved.add(corpus.spec.pair, corpus.held_out["valid"])
+    return corpora
 
 
 def _judge(pair: Pair) -> int:

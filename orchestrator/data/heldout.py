@@ -18,6 +18,7 @@ class _Set(Record):
     pair: Direction
     directions: list[Direction]
     text: list[Pair]
+    automatic: bool = False  # held out of the training text, since the plan named none
 
 
 class _Sets(Record):
@@ -26,7 +27,13 @@ class _Sets(Record):
 
 def save_held_out(corpora: Iterable[Corpus], folder: Path) -> None:
     sets = [
-        _Set(split=split, pair=corpus.spec.pair, directions=corpus.spec.ways, text=pairs)
+        _Set(
+            split=split,
+            pair=corpus.spec.pair,
+            directions=corpus.spec.ways,
+            text=pairs,
+            automatic=not getattr(corpus.spec, split),
+        )
         for corpus in corpora
         for split, pairs in corpus.held_out.items()
     ]
@@ -34,12 +41,17 @@ def save_held_out(corpora: Iterable[Corpus], folder: Path) -> None:
 
 
 def load_held_out(folders: Iterable[Path]) -> HeldOut:
-    """Source and reference pairs. For each direction the last folder that has any wins."""
+    """Source and reference pairs. For each direction the last folder that has any wins.
+
+    An automatic set displaces none: a direction stays under the guard that it had.
+    """
     held_out: HeldOut = {"valid": {}, "test": {}}
     for folder in folders:
         own: HeldOut = {"valid": {}, "test": {}}
         for entry in _Sets.read(folder / HELD_OUT_FILE).sets:
             for way in entry.directions:
+                if entry.automatic and way in held_out[entry.split]:
+                    continue
                 pairs = entry.text if way == entry.pair else [(b, a) for a, b in entry.text]
                 own[entry.split].setdefault(way, []).extend(pairs)
         for split, directions in own.items():

@@ -138,6 +138,7 @@ class TokenizerJson(Tokenizer):
             model["vocab"] = [[hide(piece), score] for piece, score in model["vocab"]]
         else:
             model["vocab"] = {hide(piece): row for piece, row in model["vocab"].items()}
+            model["merges"] = [m for m in model["merges"] if not special & {*m, "".join(m)}]
             model["unk_token"] = hide(model["unk_token"])
         for token in spec["added_tokens"]:
             if token["special"]:

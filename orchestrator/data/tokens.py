@@ -37,12 +37,10 @@ class Sentences:
         end = self._ends[index]
         return list(self.ids[end - self.lengths[index] : end].tolist())
 
-    def distinct(self) -> list[int]:
-        """The ids that occur."""
-        seen = np.zeros(int(self.ids.max()) + 1, bool)
-        for part in np.array_split(self.ids, len(self.ids) // 2**22 + 1):
-            seen[part] = True
-        return list(np.flatnonzero(seen).tolist())
+    def counts(self, size: int) -> NDArray[np.int64]:
+        """How often each id below `size` occurs."""
+        parts = np.array_split(self.ids, len(self.ids) // 2**22 + 1)
+        return np.asarray(sum(np.bincount(part, minlength=size) for part in parts))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from orchestrator.data.framing import Frame, Framing
 from orchestrator.data.tokenizer import SentencePiece, Tokenizer, text_pieces
-from orchestrator.languages import Direction, closest
+from orchestrator.languages import Direction, bare, closest
 from orchestrator.store.records import Record
 
 Spans = tuple[tuple[int, int], ...]  # a set of rows as ranges, each without its end
@@ -84,7 +84,7 @@ class Vocabulary:
         if code in self.languages:
             return code
         spellings = {entry.spelling: name for name, entry in self.languages.items()}
-        return spellings.get(code) or closest(code, self.languages)
+        return spellings.get(bare(code)) or closest(code, self.languages)
 
     def reader(self, code: str) -> Tokenizer:
         tokenizer = self[code].reader

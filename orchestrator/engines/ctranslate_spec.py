@@ -49,8 +49,10 @@ def assemble(
     rows = sorted(outputs | {start, framing.unknown})
     bias = torch.tensor([0.0 if row in outputs else _NEVER for row in rows])
     spec.encoder.embeddings[0].weight = weights[architecture.embedding("encoder")]
-    spec.decoder.embeddings.weight = weights[architecture.embedding("decoder")][rows]
-    spec.decoder.projection.weight = weights[architecture.kept_as(HEAD)][rows]
+    tables = architecture.embedding("decoder"), architecture.kept_as(HEAD)
+    whole = len(rows) == view.vocabulary.size
+    cut = {name: weights[name] if whole else weights[name][rows] for name in set(tables)}
+    spec.decoder.embeddings.weight, spec.decoder.projection.weight = map(cut.get, tables)
     spec.decoder.projection.bias = bias + weights[BIAS][rows, 0] if BIAS in weights else bias
     if architecture.output_scale != 1:
         spec.decoder.scale_outputs = architecture.output_scale
@@ -62,6 +64,7 @@ def assemble(
     spec.config.bos_token = spec.config.decoder_start_token = target_names[start]
     spec.config.layer_norm_epsilon = architecture.config.get("layer_norm_epsilon")
     spec.validate()
+    spec.optimize()  # stores tied tables once
     return spec
 
 

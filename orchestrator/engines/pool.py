@@ -10,7 +10,7 @@ from orchestrator.models.lineage import View
 
 EngineName = Literal["ctranslate2", "torch"]
 
-DEFAULT_MEMORY = 4 * 10**9
+DEFAULT_MEMORY = 8 * 10**9
 
 
 class Engine(Protocol):

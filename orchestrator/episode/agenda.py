@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.data.corpus import Corpus, locations
+from orchestrator.data.corpus import Corpus, Reserved, locations, read_corpora
+from orchestrator.data.heldout import load_held_out
 from orchestrator.data.sources import Location, identify, still_are
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.errors import InputError
@@ -54,7 +55,17 @@ def agenda(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version | Pen
         steps = [step.renamed(known.find) for step in steps]
     _check_directions(steps, known)
     todo = list(zip(plan.steps, steps, strict=True))[len(done) :]
-    return [*done, *(_read(plan, said, step, checkpoint, watch) for said, step in todo)]
+    reserved = Reserved()
+    for version in done:
+        for sets in load_held_out([model.version_folder(version.version)]).values():
+            for way, pairs in sets.items():
+                reserved.add(way, pairs)
+    items: list[Version | Pending] = list(done)
+    for said, step in todo:
+        corpora = read_corpora(step.corpora, plan.folder, reserved, watch)
+        sources = _identify(plan, step)
+        items.append(Pending(plan, step, _recipe(plan, said), corpora, sources, checkpoint))
+    return items
 
 
 def _find(
@@ -87,18 +98,11 @@ def _check_directions(steps: list[Base | Episode], base: Vocabulary) -> None:
                 )
 
 
-def _read(
-    plan: Plan,
-    said: Base | Episode,
-    step: Base | Episode,
-    checkpoint: "Checkpoint | None",
-    watch: Watcher,
-) -> Pending:
-    corpora = [Corpus(spec, plan.folder, watch) for spec in step.corpora]
+def _identify(plan: Plan, step: Base | Episode) -> dict[str, list[Source]]:
     sources = {key: location.identify() for key, location in _locations(plan, step).items()}
     if files := _checkpoint_files(plan, step):
         sources[_CHECKPOINT] = [identify(file, file.name) for file in files]
-    return Pending(plan, step, _recipe(plan, said), corpora, sources, checkpoint)
+    return sources
 
 
 def _checkpoint_files(plan: Plan, step: Base | Episode) -> list[Path]:
@@ -123,7 +127,8 @@ def _recipe(plan: Plan, step: Base | Episode) -> str:
     """
     said = step.model_dump(exclude_defaults=True, exclude={"corpora", "training", "probe"})
     said["corpora"] = [
-        [spec.ways, spec.columns, [s for s in SPLITS if getattr(spec, s)]] for spec in step.corpora
+        [spec.pair, spec.ways, spec.columns, [s for s in SPLITS if getattr(spec, s)]]
+        for spec in step.corpora
     ]
     said["training"] = step.training.given()
     if (int8_loss := plan.int8_loss(step.name)) is not None:

@@ -51,7 +51,7 @@ def prepare(
         models |= dict.fromkeys(codes, train_sentencepiece(sentences, vocabulary_size))
     vocabulary = parent.vocabulary.grow(step.trained, models)
 
-    counter, fitted = itertools.count(1), 0
+    counter, fitted, unknown = itertools.count(1), 0, dict[str, float]()
 
     def counted(pairs: Iterator[Pair]) -> Iterator[Pair]:
         for pair in pairs:
@@ -67,13 +67,19 @@ def prepare(
                 raise InputError(f"{spec.train}: every pair is too long for the model")
             fitted += count
             for way in spec.ways:
-                used = read_tokens(folder, spec.pair, way, vocabulary).targets.distinct()
-                vocabulary = vocabulary.allow(way.target, used)
+                counts = read_tokens(folder, spec.pair, way, vocabulary).targets.counts(
+                    vocabulary.size
+                )
+                vocabulary = vocabulary.allow(way.target, counts.nonzero()[0].tolist())
+                if (share := counts[vocabulary.writer(way.target).unknown] / counts.sum()) > 0.005:
+                    unknown[way.target] = share
         vocabulary.save(draft, parent.vocabulary)
         save_held_out(pending.corpora, draft)
         _Index(corpora=[(c.spec.pair, c.spec.ways) for c in corpora]).write(draft / _INDEX_FILE)
     note = f"{vocabulary.size - parent.vocabulary.size:,} new rows"
     note += f"; {total - fitted:,} pairs are too long for the model" if fitted < total else ""
+    for code, share in unknown.items():
+        note += f"; warning: {share:.1%} of the {code} tokens are <unk> to the checkpoint"
     watch(Progress(task, total, total, note, finished=True))
     return stage
 

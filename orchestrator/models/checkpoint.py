@@ -1,5 +1,6 @@
 """A pretrained checkpoint on a hub or in a folder. Its own code is never run."""
 
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -105,6 +106,8 @@ class Checkpoint:
 
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
+    # Else a .bin checkpoint is sent to a conversion service, and then downloaded a second time.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()

@@ -1,7 +1,7 @@
 """The vocabulary of a pretrained checkpoint, read from its family's tokenizer."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from orchestrator.errors import InputError
 from orchestrator.languages import Direction, bare, canonical, closest, primary
 from orchestrator.plan.schema import Base
 
-_MISSPELT = {"ns": "nso"}  # M2M-100's Northern Sotho
+_MISSPELT = {"ns": "nso", "twi_Latn": "tw"}  # M2M-100's Northern Sotho; CLDR files Twi under Akan
 _T5_POSITIONS = 512  # its positions are relative; this is the length that it was trained on
 
 
@@ -59,10 +59,8 @@ def _coded(
 ) -> Vocabulary:
     """Every language has a code, and any translates into any other."""
     everything, languages = ((0, config.vocab_size),), dict[str, Language]()
-    for spelling, tag in tags.items():
-        name = _name(spelling if countries else spelling.partition("_")[0])
-        name = spelling.replace("_", "-") if name in languages else name
-        if tag < config.vocab_size:
+    for name, spelling in _names(tags, countries).items():
+        if (tag := tags[spelling]) < config.vocab_size:
             languages[name] = Language(tokenizer, tokenizer, tag, everything, spelling)
     return Vocabulary(languages, config.vocab_size, framing.changed(scheme="codes"))
 
@@ -76,7 +74,7 @@ def _marian(config: Any, tokenizer: Any, framing: Framing, base: Base) -> Vocabu
     spans = spans_of(row for row in range(target_rows) if row != framing.pad)
 
     tags = {bare(code): row for code, row in tokenizer.encoder.items() if _is_marian_tag(code)}
-    spellings = {_name(code): code for code in tags}
+    spellings = _names(sorted(tags, key=tags.__getitem__))  # the commonest first
     sources, targets = _declared(
         base, _stated(tokenizer.source_lang), list(spellings) or _stated(tokenizer.target_lang)
     )
@@ -120,7 +118,7 @@ def _declared(
 ) -> tuple[list[str], list[str]]:
     """The languages that the checkpoint states, and those that the plan's corpora add.
 
-    A corpus adds its `directions`; without them, the way that fits best what is known.
+    A corpus adds its `directions`. Without them it only fills a side of which nothing is stated.
     """
     reads, writes = dict.fromkeys(sources), dict.fromkeys(targets)
 
@@ -129,8 +127,9 @@ def _declared(
 
     for corpus in base.corpora:
         for way in corpus.ways if corpus.directions else [max(corpus.ways, key=fit)]:
-            reads[closest(way.source, reads) or way.source] = None
-            writes[closest(way.target, writes) or way.target] = None
+            for code, known, stated in zip(way, (reads, writes), (sources, targets), strict=True):
+                if corpus.directions or not stated:
+                    known[closest(code, known) or code] = None
     if not (reads and writes):
         raise InputError(
             "it does not say which languages it translates; list them under base, as in "
@@ -146,6 +145,15 @@ def _stated(code: str | None) -> list[str]:
     except InputError:
         return []
     return [name for name in names if primary(name) != "mul"]
+
+
+def _names(spellings: Iterable[str], countries: bool = True) -> dict[str, str]:
+    """The family's codes by our names. Of two with one name, the later keeps its own spelling."""
+    names: dict[str, str] = {}
+    for spelling in spellings:
+        name = _name(spelling if countries else spelling.partition("_")[0])
+        names[spelling.replace("_", "-") if name in names else name] = spelling
+    return names
 
 
 def _name(spelling: str) -> str:

@@ -28,7 +28,7 @@ class Header(Record):
     architecture: Architecture
     trained: list[Direction]
     retention: Retention
-    digest: str = ""  # of the graft's weights and vocabulary
+    digest: str = ""  # of the graft's weights, vocabulary and architecture
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def save_graft(
     else:
         save_file(content, folder / _WEIGHTS_FILE)
     vocabulary.save(folder, on.vocabulary)
-    digest = fingerprint(checksums(folder))
+    digest = fingerprint(checksums(folder), header.architecture)
     header.changed(digest=digest).write(folder / _HEADER_FILE)
 
 

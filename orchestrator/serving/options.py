@@ -35,7 +35,7 @@ class Options:
     allow_anonymous: bool = False
     max_replicas: int | None = None
     gpus: float = 0
-    memory: int = 4 * 10**9
+    memory: int = 8 * 10**9
     metrics_port: int | None = None
 
     def __post_init__(self) -> None:

@@ -69,7 +69,9 @@ def _equal(names: Sequence[str], wanted: str) -> list[int]:
 
 def _of_language(names: Sequence[str], code: str) -> list[int]:
     spelled_out = english_name(primary(canonical(code))).lower()
-    return [i for i, name in enumerate(names) if name == spelled_out or closest(code, [name])]
+    whole = [i for i, name in enumerate(names) if name == spelled_out or closest(code, [name])]
+    words = [name.split("_") if name.isidentifier() else [] for name in names]
+    return whole or [i for i, parts in enumerate(words) if {code.lower(), spelled_out} & {*parts}]
 
 
 def _is_code(name: str) -> bool:

@@ -7,6 +7,8 @@ from pathlib import Path
 from orchestrator.data.formats.files import Pair, Wanted, text_lines
 from orchestrator.errors import InputError
 
+_SCRIPTS = {"latin": "Latn", "cyrillic": "Cyrl"}
+
 
 def read_po(path: Path, wanted: Wanted) -> Iterator[Pair]:
     """A pair for each entry; of plurals, the singular. A fuzzy entry counts as untranslated."""
@@ -15,10 +17,12 @@ def read_po(path: Path, wanted: Wanted) -> Iterator[Pair]:
     content = "\n".join(line.replace("\r", " ") for line in text_lines(path))
     try:
         catalogue = pofile(f"{content}\n".encode())
-        language = catalogue.parseheader().get("Language", "").partition("@")[0]
+        language, _, modifier = catalogue.parseheader().get("Language", "").partition("@")
         plural = catalogue.getheaderplural()[1]
     except (ValueError, LookupError) as error:
         raise InputError(f"{path}: not a valid PO file: {error}") from None
+    if modifier in _SCRIPTS:
+        language = f"{language.partition('_')[0]}-{_SCRIPTS[modifier]}"
     is_reversed = wanted.is_reversed(path, None, language or None)
     singular = _singular_form(plural)
     for entry in catalogue.units:

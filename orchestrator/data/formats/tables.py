@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,15 @@ from orchestrator.errors import InputError
 
 Row = tuple[int, list[str]]  # with the number of its line
 
+_HEAD_LINES = 20
 _NESTED = "translation"  # where Hugging Face's data sets keep their text
 
 
 def read_tsv(path: Path, wanted: Wanted) -> Iterator[Pair]:
-    """Quotes are text: corpora in this format do not escape them."""
+    """Quotes are text, unless an export has put every field in them."""
+    head = itertools.islice(filter(str.strip, text_lines(path)), _HEAD_LINES)
+    if all(re.fullmatch(r'"[^\t]*"(\t"[^\t]*")+', line) for line in head):
+        return read_csv(path, wanted)
     rows = (line.split("\t") for line in text_lines(path))
     return _delimited(path, enumerate(rows, start=1), wanted, "a tab in the text")
 
@@ -60,18 +65,21 @@ def read_parquet(path: Path, wanted: Wanted) -> Iterator[Pair]:
 
 
 def _csv_rows(path: Path) -> Iterator[Row]:
-    """Spreadsheets write commas or, where that is the decimal mark, semicolons."""
-    head = list(itertools.islice(filter(str.strip, text_lines(path)), 20))
+    """Spreadsheets write commas or, where that is the decimal mark, semicolons.
 
-    def narrowest(separator: str) -> int:
+    In a tie the comma loses, being the likeliest to be part of the text.
+    """
+    head = list(itertools.islice(filter(str.strip, text_lines(path)), _HEAD_LINES))
+
+    def rows_split(separator: str) -> int:
         rows = csv.reader((line.replace("\r", " ") for line in head), delimiter=separator)
-        return min(map(len, rows), default=0)
+        return sum(len(row) > 1 for row in rows)
 
     start = 1
     try:
         lines = (line.replace("\r", " ") + "\n" for line in text_lines(path))
         reader = csv.reader(
-            lines, delimiter=max(",;\t", key=narrowest), strict=True, skipinitialspace=True
+            lines, delimiter=max("\t;,", key=rows_split), strict=True, skipinitialspace=True
         )
         for row in reader:
             yield start, row
@@ -85,12 +93,15 @@ def _csv_rows(path: Path) -> Iterator[Row]:
 
 def _delimited(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> Iterator[Pair]:
     filled = (row for row in rows if any(map(normalize, row[1])))
-    if (first := next(filled, None)) is None:
+    if not (head := list(itertools.islice(filled, _HEAD_LINES))):
         return
-    names = [normalize(field) for field in first[1]]
+    # Rows of one cell are titles if a header follows them.
+    start = next((i for i, row in enumerate(head) if sum(map(bool, row[1])) > 1), 0)
+    names = [normalize(field) for field in head[start][1]]
     columns = find_columns(path, names, wanted)
+    body = itertools.chain(head[start + 1 :] if columns.has_header else head, filled)
     width = max(len(names), 2)
-    for number, fields in filled if columns.has_header else itertools.chain([first], filled):
+    for number, fields in body:
         if len(fields) <= max(columns.places) or any(map(normalize, fields[width:])):
             hint = f"; look for {cause}" if len(fields) > width else ""
             raise InputError(

@@ -1,5 +1,6 @@
 """Translation memories and localisation files: TMX, XLIFF 1.2 and XLIFF 2, all streamed."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,8 @@ Element = Any
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 # These hold the original file's own codes; all other inline elements wrap text.
 _MARKUP = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
+_SPACE_TYPES = {"lb", "pb", "x-tab", "xlf:lb", "xlf:pb"}
+_SPACE_CODE = re.compile(r"<br\b|\\[nt]$|\s+$", re.IGNORECASE)
 _UNTRANSLATED = {"new", "needs-translation"}
 
 
@@ -73,8 +76,15 @@ def _text(element: Element | None) -> str:
     for child in element:
         if isinstance(child.tag, str) and etree.QName(child).localname not in _MARKUP:
             parts.append(_text(child))
+        elif _is_space(child):
+            parts.append(" ")
         parts.append(child.tail or "")
     return "".join(parts)
+
+
+def _is_space(code: Element) -> bool:
+    kinds = {code.get(attribute) for attribute in ("type", "ctype", "subType")}
+    return bool(kinds & _SPACE_TYPES or _SPACE_CODE.match(code.text or ""))
 
 
 def _elements(path: Path, *names: str) -> Iterator[Element]:
