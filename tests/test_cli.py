@@ -1,7 +1,9 @@
 """The command, in processes of its own, as far as it needs no Ray."""
 
 import json
+import select
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -80,6 +82,31 @@ def test_translate_goes_line_for_line(trained):
 def test_wrong_arguments(trained, arguments, message):
     done = lingraft(*arguments, "--store", trained / "store", stdin="")
     assert done.returncode == 2 and message in done.stderr
+
+
+def test_a_language_added_with_no_step_trained_changes_no_old_output(project):
+    toy.run_here(project, toy.base(), CZECH, toy.episode("greek", corpus("en", "el"), steps=0))
+    text, options = (
+        (project / "data" / "test.cs").read_text("utf-8"),
+        ("--store", project / "store"),
+    )
+    before, after = (
+        lingraft("translate", name, "--from", "cs", "--to", "de", *options, stdin=text)
+        for name in ("toy@2", "toy@3")
+    )
+    assert after.stdout == before.stdout != ""
+
+
+def test_translate_answers_before_its_input_ends(trained):
+    command = toy.command(
+        "translate", "toy", "--from", "en", "--to", "de", "--store", trained / "store"
+    )
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
+    ) as process:
+        print(toy.lines(trained, "test.en")[0], file=process.stdin, flush=True)
+        assert select.select([process.stdout], [], [], 120)[0]
+        assert process.stdout.readline() == toy.lines(trained, "test.de")[0] + "\n"
 
 
 def test_a_refused_version_is_promoted_only_by_force(project):

@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.data.corpus import Reserved, read_corpora
 from orchestrator.errors import InputError
-from orchestrator.plan.schema import CorpusSpec
+from orchestrator.plan.corpora import CorpusSpec
 
 ENGLISH = "The children are playing with a ball in the garden behind house {}"
 CZECH = "Děti si hrají s míčem na zahradě za domem číslo {}"

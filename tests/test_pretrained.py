@@ -22,6 +22,7 @@ from orchestrator.export.folders import export
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
 from orchestrator.models.network import build_network, decoder_states, output_layer
+from orchestrator.report.page import render_report
 
 EN_DE = Direction("en", "de")
 # None of the families has this language; its toy text is Czech.
@@ -144,6 +145,11 @@ def test_episodes_train_and_leave_old_output_alone(family):
     assert model.version(2).assessment.scores["valid"][f"en-{NEW}"].chrf > 15
     sizes = [Lineage.open(model.lineage(number)).vocabulary.size for number in (1, 2, 3)]
     assert sizes[0] < sizes[1] == sizes[2]
+
+
+def test_the_report_shows_the_familys_mask(family):
+    page = render_report(family.model, family.model.versions())
+    assert all(label in page for label in ("decoder 2", "cross q", "ffn out"))
 
 
 @torch.no_grad()

@@ -20,7 +20,7 @@ episodes:
         test: *test
     b: 75
     probe: {max_steps: 200, learning_rate: 0.001, validate_every: 100}
-    training: {max_steps: 400, batch_tokens: 500, learning_rate: 0.002, dropout: 0, validate_every: 400}
+    training: {max_steps: 300, batch_tokens: 500, learning_rate: 0.002, dropout: 0, validate_every: 300}
 
   - name: german-captions
     corpora:

@@ -9,8 +9,8 @@ from orchestrator.cluster.controller import run_plan
 from orchestrator.data.corpus import Reserved, read_corpora
 from orchestrator.data.sources import MissingFile
 from orchestrator.episode.agenda import agenda
+from orchestrator.plan.corpora import SPLITS
 from orchestrator.plan.loader import load_plan
-from orchestrator.plan.schema import SPLITS
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
 

@@ -1,18 +1,31 @@
 """The `translate` command: standard input to standard output, line for line."""
 
-import itertools
+import os
 import sys
+from collections.abc import Iterator
 
 from orchestrator.api import Model
 from orchestrator.data.text import decode_lines
 
-_CHUNK_LINES = 1024
+_BLOCK_BYTES = 2**16
 
 
 def translate_stream(model: Model, source: str, target: str, beam: int) -> None:
     model.translate([], source=source, target=target, beam=beam)  # refuse before waiting for input
-    lines = decode_lines(sys.stdin.buffer, "standard input")
-    while chunk := list(itertools.islice(lines, 1 if sys.stdin.isatty() else _CHUNK_LINES)):
-        outputs = model.translate(chunk, source=source, target=target, beam=beam)
+    done = 0
+    for chunk in _arrivals():
+        lines = list(decode_lines(chunk, "standard input", first=done + 1))
+        outputs = model.translate(lines, source=source, target=target, beam=beam)
         sys.stdout.buffer.write("".join(f"{output}\n" for output in outputs).encode())
         sys.stdout.buffer.flush()
+        done += len(lines)
+
+
+def _arrivals() -> Iterator[list[bytes]]:
+    """The whole lines that have come so far: many from a file, one from someone who types."""
+    rest = b""
+    while block := os.read(sys.stdin.fileno(), _BLOCK_BYTES):
+        *lines, rest = (rest + block).split(b"\n")
+        yield lines
+    if rest:
+        yield [rest]

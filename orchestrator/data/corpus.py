@@ -16,7 +16,7 @@ from orchestrator.data.identification import Identifier
 from orchestrator.data.sources import Location
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction, primary
-from orchestrator.plan.schema import SPLITS, CorpusSpec
+from orchestrator.plan.corpora import SPLITS, CorpusSpec
 from orchestrator.progress import Progress, Watcher, unwatched
 
 MAX_CHARACTERS = 1000

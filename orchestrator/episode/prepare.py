@@ -35,7 +35,7 @@ def prepare(
 ) -> Path:
     step, seed = pending.step, pending.plan.seed
     text = {key: [file.sha256 for file in files] for key, files in pending.sources.items()}
-    ways = [(spec.pair, spec.ways, spec.columns) for spec in step.corpora]
+    ways = [(c.spec.pair, c.spec.ways, c.spec.columns, c.tallies) for c in pending.corpora]
     stage = stages.path("data", parent.key, text, ways, vocabulary_size, seed)
     if stage.exists():
         return stage

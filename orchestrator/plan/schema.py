@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     Field,
     PrivateAttr,
     ValidationInfo,
@@ -17,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from orchestrator.errors import InputError
-from orchestrator.languages import Direction, canonical
+from orchestrator.languages import Direction
+from orchestrator.plan.corpora import CorpusSpec, Location
 from orchestrator.plan.settings import (
     PRESETS,
     Count,
@@ -31,75 +30,11 @@ from orchestrator.plan.settings import (
 MAX_TRIALS = 64
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 _HUB_ID = r"\w[\w.-]*(/\w[\w.-]*)?"
-SPLITS = ("train", "valid", "test")
-
-
-def _known_language(code: str) -> str:
-    try:
-        canonical(code)
-    except InputError as error:
-        raise ValueError(str(error)) from None
-    return code
 
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
-LanguageCode = Annotated[str, AfterValidator(_known_language)]
-Location = Annotated[str, Field(min_length=1)]
 Retention = Literal["exact", "pruned"]
 Setting = float | int | str
-
-
-class CorpusSpec(Section):
-    """Parallel text in two languages. Without `train` it is only scored."""
-
-    languages: tuple[LanguageCode, LanguageCode]  # as spelled in the files' endings
-    train: Location | None = None
-    valid: Location | None = None
-    test: Location | None = None
-    directions: Annotated[list[str], Field(min_length=1)] | None = None
-    columns: tuple[str, str] | None = None  # of a table, in the order of `languages`
-
-    _pair: Direction | None = PrivateAttr(None)
-
-    @property
-    def pair(self) -> Direction:
-        """The two languages as the model names them, in the order of the columns."""
-        return self._pair or Direction(*map(canonical, self.languages))
-
-    @property
-    def ways(self) -> list[Direction]:
-        """The directions that this corpus trains or scores."""
-        spellings = (self.languages, tuple(map(canonical, self.languages)))
-        return [
-            Direction(*self.pair[::order])
-            for order in (1, -1)
-            if self.directions is None
-            or any(_loose("-".join(s[::order])) in map(_loose, self.directions) for s in spellings)
-        ]
-
-    def renamed(self, find: Callable[[str], str | None]) -> Self:
-        """This corpus under the names that a pretrained model has for its languages."""
-        copy = self.model_copy()
-        copy._pair = Direction(*(find(code) or canonical(code) for code in self.languages))
-        if copy.pair.source == copy.pair.target:
-            raise InputError(f"to this model, {' and '.join(self.languages)} are the same language")
-        return copy
-
-    @model_validator(mode="after")
-    def _is_usable(self) -> Self:
-        if self.pair.source == self.pair.target:
-            raise ValueError("the two languages are the same")
-        if not (self.train or self.valid or self.test):
-            raise ValueError("give at least one of train, valid and test")
-        if self.train and self.train in (self.valid, self.test):
-            raise ValueError("train is also named as valid or test; leave valid out to hold it out")
-        if self.directions and len(self.ways) != len(set(self.directions)):
-            raise ValueError(f"directions can only be {self.pair} and {self.pair.reverse}")
-        return self
-
-
-def _loose(direction: str) -> str:
-    return direction.lower().replace("_", "-")
 
 
 class Step(Section):

@@ -35,7 +35,7 @@ class Dimensions(Section):
 class Training(Section):
     """One training phase. These defaults are those of `tiny`; see `Preset`."""
 
-    max_steps: Count = 4000
+    max_steps: Annotated[int, Field(ge=0)] = 4000
     batch_tokens: Count = 1000
     learning_rate: Annotated[float, Field(gt=0)] = 2e-3
     warmup_steps: Annotated[int, Field(ge=0)] | None = None

@@ -69,6 +69,11 @@ def train(
     )
     valid = validation_batches(task.valid, task.vocabulary, settings.batch_tokens)
 
+    if not settings.max_steps:
+        start = _validate(network, loss_of, valid)
+        return weights, [
+            Point(step=0, learning_rate=0, train_loss=start, valid_loss=start, tokens_per_second=0)
+        ]
     curve: list[Point] = []
     best_weights, best_index = weights, 0
     meter = _Meter()

@@ -1,0 +1,68 @@
+"""What a version was made from, and whether a step of a plan would make the same again."""
+
+from pathlib import Path
+
+from orchestrator.data.corpus import locations
+from orchestrator.data.sources import Location, identify, still_are
+from orchestrator.plan.corpora import SPLITS
+from orchestrator.plan.schema import Base, Episode, Plan
+from orchestrator.store.files import fingerprint
+from orchestrator.store.records import Source, Version
+
+_CHECKPOINT = "pretrained"  # its key among a version's sources
+
+
+def find_version(
+    plan: Plan, step: Base | Episode, parent: Version | None, stored: list[Version]
+) -> Version | None:
+    for version in reversed(stored):
+        if (
+            version.parent == (parent.version if parent else None)
+            and version.recipe == recipe_of(plan, step)
+            and all(at.still_is(version.sources[key]) for key, at in _locations(plan, step).items())
+            and still_are(_checkpoint_files(plan, step), version.sources.get(_CHECKPOINT, []))
+        ):
+            return version
+    return None
+
+
+def sources_of(plan: Plan, step: Base | Episode) -> dict[str, list[Source]]:
+    sources = {key: location.identify() for key, location in _locations(plan, step).items()}
+    if files := _checkpoint_files(plan, step):
+        sources[_CHECKPOINT] = [identify(file, file.name) for file in files]
+    return sources
+
+
+def _checkpoint_files(plan: Plan, step: Base | Episode) -> list[Path]:
+    folder = step.local_checkpoint(plan.folder) if isinstance(step, Base) else None
+    endings = (".json", ".safetensors", ".bin", ".model", ".spm")
+    return sorted(path for path in folder.glob("*") if path.suffix in endings) if folder else []
+
+
+def _locations(plan: Plan, step: Base | Episode) -> dict[str, Location]:
+    return {
+        f"{index}.{split}": location
+        for index, spec in enumerate(step.corpora)
+        for split, location in locations(spec, plan.folder).items()
+    }
+
+
+def recipe_of(plan: Plan, step: Base | Episode) -> str:
+    """A hash of what the plan says about a step, apart from where its files lie.
+
+    Defaults are left out, so that a release that adds a key or changes a default does not make
+    a finished plan look new.
+    """
+    said = step.model_dump(exclude_defaults=True, exclude={"corpora", "training", "probe"})
+    said["corpora"] = [
+        [spec.pair, spec.ways, spec.columns, [s for s in SPLITS if getattr(spec, s)]]
+        for spec in step.corpora
+    ]
+    said["training"] = step.training.given()
+    if (int8_loss := plan.int8_loss(step.name)) is not None:
+        said["max_int8_loss"] = int8_loss
+    if isinstance(step, Episode):
+        said["probe"] = step.probe.given()
+        if step.retention == "pruned" and len(step.candidates) > 1:
+            said["max_forgetting"] = plan.gate.max_forgetting  # it takes part in choosing b
+    return fingerprint(said, plan.seed)
