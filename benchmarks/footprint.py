@@ -2,7 +2,7 @@
 
     python benchmarks/footprint.py lingraft run jobs/plans/multi30k.yaml
 
-Memory is the sum of proportional set sizes, sampled every two seconds, so pages that Ray's
+Memory is the sum of proportional set sizes, sampled every ten seconds, so pages that Ray's
 processes share are counted once. Linux only.
 """
 
@@ -28,7 +28,7 @@ def main(command: list[str]) -> int:
         while child.poll() is None:
             peak = max(peak, resident_bytes(psutil.Process(child.pid)))
             with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(timeout=2)
+                child.wait(timeout=10)
     print(f"{(time.monotonic() - start) / 60:.1f} minutes, peak {peak / 1e9:.2f} GB")
     return child.returncode
 
