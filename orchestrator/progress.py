@@ -1,7 +1,7 @@
 """How long work tells whoever is watching how far it has come."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,7 @@ class Progress:
     total: int | None = None
     note: str = ""
     finished: bool = False
+    measures: Mapping[str, float] = field(default_factory=dict)  # of the latest validation
 
 
 Watcher = Callable[[Progress], None]

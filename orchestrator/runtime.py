@@ -8,6 +8,7 @@ import logging
 import os
 import secrets
 import signal
+import socket
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -32,8 +33,6 @@ _ALWAYS = {
 }
 _ON_ONE_MACHINE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to loopback and skips address discovery
-    "GLOO_SOCKET_IFNAME": "lo",
-    "NCCL_SOCKET_IFNAME": "lo",
 }
 _OBJECT_STORE_BYTES = 200 * 2**20  # weights travel through the store, not through Ray
 
@@ -47,6 +46,10 @@ def keep_local() -> None:
 def cluster_address() -> str | None:
     address = os.environ.get("RAY_ADDRESS")
     return address if address and address != "local" else None
+
+
+def in_ray_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 @contextmanager
@@ -65,8 +68,9 @@ def ray_session(metrics_port: int | None = None) -> Iterator[None]:
         try:
             if address := cluster_address():
                 try:
+                    _knock_at(address)
                     ray.init(address, **quiet)
-                except ConnectionError as error:
+                except OSError as error:
                     raise LingraftError(
                         f"cannot join Ray at RAY_ADDRESS={address}: {error}"
                     ) from None
@@ -84,6 +88,13 @@ def ray_session(metrics_port: int | None = None) -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+
+
+def _knock_at(address: str) -> None:
+    """Ray itself would try a dead head for a quarter of an hour."""
+    host, _, port = address.rpartition(":")
+    if port.isdecimal() and "/" not in host:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
 
 
 @contextmanager

@@ -1,9 +1,13 @@
 import os
 import shutil
+import uuid
 from pathlib import Path
 
+import boto3
 import endpoint
 import pytest
+import servers
+import torch
 import toy
 
 from orchestrator import GateRefusal
@@ -12,11 +16,24 @@ from orchestrator.runtime import keep_local
 for name in ("LINGRAFT_STORE", "LINGRAFT_API_KEYS", "MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID=servers.S3_KEY,
+    AWS_SECRET_ACCESS_KEY=servers.S3_SECRET,
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ENDPOINT_URL="http://127.0.0.1:1",  # until the S3 server runs
+    OMP_NUM_THREADS="1",  # test files run side by side
+    OMP_WAIT_POLICY="passive",
+)
+torch.set_num_threads(1)
 UNPREPARED_ENVIRONMENT = dict(os.environ)
 keep_local()
 
 NEEDS = {
     "browser": (shutil.which("chromium"), "chromium is not on PATH"),
+    "prometheus": (shutil.which("prometheus"), "prometheus is not on PATH"),
     "hub": (os.environ.get("LINGRAFT_TEST_HUB"), "LINGRAFT_TEST_HUB is not set"),
     "corpora": (os.environ.get("LINGRAFT_TEST_CORPORA"), "LINGRAFT_TEST_CORPORA is not set"),
 }
@@ -38,6 +55,25 @@ def users_environment():
 @pytest.fixture(scope="session")
 def corpora():
     return Path(os.environ["LINGRAFT_TEST_CORPORA"])
+
+
+@pytest.fixture(scope="session")
+def buckets(tmp_path_factory):
+    """Makes an empty bucket on a real S3 server, and returns its URL."""
+
+    def make():
+        boto3.Session().client("s3").create_bucket(Bucket=(name := uuid.uuid4().hex))
+        return f"s3://{name}"
+
+    with servers.s3(tmp_path_factory.mktemp("s3")) as url:
+        os.environ["AWS_ENDPOINT_URL"] = url
+        yield make
+
+
+@pytest.fixture
+def bucket(buckets, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return buckets()
 
 
 @pytest.fixture(scope="session")

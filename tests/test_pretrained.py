@@ -15,7 +15,8 @@ import transformers
 from toy import corpus, episode, run_here
 
 import orchestrator
-from orchestrator.data.batches import NOTHING, validation_batches
+from orchestrator.data.batches import NOTHING
+from orchestrator.data.sampling import Sampler
 from orchestrator.data.text import normalize
 from orchestrator.data.tokens import Bitext
 from orchestrator.export.folders import export
@@ -117,7 +118,8 @@ def test_packed_training_computes_what_transformers_does(family):
         zip(*(toy.lines(family.folder, f"test.{code}")[:5] for code in EN_DE), strict=True)
     )
     bitext = Bitext.of(EN_DE, pairs, view.vocabulary)
-    [batch] = validation_batches([bitext], view.vocabulary, 1000)
+    sampler = Sampler([bitext], view.vocabulary)
+    [batch] = sampler.batches(sampler.validation(1000), 1000)
     network = build_network(view.architecture, view.weights(), torch.device("cpu")).eval()
     rows = torch.arange(len(reference.model.lm_head.weight))
     logits = torch.nn.functional.linear(

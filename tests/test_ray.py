@@ -1,57 +1,93 @@
-"""One real run: Ray Train, Ray Tune and MLflow, with its network calls recorded."""
+"""One real run with Ray Train, Ray Tune and MLflow: interrupted, robbed of workers, and traced."""
 
 import ipaddress
 import re
 import shutil
+import signal
 import subprocess
 from types import SimpleNamespace
 
 import mlflow
 import pandas as pd
 import pytest
+import servers
 import toy
+from endpoint import eventually
 from mlflow import MlflowClient
 
 from orchestrator.cluster.tune import StopWhenBehind
 from orchestrator.store.records import Point
+from orchestrator.training.checkpoints import Checkpoints
 
 TUNED = toy.CZECH | {"tune": {"b": [75], "learning_rate": [0.005, 2, 1e30]}}
+TUNED["probe"] = {"max_steps": 30}
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, users_environment):
     folder = tmp_path_factory.mktemp("ray")
     toy.write_corpus(folder / "data")
-    plan = toy.write_plan(folder, toy.base(), TUNED | {"probe": {"max_steps": 30}})
+    plan = toy.write_plan(folder, toy.base(), TUNED)
     command = toy.command("run", plan, "--store", folder / "store")
+    model, pipes = toy.stored(folder), {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    environment = users_environment | {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'}
+
+    def await_checkpoint(process, kind, beyond=0):
+        def reached():
+            assert process.poll() is None, process.stderr.read()
+            names = [name for name in model.checkpoints.names() if name.startswith(kind)]
+            return names and Checkpoints(model.checkpoints / names[0]).step > beyond
+
+        eventually(reached, 600)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # if ignored, children ignore it too
+    with subprocess.Popen(command, env=environment, text=True, **pipes) as first:
+        await_checkpoint(first, "base")
+        first.send_signal(signal.SIGINT)
+        interrupted = SimpleNamespace(stderr=first.communicate(timeout=120)[1], code=first.wait())
+
     if shutil.which("strace"):
         calls = "trace=connect,bind,sendto,sendmsg"
         command = [
-            "strace",
-            "-f",
-            "--seccomp-bpf",
-            "-s0",
-            "-e",
-            calls,
-            "-o",
+            *f"strace -f --seccomp-bpf -s0 -e {calls} -o".split(),
             folder / "calls",
             *command,
         ]
-    done = subprocess.run(
-        command, env=users_environment, capture_output=True, text=True, timeout=900
-    )
-    assert done.returncode == 0, done.stderr
+    with subprocess.Popen(command, env=environment, text=True, **pipes) as second:
+        step = Checkpoints(model.checkpoints / model.checkpoints.names()[0]).step
+        for kind, beyond, title in [
+            ("base", step, "RayTrainWorker"),
+            ("masked", 0, "ImplicitFunc"),
+        ]:
+            await_checkpoint(second, kind, beyond)
+            [worker] = servers.descendants(second.pid, title)
+            worker.kill()
+        done = subprocess.CompletedProcess(command, None, *second.communicate(timeout=900))
+    assert second.returncode == 0, done.stderr
     uri = f"sqlite:///{folder / 'store' / 'mlflow.db'}"
-    return SimpleNamespace(folder=folder, done=done, uri=uri, client=MlflowClient(uri, uri))
+    return SimpleNamespace(
+        folder=folder, interrupted=interrupted, done=done, uri=uri, client=MlflowClient(uri, uri)
+    )
+
+
+def test_ctrl_c_ends_with_a_message(run):
+    assert run.interrupted.code == 1
+    assert run.interrupted.stderr.endswith("interrupted; the same command goes on from here\n")
+
+
+def test_killed_workers_change_no_weight(run, fresh):
+    assert "lost a worker; going on from step" in run.done.stderr
+    calm = toy.run_here(fresh, toy.base(), TUNED | {"tune": {"b": [75]}})
+    assert [v.files for v in toy.stored(run.folder).versions()] == [
+        v.files for v in calm.versions()
+    ]
 
 
 def test_tune_keeps_the_winner_and_stops_the_rest(run):
     trials = toy.stored(run.folder).version(2).trials
     assert [trial.outcome for trial in trials] == ["chosen", "stopped", "diverged"]
     assert trials[1].curve[-1].step < trials[0].curve[-1].step == 120
-    stages = [
-        path.name.partition("-")[0] for path in toy.stored(run.folder).stages.folder.iterdir()
-    ]
+    stages = [name.partition("-")[0] for name in toy.stored(run.folder).stages.folder.names()]
     assert (stages.count("probe"), stages.count("masked")) == (1, 1)
 
 

@@ -13,6 +13,7 @@ import toy
 from endpoint import KEY, eventually
 from libretranslatepy import LibreTranslateAPI
 
+from orchestrator.episode import release
 from orchestrator.store.files import sha256
 
 REQUEST = {"q": "dog", "source": "en", "target": "de", "api_key": KEY}
@@ -173,10 +174,10 @@ def test_promotions_under_load_lose_no_request(server, text):
         assert (refused.returncode, model.production()) == (1, 2)
         assert "toy@3 cannot be loaded" in refused.stderr
 
-        model.promote(3)  # as if the damage had come after the check
+        toy.promote_unchecked(model, 3)  # as if the damage had come after the check
         so_far = len(answers)
         eventually(lambda: len(answers) > so_far + 200)
-        model.roll_back()
+        release.roll_back(model)
     assert {answer["version"] for answer in answers} == {1, 2}
     assert {answer["translatedText"] for answer in answers} == {text["de"][0]}
 
@@ -186,7 +187,7 @@ def test_a_killed_replica_comes_back_with_the_production_version(server):
     assert doomed
     for process in doomed:
         process.kill()
-    model.promote(1)
+    toy.promote_unchecked(model, 1)
 
     def version():
         try:
@@ -195,7 +196,7 @@ def test_a_killed_replica_comes_back_with_the_production_version(server):
             return None
 
     assert eventually(version) == 1
-    model.roll_back()
+    release.roll_back(model)
     eventually(lambda: version() == 2)
 
 

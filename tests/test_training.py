@@ -1,17 +1,25 @@
 import itertools
+import multiprocessing
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import toy
 
-from orchestrator.data.batches import NOTHING, sampling_shares, training_batches
+from orchestrator.data.batches import NOTHING
+from orchestrator.data.sampling import Sampler, sampling_shares
 from orchestrator.data.tokens import Bitext, Sentences
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
+from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
-from orchestrator.training import loop
+from orchestrator.store.disk import OnDisk
+from orchestrator.training import learner, loop
+from orchestrator.training.checkpoints import Checkpoints
 from orchestrator.training.loss import ProjectedCrossEntropy
+from orchestrator.training.team import ALONE, Team
 
 WAY = Direction("en", "de")
 
@@ -23,21 +31,89 @@ def lineage(trained):
 
 @pytest.fixture(scope="module")
 def task(trained, lineage):
-    pairs = list(zip(toy.lines(trained, "valid.en"), toy.lines(trained, "valid.de"), strict=True))
+    return task_in(trained, lineage)
+
+
+def task_in(folder, lineage):
+    """French as if it were German, which leaves something to learn."""
+    pairs = list(zip(toy.lines(folder, "valid.en"), toy.lines(folder, "valid.fr"), strict=True))
     bitext = Bitext.of(WAY, pairs, lineage.vocabulary)
-    return loop.Task(lineage.vocabulary, [bitext], [bitext])
+    return learner.Task(lineage.vocabulary, [bitext], [bitext])
 
 
-def train(lineage, task, trainable, **settings):
-    chosen = Training(batch_tokens=50, **settings)
-    return loop.train(
-        lineage.architecture, lineage.weights(), trainable, task, chosen, 0, lambda *_: None
+def train(lineage, task, trainable, resources=(), team=ALONE, **settings):
+    student = learner.Learner(
+        lineage.architecture,
+        lineage.weights(),
+        trainable,
+        task,
+        Training(batch_tokens=50, **settings),
+        Resources(**dict(resources)),
+        team,
     )
+    with tempfile.TemporaryDirectory() as folder:
+        return loop.train(student, 0, Checkpoints(OnDisk(Path(folder))), 300, lambda *_: None)
+
+
+def matrices(lineage):
+    return {name: None for name, weight in lineage.weights().items() if weight.dim() == 2}
+
+
+def train_in_team(folder, rank):
+    learner.compute_dtype = lambda device: torch.float32
+    lineage, team = Lineage.open(toy.stored(folder).lineage(1)), Team(rank, 2)
+    with team.assembled((folder / "meeting").as_uri()):
+        weights, curve = train(
+            lineage, task_in(folder, lineage), matrices(lineage), team=team, max_steps=20
+        )
+    return {name: weight.numpy() for name, weight in weights.items()}, curve
+
+
+def assert_same_training(first, second):
+    """To within what summing in another order does over 20 steps."""
+    for name in first[0]:
+        np.testing.assert_allclose(first[0][name], second[0][name], atol=1e-4, rtol=0)
+    losses = [[(p.train_loss, p.valid_loss) for p in curve] for _, curve in (first, second)]
+    np.testing.assert_allclose(*losses, rtol=1e-4)
+
+
+@pytest.fixture
+def float32(monkeypatch):
+    monkeypatch.setattr(learner, "compute_dtype", lambda device: torch.float32)
+
+
+def test_two_workers_match_one(project, lineage, task, float32, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+        leader, follower = pool.starmap(train_in_team, [(project, 0), (project, 1)], chunksize=1)
+    assert all(np.array_equal(leader[0][name], follower[0][name]) for name in leader[0])
+    assert_same_training(leader, train(lineage, task, matrices(lineage), max_steps=20))
+
+
+@pytest.mark.parametrize(
+    ("resources", "dropout"),
+    [({"micro_batch_tokens": 15}, 0), ({"activation_checkpointing": True}, 0.1)],
+)
+def test_saving_memory_changes_no_result(lineage, task, resources, dropout, float32):
+    plain, saving = (
+        train(lineage, task, matrices(lineage), way, max_steps=20, dropout=dropout)
+        for way in ({}, resources)
+    )
+    assert_same_training(plain, saving)
+
+
+def test_workers_share_an_epoch_without_repeats(task):
+    steps = Sampler(task.train, task.vocabulary).steps(50, 5, seed=0)
+    seen, size = [], len(task.train[0])
+    while len(seen) < size:
+        picks = next(steps)[: size - len(seen)]
+        seen += [pick for rank in range(3) for pick in Team(rank, 3).share(picks)]
+    assert sorted(seen) == [(0, row) for row in range(size)]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_frozen_weights_stay_bit_equal(lineage, task, dtype, monkeypatch):
-    monkeypatch.setattr(loop, "compute_dtype", lambda device: dtype)
+    monkeypatch.setattr(learner, "compute_dtype", lambda device: dtype)
     before = lineage.weights()
     masks = {name: torch.rand(w.shape) < 0.2 for name, w in before.items() if "fc" in name}
     after, _ = train(lineage, task, masks, max_steps=5)
@@ -82,7 +158,9 @@ def test_temperature_lifts_the_small_direction():
 
 
 def test_batches_are_made_by_token_count(task):
-    for batch in itertools.islice(training_batches(task.train, task.vocabulary, 200, 5, 0), 5):
+    sampler = Sampler(task.train, task.vocabulary)
+    for picks in itertools.islice(sampler.steps(200, 5, 0), 5):
+        [batch] = sampler.batches(picks, 200)
         assert (
             200 <= (batch.labels != NOTHING).sum() < 200 + task.train[0].targets.lengths.max() + 1
         )

@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import yaml
 
@@ -57,9 +58,9 @@ def episode(name, *corpora, steps=120, **more):
     return {"name": name, "corpora": list(corpora), "training": training, **more}
 
 
-def write_plan(folder, base, *episodes, gate=OPEN_GATE):
+def write_plan(folder, base, *episodes, **more):
     path = folder / "plan.yaml"
-    plan = {"model": "toy", "base": base, "episodes": list(episodes), "gate": gate}
+    plan = {"model": "toy", "base": base, "episodes": list(episodes), "gate": OPEN_GATE} | more
     path.write_text(yaml.safe_dump(plan, allow_unicode=True), encoding="utf-8")
     return path
 
@@ -68,11 +69,21 @@ def stored(folder):
     return Store.at(folder / "store").model("toy")
 
 
-def run_here(folder, base, *episodes, **gate):
+def upload(folder, place):
+    for file in filter(Path.is_file, folder.rglob("*")):
+        (place / file.relative_to(folder).as_posix()).write(file.read_bytes())
+
+
+def promote_unchecked(model, number):
+    model.move_production(model.promotions(), model.promotions().promoted(number))
+
+
+def run_here(folder, base, *episodes, model=None, announce=lambda *news: None, **more):
     """Run a plan in this process, without Ray, and return its model."""
-    plan = load_plan(write_plan(folder, base, *episodes, **gate))
-    run_plan(plan, stored(folder), unwatched, lambda *news: None, InProcessRunner())
-    return stored(folder)
+    plan = load_plan(write_plan(folder, base, *episodes, **more))
+    model = model or stored(folder)
+    run_plan(plan, model, unwatched, announce, InProcessRunner())
+    return model
 
 
 def command(*arguments):

@@ -1,7 +1,7 @@
 """The commands and their options. Each imports its heavy libraries only when it runs."""
 
+import errno
 import json
-import os
 import signal
 import sys
 import time
@@ -29,7 +29,7 @@ StoreOption = Annotated[
     typer.Option(
         "--store",
         metavar="FOLDER",
-        help=f"Where models are kept. Default: $LINGRAFT_STORE, or ./{DEFAULT_STORE}.",
+        help=f"A folder or s3://bucket/folder. Default: $LINGRAFT_STORE, or ./{DEFAULT_STORE}.",
     ),
 ]
 SourceOption = Annotated[str, typer.Option("--from", help="The language of the input.")]
@@ -121,11 +121,9 @@ def report(
     stored, number = Store.at(store).find(model)
     from orchestrator.report.page import render_report
 
-    numbers = (
-        [int(folder.name) for folder in stored.lineage(number)] if number else stored.numbers()
-    )
+    versions = stored.ancestry(number) or stored.versions()
     output = output or Path(f"{stored.name}-report.html")
-    write_atomically(output, render_report(stored, list(map(stored.version, numbers))).encode())
+    write_atomically(output, render_report(stored, versions).encode())
     out.print(output.resolve())
 
 
@@ -180,7 +178,7 @@ def serve(
     from orchestrator.serving.options import Keys, Options
 
     stored, number = Store.at(store).find(model)
-    keys = Keys.of(os.environ.get("LINGRAFT_API_KEYS", "").split(","))
+    keys = Keys.from_environment()
     chosen = Options(
         host, port, keys, allow_anonymous, max_replicas, gpus, int(memory * 1e9), metrics_port
     )
@@ -234,10 +232,27 @@ def rollback(
     out.print(f"{stored.label(number)} is in production")
 
 
+@app.command()
+def gc(
+    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="Default: all.")] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also the probes and tokens of finished versions.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Remove checkpoints and trials that no version needs. Every version stays."""
+    from orchestrator.cli.gc import collect
+
+    collect(Store.at(store), model, everything, dry_run)
+
+
 def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # wind down as for Ctrl-C
     try:
         app(arguments, prog_name="lingraft")
     except (LingraftError, OSError) as error:
-        err.print(f"error: {error}")
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "; free some space, as with `lingraft gc`, and run again" if is_full else ""
+        err.print(f"error: {error}{remedy}")
         sys.exit(getattr(error, "exit_code", 1))

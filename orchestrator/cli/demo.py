@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 import urllib.request
+from pathlib import Path
 
 from orchestrator.cli import plans
 from orchestrator.cli.console import out
@@ -12,7 +13,7 @@ from orchestrator.demo.project import MODEL, write_project
 from orchestrator.runtime import ray_session
 from orchestrator.serving.deployment import serving
 from orchestrator.serving.options import Options
-from orchestrator.store.models import Store
+from orchestrator.store.models import DEFAULT_STORE, Store
 from orchestrator.tracking.mirror import tracking_uri
 
 
@@ -22,7 +23,7 @@ def run_demo(store: Store) -> None:
         "Its phrases are generated from templates over the CLDR data in Babel. They show the\n"
         "machinery at work; scores on real text are far lower.\n"
     )
-    plan, unseen = write_project(store.root / "demo")
+    plan, unseen = write_project((store.path or Path(DEFAULT_STORE).resolve()) / "demo")
     with ray_session():
         plans.run(plan, store)
         with serving(store.model(MODEL), None, Options()) as url:

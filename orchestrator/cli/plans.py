@@ -4,13 +4,16 @@ import json
 from pathlib import Path
 
 from orchestrator.cli.console import err, out, watching
+from orchestrator.cli.deploy import endpoint_of, leave_serving
 from orchestrator.cli.status import print_findings, print_status, print_table, print_trials
 from orchestrator.cluster.controller import run_plan
 from orchestrator.data.corpus import Reserved, read_corpora
 from orchestrator.data.sources import MissingFile
 from orchestrator.episode.agenda import agenda
+from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.plan.corpora import SPLITS
 from orchestrator.plan.loader import load_plan
+from orchestrator.plan.schema import Plan
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
 
@@ -58,7 +61,26 @@ def check(path: Path, store: Store, as_json: bool) -> None:
 
 def run(path: Path, store: Store) -> None:
     plan = load_plan(path)
-    model = store.model(plan.model)
+    model, endpoint = store.model(plan.model), endpoint_of(plan)
+    if store.path and "working_dir_files" in store.path.parts:
+        raise InputError(
+            "the store would lie in the job's working folder, which Ray deletes; set "
+            "LINGRAFT_STORE or --store to s3://bucket/folder"
+        )
+    refusal = None
+    try:
+        _work_through(plan, model)
+    except GateRefusal as error:
+        refusal = error
+    except KeyboardInterrupt:
+        raise LingraftError("interrupted; the same command goes on from here") from None
+    if endpoint and model.production():
+        leave_serving(plan, model, endpoint)
+    if refusal:
+        raise refusal
+
+
+def _work_through(plan: Plan, model: StoredModel) -> None:
     versions: list[Version] = []
     made: list[Version] = []
 

@@ -5,10 +5,11 @@ from contextlib import ExitStack
 from functools import cache
 from typing import TYPE_CHECKING
 
+from orchestrator.cluster.gauges import Gauges
 from orchestrator.episode.agenda import Pending, agenda
 from orchestrator.episode.release import refusal, release
 from orchestrator.plan.schema import Plan
-from orchestrator.progress import Watcher
+from orchestrator.progress import Progress, Watcher
 from orchestrator.runtime import ray_session
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
@@ -32,7 +33,12 @@ def run_plan(
     other `runner` is given.
     """
     known = model.numbers()
-    items = agenda(plan, model, watch)
+    items, gauges = agenda(plan, model, watch), Gauges(model.name)
+
+    def measured(progress: Progress) -> None:
+        gauges.watch(progress)
+        watch(progress)
+
     with model.claim(), ExitStack() as session:
         if model.numbers() != known:  # another run ended while the corpora were being read
             items = agenda(plan, model, watch)
@@ -42,7 +48,8 @@ def run_plan(
             from orchestrator.cluster.runner import RayRunner
 
             session.enter_context(ray_session())
-            return RayRunner(watch)
+            session.enter_context(gauges.exported())
+            return RayRunner(plan.resources, measured)
 
         parent = None
         for item in items:
@@ -53,6 +60,7 @@ def run_plan(
             else:
                 version = item
             verdict = release(plan, model, version)
+            gauges.judged(version, verdict.passed)
             announce(version, isinstance(item, Pending))
             if not verdict.passed:
                 raise refusal(model, version.version, verdict)

@@ -1,28 +1,46 @@
-"""What one worker asks of the cluster."""
+"""What a plan's workers get of the cluster."""
 
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import ray
+import torch
+
+from orchestrator.nodes import Need, Nodes
+from orchestrator.plan.resources import Workers
 
 _CPUS_BESIDE_A_GPU = 4
 _MAX_CPUS = 16  # more threads do not speed up a step; a large machine runs trials side by side
+_CPUS_ON_A_NEW_NODE = (4, 1)
 
 
 @dataclass(frozen=True)
 class Hardware:
-    cpus: int
-    gpus: int
+    workers: int
+    each: Need
 
     @classmethod
-    def available(cls) -> "Hardware":
-        """A GPU if the cluster has one, or else the cores of its largest node."""
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        node = max(nodes, key=lambda has: (has.get("GPU", 0), has.get("CPU", 0)))
-        cpus, gpus = int(node.get("CPU", 0)), int(node.get("GPU", 0))
-        if gpus:
-            return cls(min(_CPUS_BESIDE_A_GPU, cpus // gpus), 1)
-        return cls(min(_MAX_CPUS, cpus), 0)
+    def granted(cls, wanted: Workers, nodes: Nodes, asker: str) -> "Hardware":
+        """The best that the plan allows and the cluster can supply."""
+        choices = list(_choices(wanted, nodes))
+        need = next((c for c in choices if nodes.can_supply(wanted.workers, c)), choices[-1])
+        nodes.require(wanted.workers, need, asker)
+        return cls(wanted.workers, need)
 
-    @property
-    def resources(self) -> dict[str, float]:
-        return {name: n for name, n in (("CPU", self.cpus), ("GPU", self.gpus)) if n}
+    def move_in(self) -> None:
+        """Keep this worker's process to its share, whatever it was used for before."""
+        torch.set_num_threads(self.each.cpus)
+        if not self.each.gpus:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+def _choices(wanted: Workers, nodes: Nodes) -> Iterator[Need]:
+    """A GPU before none, and with either as many cores as leave no worker or GPU without."""
+    for gpus in (1, 0) if wanted.gpus is None else (wanted.gpus,):
+        most = _CPUS_BESIDE_A_GPU if gpus else _MAX_CPUS
+        places = max(wanted.workers, nodes.room(Need(1, gpus, wanted.pool)) if gpus else 0)
+        fitting = [
+            n for n in range(most, 0, -1) if nodes.room(Need(n, gpus, wanted.pool)) >= places
+        ]
+        for cpus in [wanted.cpus] if wanted.cpus else fitting[:1] or _CPUS_ON_A_NEW_NODE:
+            yield Need(cpus, gpus, wanted.pool)

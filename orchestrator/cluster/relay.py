@@ -43,7 +43,9 @@ class _Sender:
 class Relay:
     def __init__(self, watch: Watcher) -> None:
         self._watch = watch
-        self._mailbox = _Mailbox.remote()  # type: ignore[attr-defined]
+        # Any other node may be taken away, or be kept from scaling down.
+        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        self._mailbox = _Mailbox.options(label_selector=here).remote()  # type: ignore[attr-defined]
 
     @contextmanager
     def open(self) -> Iterator[Watcher]:

@@ -13,6 +13,8 @@ from orchestrator.cluster.tune import run_trials
 from orchestrator.episode.phases import Phase
 from orchestrator.episode.runner import Attempt
 from orchestrator.errors import LingraftError
+from orchestrator.nodes import Nodes
+from orchestrator.plan.resources import Resources
 from orchestrator.progress import Progress, Watcher
 
 T = TypeVar("T")
@@ -21,31 +23,35 @@ T = TypeVar("T")
 class RayRunner:
     """Phases go to Ray Train, searches to Ray Tune, and the rest becomes Ray tasks."""
 
-    def __init__(self, watch: Watcher) -> None:
+    def __init__(self, resources: Resources, watch: Watcher) -> None:
         self.watch = watch
         self._relay = Relay(watch)
-        self._hardware = Hardware.available()
+        nodes, one = Nodes(), resources.training.model_copy(update={"workers": 1})
+        self._training = Hardware.granted(resources.training, nodes, "resources.training")
+        self._trials = Hardware.granted(resources.each_trial, nodes, "resources.trials")
+        self._scoring = Hardware.granted(one, nodes, "resources.training")
 
     def train(self, phase: Phase) -> None:
-        self.watch(Progress(phase.title, note="starting a worker"))
+        self.watch(Progress(phase.title, note="waiting for workers"))
         with self._relay.open() as watch:
-            run_job(phase, self._hardware, watch)
+            run_job(phase, self._training, watch)
 
     def search(self, phases: Sequence[Phase]) -> list[Attempt]:
         with self._relay.open() as watch:
-            return run_trials(phases, self._hardware, watch)
+            return run_trials(phases, self._trials, watch)
 
     def compute(self, work: Callable[[Watcher], T]) -> T:
-        task: Any = _call.options(num_cpus=self._hardware.cpus, num_gpus=self._hardware.gpus)
+        task: Any = _call.options(**self._scoring.each.options)
         with self._relay.open() as watch:
             try:
-                return ray.get(task.remote(work, watch))  # type: ignore[no-any-return]
+                return ray.get(task.remote(work, self._scoring, watch))  # type: ignore[no-any-return]
             except RayTaskError as error:
-                if isinstance(error.cause, LingraftError):
+                if isinstance(error.cause, LingraftError | OSError):
                     raise error.cause from None
                 raise
 
 
 @ray.remote
-def _call(work: Callable[[Watcher], T], watch: Watcher) -> T:
+def _call(work: Callable[[Watcher], T], hardware: Hardware, watch: Watcher) -> T:
+    hardware.move_in()
     return work(watch)

@@ -1,44 +1,76 @@
-"""A training phase as a Ray Train job."""
+"""A training phase as a Ray Train job, taken up again when it loses a worker."""
 
 import tempfile
 
 from ray.train.backend import Backend
+from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
-from ray.train.v2.api.exceptions import TrainingFailedError
+from ray.train.v2.api.exceptions import ControllerError, WorkerGroupError
+from ray.train.v2.api.train_fn_utils import get_context
 from ray.train.v2.torch.torch_trainer import TorchTrainer
 
 from orchestrator.cluster.hardware import Hardware
+from orchestrator.cluster.teams import meeting_place, take_part
 from orchestrator.episode.phases import Phase
 from orchestrator.errors import LingraftError
-from orchestrator.progress import Watcher
+from orchestrator.progress import Progress, Watcher
+
+_FRUITLESS_ATTEMPTS = 3  # from one checkpoint
+_WAITS_FOR_NODES = 120  # of a minute each
 
 
-class _Alone(TorchConfig):
-    """One worker needs no process group, whose store listens on every address and queries DNS."""
+class _NoProcessGroup(TorchConfig):
+    """Workers make their own, as those of a trial must; see `teams`."""
 
     @property
     def backend_cls(self) -> type[Backend]:
         return Backend
 
 
+class _Trainer(TorchTrainer):
+    def _register_sigint_handler(self, controller: object) -> None:
+        """Ray's handler would end an interrupted run with exit code 0."""
+
+
 def run_job(phase: Phase, hardware: Hardware, watch: Watcher) -> None:
-    # The phase writes its result to the store, so Ray's own record of the run is scratch.
+    """Ray's own retries would also repeat what can only fail again, such as a NaN loss."""
+    lost_at: list[int] = []
+    while not phase.output.exists():
+        try:
+            _fit(phase, hardware, watch)
+        except ControllerError as error:
+            raise LingraftError(f"{phase.title} could not start: {error}") from error
+        except WorkerGroupError as error:
+            for cause in error.worker_failures.values():
+                if isinstance(cause, LingraftError | OSError):
+                    raise cause from None
+            lost_at.append(step := phase.checkpoints.step)
+            if lost_at.count(step) >= _FRUITLESS_ATTEMPTS:
+                raise LingraftError(f"{phase.title} keeps failing: {error}") from error
+            note = f"lost a worker; going on from step {step}"
+            watch(Progress(f"{phase.title}, attempt {len(lost_at)}", note=note, finished=True))
+
+
+def _fit(phase: Phase, hardware: Hardware, watch: Watcher) -> None:
+    # The phase keeps its checkpoints and its result in the store, so Ray's own record is scratch.
     with tempfile.TemporaryDirectory(prefix="lingraft-train-") as scratch:
-        trainer = TorchTrainer(
-            lambda: phase.run(watch),
-            torch_config=_Alone(),
+        _Trainer(
+            lambda: _work(phase, hardware, watch),
+            torch_config=_NoProcessGroup(),
             scaling_config=ScalingConfig(
-                num_workers=1, use_gpu=hardware.gpus > 0, resources_per_worker=hardware.resources
+                num_workers=hardware.workers,
+                use_gpu=hardware.each.gpus > 0,
+                resources_per_worker=hardware.each.resources,
             ),
             run_config=RunConfig(
                 name=phase.output.name,
                 storage_path=scratch,
-                failure_config=FailureConfig(max_failures=0, controller_failure_limit=2),
+                failure_config=FailureConfig(controller_failure_limit=_WAITS_FOR_NODES),
             ),
-        )
-        try:
-            trainer.fit()
-        except TrainingFailedError as error:
-            cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
-            raise LingraftError(f"{phase.title} failed: {cause}") from error
+        ).fit()
+
+
+def _work(phase: Phase, hardware: Hardware, watch: Watcher) -> None:
+    address = broadcast_from_rank_zero(meeting_place())
+    take_part(phase, hardware, get_context().get_world_rank(), address, watch)

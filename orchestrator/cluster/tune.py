@@ -3,14 +3,18 @@
 import math
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+import ray
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from orchestrator.cluster.hardware import Hardware
+from orchestrator.cluster.teams import meeting_place, take_part
 from orchestrator.episode.phases import Phase
 from orchestrator.episode.runner import Attempt
 from orchestrator.errors import LingraftError
@@ -20,6 +24,7 @@ from orchestrator.training.loop import Diverged
 
 GRACE = 0.2  # the share of its steps that every trial gets
 MARGIN = 0.02  # nats per token: about 2% of perplexity
+_LOST_WORKERS = 10  # that one trial outlives
 
 
 class StopWhenBehind(FIFOScheduler):
@@ -36,7 +41,8 @@ class StopWhenBehind(FIFOScheduler):
 
     def observe(self, index: int, point: Point, max_steps: int) -> bool:
         """Record a validation, and say whether the trial should go on."""
-        self.curves[index].append(point)
+        # A trial that has lost a worker tells its curve again.
+        self.curves[index] = [*(p for p in self.curves[index] if p.step < point.step), point]
         loss, rung = min(p.valid_loss for p in self.curves[index]), (point.step, max_steps)
         self._best[rung] = min(self._best[rung], loss)
         at_risk = GRACE * max_steps <= point.step < max_steps
@@ -51,25 +57,36 @@ class StopWhenBehind(FIFOScheduler):
 
 def run_trials(phases: Sequence[Phase], hardware: Hardware, watch: Watcher) -> list[Attempt]:
     # A TorchTrainer inside each trial would cost half a minute and deadlock on small machines.
-    def trainable(config: dict[str, int]) -> dict[str, bool]:
-        return {"diverged": not _attempt(phases[config["index"]], watch)}
+    def trainable(config: dict[str, int]) -> dict[str, object]:
+        try:
+            return {"diverged": not _attempt(phases[config["index"]], hardware, watch)}
+        except (LingraftError, OSError) as error:  # no use trying again
+            return {"failure": error}
 
     scheduler = StopWhenBehind()
     with tempfile.TemporaryDirectory(prefix="lingraft-tune-") as scratch:
         results = tune.Tuner(
-            tune.with_resources(trainable, hardware.resources),
+            tune.with_resources(
+                trainable, tune.PlacementGroupFactory([hardware.each.resources] * hardware.workers)
+            ),
             param_space={"index": tune.grid_search(range(len(phases)))},
             tune_config=tune.TuneConfig(scheduler=scheduler, reuse_actors=True),
-            run_config=tune.RunConfig(storage_path=scratch, verbose=0),
+            run_config=tune.RunConfig(
+                storage_path=scratch,
+                verbose=0,
+                failure_config=tune.FailureConfig(max_failures=_LOST_WORKERS),
+            ),
         ).fit()
-        if results.errors:
-            raise LingraftError(f"a trial failed: {results.errors[0]}")
         last = [results[i].metrics or {} for i in range(len(results))]
+        if failure := next((m["failure"] for m in last if "failure" in m), None):
+            raise failure
+        if results.errors:
+            raise LingraftError(f"a trial keeps failing: {results.errors[0]}")
     diverged = {metrics["config"]["index"] for metrics in last if metrics.get("diverged")}
     return [Attempt(scheduler.curves[index], index in diverged) for index in range(len(phases))]
 
 
-def _attempt(phase: Phase, watch: Watcher) -> bool:
+def _attempt(phase: Phase, hardware: Hardware, watch: Watcher) -> bool:
     """Run a phase, reporting its validations to Tune. False if it diverged."""
     steps, reached = phase.settings.max_steps, 0
 
@@ -84,7 +101,8 @@ def _attempt(phase: Phase, watch: Watcher) -> bool:
             for point in phase.curve:
                 report(point.step, point)
         else:
-            phase.run(watch, report)
+            with _followers(phase, hardware) as address:
+                take_part(phase, hardware, 0, address, watch, report)
     except Diverged:
         watch(Progress(phase.title, reached, steps, "diverged", finished=True))
         return False
@@ -92,3 +110,23 @@ def _attempt(phase: Phase, watch: Watcher) -> bool:
         watch(Progress(phase.title, reached, steps, "stopped: behind the best", finished=True))
         raise
     return True
+
+
+@contextmanager
+def _followers(phase: Phase, hardware: Hardware) -> Iterator[str]:
+    """The trial's other workers, in the rest of its placement group. Gives their meeting place."""
+    address, group = meeting_place(), ray.util.get_current_placement_group()
+    assert group
+    follow: Any = ray.remote(max_calls=1, max_retries=0)(take_part)
+    tasks = [
+        follow.options(
+            scheduling_strategy=PlacementGroupSchedulingStrategy(group, rank),
+            **hardware.each.options,
+        ).remote(phase, hardware, rank, address)
+        for rank in range(1, hardware.workers)
+    ]
+    try:
+        yield address
+    finally:
+        for task in tasks:
+            ray.cancel(task, force=True)

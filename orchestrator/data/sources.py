@@ -1,20 +1,15 @@
 """Finding the files that a corpus path stands for, and noticing when they change."""
 
-import shutil
-import urllib.error
-import urllib.request
 from collections.abc import Sequence
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from platformdirs import user_cache_path
-
+from orchestrator.data.downloads import from_bucket, from_web, in_bucket
 from orchestrator.data.formats import COMPRESSED, READERS, format_of
 from orchestrator.errors import InputError
 from orchestrator.languages import canonical, primary
-from orchestrator.store.files import fingerprint, replacing, sha256
+from orchestrator.store.files import sha256
 from orchestrator.store.records import Source
 
 
@@ -34,17 +29,18 @@ class Location:
     def is_url(self) -> bool:
         return self.path.startswith(("https://", "http://"))
 
+    @property
+    def is_in_bucket(self) -> bool:
+        return self.path.startswith("s3://")
+
     def files(self) -> list[Path]:
-        """The one file, or the two languages' files. URLs are downloaded once and cached."""
-        if "://" in self.path and not self.is_url:
-            raise InputError(f"{self.path}: a corpus is a local path or an https:// URL")
-        name = urlsplit(self.path).path if self.is_url else self.path
-        if format_of(name):
-            return [self._first_of([self.path])]
+        """The one file, or the two languages' files. Remote ones are downloaded and cached."""
+        if "://" in self.path and not (self.is_url or self.is_in_bucket):
+            raise InputError(f"{self.path}: a corpus is a local path, s3:// or https://")
         try:
-            return [self._first_of(self._names(code)) for code in self.languages]
+            return [self._first_of(names) for names in self._spellings()]
         except MissingFile:
-            if self.is_url or not self._local(self.path).is_file():
+            if not self._local(self.path).is_file():
                 raise
             endings = " and ".join(f".{code}" for code in self.languages)
             raise InputError(
@@ -53,22 +49,40 @@ class Location:
             ) from None
 
     def identify(self) -> list[Source]:
-        return [identify(file, self.path) for file in self.files()]
+        etags = self._etags()
+        return [
+            identify(file, self.path).changed(etag=etag)
+            for file, etag in zip(self.files(), etags, strict=True)
+        ]
 
     def still_is(self, sources: Sequence[Source]) -> bool:
         """Whether this is the text that a stored version was made from.
 
-        Files that have been deleted since count as unchanged, and files whose size and date
-        are as recorded are not opened: later episodes must not need earlier training data.
+        Files that have been deleted since count as unchanged, and files whose size and date, or
+        ETag, are as recorded are not opened: later episodes must not need earlier training data.
         """
         same_path = sources[0].location == self.path
         if same_path and self.is_url:
+            return True
+        if same_path and self.is_in_bucket and self._etags() == [s.etag for s in sources]:
             return True
         try:
             files = self.files()
         except MissingFile:
             return same_path
         return still_are(files, sources)
+
+    def _spellings(self) -> list[list[str]]:
+        """For each file, the names that it may have."""
+        if format_of(urlsplit(self.path).path if self.is_url else self.path):
+            return [[self.path]]
+        return [self._names(code) for code in self.languages]
+
+    def _etags(self) -> list[str | None]:
+        return [
+            next(filter(None, (in_bucket(n).etag() for n in names if self.is_in_bucket)), None)
+            for names in self._spellings()
+        ]
 
     def _names(self, code: str) -> list[str]:
         """Files end in the code as the plan spells it, or in its plain form: `cs` for `cs_CZ`."""
@@ -84,15 +98,14 @@ class Location:
         return self.folder / Path(name).expanduser()
 
     def _first_of(self, names: list[str]) -> Path:
-        paths = [_cache_path(name) if self.is_url else self._local(name) for name in names]
-        for path in paths:
-            if path.is_file():
-                return path
-        for name, path in zip(names, paths, strict=True):
-            if self.is_url and _download(name, path):
-                return path
+        if self.is_url or self.is_in_bucket:
+            found, missing = (from_web if self.is_url else from_bucket)(names), names[0]
+        else:
+            paths = list(map(self._local, names))
+            found, missing = next(filter(Path.is_file, paths), None), str(paths[0])
+        if found:
+            return found
         also = " (nor with .gz, .bz2 or .xz)" if len(names) > 1 else ""
-        missing = names[0] if self.is_url else paths[0]
         raise MissingFile(f"{missing} does not exist{also}; correct {self.path!r} in the plan")
 
 
@@ -113,26 +126,3 @@ def _is_unchanged(file: Path, source: Source) -> bool:
     return status.st_size == source.size and (
         status.st_mtime_ns == source.modified_ns or sha256(file) == source.sha256
     )
-
-
-def _cache_path(url: str) -> Path:
-    return user_cache_path("lingraft") / f"{fingerprint(url)}-{Path(urlsplit(url).path).name}"
-
-
-def _download(url: str, path: Path) -> bool:
-    """Fetch `url` into `path`. False where the server has no such file."""
-    try:
-        with (
-            urllib.request.urlopen(url, timeout=60) as response,
-            replacing(path) as draft,
-            draft.open("wb") as file,
-        ):
-            shutil.copyfileobj(response, file)
-            if response.length:
-                raise HTTPException("the connection ended early")
-    except (OSError, HTTPException) as error:
-        # Buckets that may not be listed answer 403 for a missing key.
-        if isinstance(error, urllib.error.HTTPError) and error.code in (403, 404):
-            return False
-        raise InputError(f"cannot download {url}: {error}; check it, or use a local copy") from None
-    return True

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from orchestrator.data.corpus import Corpus, Reserved, read_corpora
-from orchestrator.data.heldout import load_held_out
+from orchestrator.data.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.episode.recipes import find_version, recipe_of, sources_of
 from orchestrator.errors import InputError
@@ -62,7 +62,7 @@ def agenda(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version | Pen
 def _reserved_by(versions: list[Version], model: StoredModel) -> Reserved:
     reserved = Reserved()
     for version in versions:
-        for sets in load_held_out([model.version_folder(version.version)]).values():
+        for sets in load_held_out([model.version_folder(version.version, HELD_OUT_FILE)]).values():
             for way, pairs in sets.items():
                 reserved.add(way, pairs)
     return reserved

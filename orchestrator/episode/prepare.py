@@ -15,10 +15,9 @@ from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
 from orchestrator.progress import Progress, Watcher
-from orchestrator.store.files import building
 from orchestrator.store.records import Record
-from orchestrator.store.stages import Stages
-from orchestrator.training.loop import Task
+from orchestrator.store.stages import Stage, Stages
+from orchestrator.training.learner import Task
 
 _VOCABULARY_SAMPLE = 500_000  # pairs
 _INDEX_FILE = "corpora.json"
@@ -32,11 +31,11 @@ class _Index(Record):
 
 def prepare(
     pending: Pending, parent: Lineage, vocabulary_size: int, stages: Stages, watch: Watcher
-) -> Path:
+) -> Stage:
     step, seed = pending.step, pending.plan.seed
     text = {key: [file.sha256 for file in files] for key, files in pending.sources.items()}
     ways = [(c.spec.pair, c.spec.ways, c.spec.columns, c.tallies) for c in pending.corpora]
-    stage = stages.path("data", parent.key, text, ways, vocabulary_size, seed)
+    stage = stages.stage("data", parent.key, text, ways, vocabulary_size, seed)
     if stage.exists():
         return stage
 
@@ -59,7 +58,7 @@ def prepare(
                 watch(Progress(task, done, total))
             yield pair
 
-    with building(stage) as draft:
+    with stage.building() as draft:
         for index, corpus in enumerate(corpora):
             folder, spec = draft / str(index), corpus.spec
             pairs = counted(corpus.training_pairs())

@@ -1,6 +1,6 @@
 """From a stored version to production: the gate's verdict, and when a pass is promoted."""
 
-from orchestrator.errors import GateRefusal, LingraftError
+from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.evaluation.gate import judge
 from orchestrator.plan.schema import Plan
 from orchestrator.store.models import StoredModel
@@ -20,14 +20,19 @@ def release(plan: Plan, model: StoredModel, version: Version) -> Verdict:
 
 
 def promote(model: StoredModel, number: int) -> None:
+    seen = model.promotions()
     _try_out(model, number)
-    model.promote(number)
+    model.move_production(seen, seen.promoted(number))
 
 
 def roll_back(model: StoredModel) -> int:
-    if len(stack := model.promotions().stack) > 1:
-        _try_out(model, stack[-2])
-    return model.roll_back()
+    """Undo the latest promotion and return the version that is in production again."""
+    seen = model.promotions()
+    if (number := seen.rolled_back().current) is None:
+        raise InputError(f"{model.name} has no earlier production version to go back to")
+    _try_out(model, number)
+    model.move_production(seen, seen.rolled_back())
+    return number
 
 
 def refusal(model: StoredModel, number: int, verdict: Verdict, remedy: str = "") -> GateRefusal:
@@ -62,7 +67,4 @@ def _is_due(plan: Plan, model: StoredModel, version: Version) -> bool:
 
 
 def _languages(model: StoredModel, number: int | None) -> set[str]:
-    if number is None:
-        return set()
-    version = model.version(number)
-    return {code for way in version.trained for code in way} | _languages(model, version.parent)
+    return {code for version in model.ancestry(number) for way in version.trained for code in way}

@@ -3,41 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from statistics import fmean
 
 from safetensors.torch import load_file
 
-from orchestrator.data.heldout import load_held_out
 from orchestrator.episode.phases import PROBE_FILE, MaskedPhase, ProbePhase
 from orchestrator.episode.runner import Attempt, Runner
-from orchestrator.evaluation.assessor import Assessor
 from orchestrator.evaluation.gate import forgets
 from orchestrator.methods import bvp
-from orchestrator.models.lineage import Lineage, save_graft
-from orchestrator.models.patch import load_masks, pruned_percent
+from orchestrator.models.lineage import save_graft
+from orchestrator.models.patch import MASK_FILE, load_masks, pruned_percent
 from orchestrator.plan.schema import Episode, Gate, Setting
 from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
-from orchestrator.store.files import building
+from orchestrator.store.place import Place
 from orchestrator.store.records import Forgetting, Outcome, Record, Trial
-from orchestrator.store.stages import Stages
+from orchestrator.store.stages import Stage, Stages
 from orchestrator.training.loop import Diverged
 
 
 class _Race(Record):
     attempts: list[Attempt]
-
-
-def assessor(parent: Lineage, graft: Path, data: Path) -> Assessor:
-    """Measures `graft` on the held-out text of its ancestors and of its own data stage."""
-    held_out = load_held_out([*(ancestor.folder for ancestor in parent.grafts), data])
-    candidate = parent.plus(graft)
-    possible = {
-        split: {way: pairs for way, pairs in sets.items() if candidate.vocabulary.covers(way)}
-        for split, sets in held_out.items()
-    }
-    return Assessor(parent, candidate, possible, Stages(data.parent))
 
 
 def choose(trials: Sequence[Trial], tolerance: float) -> Trial:
@@ -79,7 +65,7 @@ class Search:
 
     @property
     def _stages(self) -> Stages:
-        return Stages(self.probe.data.parent)
+        return self.probe.workspace.model.stages
 
     def _phase(self, settings: dict[str, Setting]) -> MaskedPhase:
         probe, candidates = self.probe, self.episode.candidates
@@ -88,12 +74,12 @@ class Search:
         tuned = {key: value for key, value in settings.items() if key in Training.model_fields}
         return MaskedPhase(
             title=f"{self.episode.name}: {label}",
-            parent=probe.parent,
-            data=probe.data,
+            workspace=probe.workspace,
             header=probe.header,
             settings=self.defaults.override(self.episode.training.given(), tuned),
             seed=probe.seed + 1,  # other batches than the probe saw
-            mask=self._stages.path(
+            resources=probe.resources,
+            mask=self._stages.stage(
                 "mask", probe.output.name, probe.header, settings["a"], settings["b"]
             ),
         )
@@ -103,9 +89,10 @@ class Search:
 
         Those run on the parent with the mask zeroed, so their loss is known before training.
         """
-        task, parent = f"{self.episode.name}: masks", self.probe.parent
-        old, moved = parent.weights(), load_file(self.probe.output / PROBE_FILE)
-        vocabulary = parent.vocabulary.load_changes(self.probe.data)
+        task, workspace = f"{self.episode.name}: masks", self.probe.workspace
+        parent = workspace.parent()
+        old, moved = parent.weights(), load_file(self.probe.output.folder() / PROBE_FILE)
+        vocabulary = parent.vocabulary.load_changes(workspace.data.folder())
         losses = []
         for done, (settings, phase) in enumerate(zip(self.episode.candidates, phases, strict=True)):
             watch(Progress(task, done, len(phases)))
@@ -113,9 +100,9 @@ class Search:
                 patch = bvp.select(
                     parent.architecture, old, moved, float(settings["a"]), float(settings["b"])
                 )
-                with building(phase.mask) as draft:
+                with phase.mask.building() as draft:
                     save_graft(draft, phase.header, patch, vocabulary, on=parent)
-            judge = assessor(parent, phase.mask, phase.data)
+            judge = workspace.assessor(phase.mask)
             left = [way for way in judge.old_directions if way not in phase.header.trained]
             losses.append(list(judge.forgetting(left).values()))
         watch(Progress(task, 1, 1, finished=True))
@@ -129,22 +116,27 @@ class Search:
         admitted = [p for p, lost in rivals if not any(forgets(loss, self.gate) for loss in lost)]
         return admitted or [min(rivals, key=lambda rival: _worst(rival[1]))[0]]
 
-    def _race(self, phases: list[MaskedPhase], runner: Runner) -> dict[Path, Attempt]:
+    def _race(self, phases: list[MaskedPhase], runner: Runner) -> dict[Stage, Attempt]:
         outputs = [phase.output for phase in phases]
-        record = self._stages.path("race", [output.name for output in outputs])
-        if not record.exists():
+
+        def record() -> Place:
+            """It stands while the trials that finished are still there."""
+            return self._stages.file("race", [(output.name, output.exists()) for output in outputs])
+
+        if not (race := _Race.find(record())):
             if len(phases) == 1 and not outputs[0].exists():
                 runner.train(phases[0])
             attempts = runner.search(phases) if len(phases) > 1 else [Attempt(phases[0].curve)]
-            _Race(attempts=attempts).write(record)
-        return dict(zip(outputs, _Race.read(record).attempts, strict=True))
+            race = _Race(attempts=attempts)
+            race.write(record())
+        return dict(zip(outputs, race.attempts, strict=True))
 
-    def _score(self, outputs: list[Path], watch: Watcher) -> dict[Path, float]:
+    def _score(self, outputs: list[Stage], watch: Watcher) -> dict[Stage, float]:
         task, bleus = f"{self.episode.name}: scoring trials", {}
         finished = [output for output in outputs if output.exists()]
         for done, output in enumerate(finished):
             watch(Progress(task, done, len(finished)))
-            judge = assessor(self.probe.parent, output, self.probe.data)
+            judge = self.probe.workspace.assessor(output)
             bleus[output] = fmean(judge.score("valid", way).bleu for way in self.episode.trained)
         watch(Progress(task, 1, 1, finished=True))
         return bleus
@@ -171,7 +163,7 @@ def _trial(
     return Trial(
         settings=dict(settings),
         outcome=outcome,
-        pruned_percent=pruned_percent(load_masks(phase.mask)),
+        pruned_percent=pruned_percent(load_masks(phase.mask.folder(MASK_FILE))),
         curve=attempt.curve if attempt else [],
         bleu=bleu,
         forgetting=_worst(losses),

@@ -1,56 +1,56 @@
 """The three kinds of step, each a short sequence of stages that ends in a stored version."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
 from orchestrator.data.heldout import HELD_OUT_FILE, save_held_out
 from orchestrator.episode.agenda import Pending
 from orchestrator.episode.phases import CURVE_FILE, BasePhase, ProbePhase
 from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import Runner
-from orchestrator.episode.search import Search, assessor
-from orchestrator.languages import Direction
+from orchestrator.episode.search import Search
+from orchestrator.episode.workspace import Workspace
 from orchestrator.models.architecture import Architecture
 from orchestrator.models.lineage import Header, Lineage, save_graft
 from orchestrator.plan.schema import Base, Episode
 from orchestrator.plan.settings import PRETRAINED_MASKED, PRETRAINED_PROBE, Training, nearest_preset
 from orchestrator.progress import Progress, Watcher
-from orchestrator.store.files import building
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Point, Settings, Trial, Version
-from orchestrator.store.stages import Stages
+from orchestrator.store.stages import Stage
 
 
 @dataclass(frozen=True)
 class _Result:
-    """The graft that becomes the version, the stage with its held-out text, and their history."""
+    """The graft that becomes the version, what it was made from, and their history."""
 
-    graft: Path
-    data: Path
+    graft: Stage
+    workspace: Workspace
     method: str
     settings: Settings
     curves: dict[str, list[Point]] = field(default_factory=dict)
     pruned_percent: float = 0.0
     trials: list[Trial] = field(default_factory=list)
+    inputs: list[Stage] = field(default_factory=list)
 
 
 def make_version(
     pending: Pending, parent: int | None, model: StoredModel, runner: Runner
 ) -> Version:
     """Run the stages of a step that are not finished yet, and store the result."""
-    step, lineage = pending.step, Lineage.open(model.lineage(parent) if parent else [])
+    # Numbered before the work, so that a run which has lost its claim cannot add a duplicate.
+    step, number = pending.step, model.next_number()
     if isinstance(step, Episode):
-        result = _graft(pending, step, lineage, model.stages, runner)
+        result = _graft(pending, step, model, parent, runner)
     elif step.pretrained:
-        result = _import_base(pending, step, model.stages, runner.watch)
+        result = _import_base(pending, step, model, runner.watch)
     else:
-        result = _train_base(pending, step, model.stages, runner)
-    before = model.version(parent).assessment.int8 if parent else []
-    assess = partial(_assess, lineage, result, before, pending.plan.int8_loss(step.name), step.name)
+        result = _train_base(pending, step, model, runner)
+    data = result.workspace.data
+    assess = partial(_assess, result, pending.plan.int8_loss(step.name), step.name)
     version = Version(
-        version=model.next_number(),
+        version=number,
         parent=parent,
         episode=step.name,
         method=result.method,
@@ -63,60 +63,65 @@ def make_version(
         trials=result.trials,
         assessment=runner.compute(assess),
         created=datetime.now(UTC),
+        stages=[stage.name for stage in (data, *result.inputs, result.graft)],
     )
-    files = {file.name: file for file in [*result.graft.iterdir(), result.data / HELD_OUT_FILE]}
+    held_out = data.folder(HELD_OUT_FILE) / HELD_OUT_FILE
+    files = {file.name: file for file in [*result.graft.files(), held_out]}
     return model.add(version, [file for name, file in files.items() if name != CURVE_FILE])
 
 
-def _import_base(pending: Pending, base: Base, stages: Stages, watch: Watcher) -> _Result:
+def _import_base(pending: Pending, base: Base, model: StoredModel, watch: Watcher) -> _Result:
     checkpoint, task = pending.checkpoint, f"base: importing {base.pretrained}"
     assert checkpoint
-    stage = stages.path("pretrained", pending.recipe, pending.sources, checkpoint.revision)
+    stage = model.stages.stage("pretrained", pending.recipe, pending.sources, checkpoint.revision)
     if not stage.exists():
         watch(Progress(task))
         architecture, weights = checkpoint.load()
         header = Header(architecture=architecture, trained=[], retention="exact")
-        with building(stage) as draft:
+        with stage.building() as draft:
             save_graft(draft, header, weights, checkpoint.vocabulary, on=Lineage())
             save_held_out(pending.corpora, draft)
         watch(Progress(task, finished=True))
     settings: Settings = {"pretrained": base.pretrained, "revision": checkpoint.revision}
-    return _Result(stage, stage, "pretrained", settings)
+    return _Result(stage, Workspace(model, None, stage), "pretrained", settings)
 
 
-def _train_base(pending: Pending, base: Base, stages: Stages, runner: Runner) -> _Result:
+def _train_base(pending: Pending, base: Base, model: StoredModel, runner: Runner) -> _Result:
     preset = nearest_preset(base.size)
     size = base.vocabulary_size or preset.vocabulary_size
+    data = prepare(pending, Lineage(), size, model.stages, runner.watch)
     phase = BasePhase(
         title="base: training",
-        parent=Lineage(),
-        data=prepare(pending, Lineage(), size, stages, runner.watch),
+        workspace=Workspace(model, None, data),
         header=Header(
             architecture=Architecture.of(base.size), trained=base.trained, retention="exact"
         ),
         settings=preset.base.override(base.training.given()),
         seed=pending.plan.seed,
+        resources=pending.plan.resources,
     )
     if not phase.output.exists():
         runner.train(phase)
     settings = base.size.model_dump() | {"vocabulary_size": size} | phase.settings.model_dump()
-    return _Result(phase.output, phase.data, "base", settings, {"train": phase.curve})
+    return _Result(phase.output, phase.workspace, "base", settings, {"train": phase.curve})
 
 
 def _graft(
-    pending: Pending, episode: Episode, parent: Lineage, stages: Stages, runner: Runner
+    pending: Pending, episode: Episode, model: StoredModel, number: int | None, runner: Runner
 ) -> _Result:
     size, probe_defaults, masked_defaults = _episode_defaults(pending)
     size = episode.vocabulary_size or size
+    parent = Lineage.open(model.lineage(number))
+    data = prepare(pending, parent, size, model.stages, runner.watch)
     probe = ProbePhase(
         title=f"{episode.name}: probe",
-        parent=parent,
-        data=prepare(pending, parent, size, stages, runner.watch),
+        workspace=Workspace(model, number, data),
         header=Header(
             architecture=parent.architecture, trained=episode.trained, retention=episode.retention
         ),
         settings=probe_defaults.override(episode.training.given(), episode.probe.given()),
         seed=pending.plan.seed,
+        resources=pending.plan.resources,
     )
     if not probe.output.exists():
         runner.train(probe)
@@ -125,9 +130,15 @@ def _graft(
     chosen = next(trial for trial in trials if trial.outcome == "chosen")
     settings = chosen.settings | {"retention": episode.retention, "vocabulary_size": size}
     settings |= {f"probe_{key}": value for key, value in probe.settings} | dict(phase.settings)
-    curves = {"probe": probe.curve, "train": phase.curve}
     return _Result(
-        phase.output, phase.data, episode.method, settings, curves, chosen.pruned_percent, trials
+        graft=phase.output,
+        workspace=phase.workspace,
+        method=episode.method,
+        settings=settings,
+        curves={"probe": probe.curve, "train": phase.curve},
+        pruned_percent=chosen.pruned_percent,
+        trials=trials,
+        inputs=[probe.output, phase.mask],
     )
 
 
@@ -141,15 +152,8 @@ def _episode_defaults(pending: Pending) -> tuple[int, Training, Training]:
     return (base.vocabulary_size or preset.vocabulary_size) // 2, preset.probe, preset.masked
 
 
-def _assess(
-    parent: Lineage,
-    result: _Result,
-    parent_int8: list[Direction],
-    int8_loss: float | None,
-    name: str,
-    watch: Watcher,
-) -> Assessment:
-    judge = replace(assessor(parent, result.graft, result.data), parent_int8=parent_int8)
+def _assess(result: _Result, int8_loss: float | None, name: str, watch: Watcher) -> Assessment:
+    judge = result.workspace.assessor(result.graft)
     if int8_loss is not None:
         judge = judge.quantised(int8_loss, f"{name}: int8", watch)
     return judge.assess(f"{name}: scoring", watch)

@@ -12,6 +12,8 @@ from orchestrator.evaluation.off_target import off_target_percent
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
 from orchestrator.progress import Progress, Watcher
+from orchestrator.store.garbage import OUTPUTS
+from orchestrator.store.place import Damaged
 from orchestrator.store.records import Assessment, Forgetting, Record, Sample, Score
 from orchestrator.store.stages import Stages
 
@@ -102,7 +104,10 @@ class Assessor:
     def _outputs(self, translator: Translator, split: str, direction: Direction) -> list[str]:
         sources = [source for source, _ in self.held_out[split][direction]]
         view, int8 = translator.lineage.view(direction), direction in translator.int8
-        path = self.stages.path("outputs", view.key, direction, int8, BEAM, sources)
-        if not path.exists():
-            _Outputs(lines=translator.translate(sources, direction)).write(path)
-        return _Outputs.read(path).lines
+        file = self.stages.file(OUTPUTS, view.key, direction, int8, BEAM, sources)
+        try:
+            return _Outputs.read(file).lines
+        except Damaged:  # or not there yet
+            outputs = _Outputs(lines=translator.translate(sources, direction))
+            outputs.write(file)
+            return outputs.lines

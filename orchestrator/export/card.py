@@ -80,7 +80,7 @@ def model_card(
         for split, by_direction in assessment.scores.items()
         if (score := by_direction.get(str(direction)))
     ]
-    pretrained = model.version(int(view.grafts[0].folder.name)).settings.get("pretrained")
+    pretrained = model.ancestry(number)[0].settings.get("pretrained")
     return _CARD.format(
         languages=[primary(language) for language in direction],
         layout=layout,

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 import torch
-from safetensors.torch import save_file
 
 from orchestrator.data.heldout import load_held_out
 from orchestrator.engines.ctranslate_spec import assemble, is_expressible
@@ -16,6 +15,7 @@ from orchestrator.export.card import model_card
 from orchestrator.export.tokenizer import ExportedVocabulary
 from orchestrator.models.architecture import BIAS
 from orchestrator.models.lineage import Lineage, View
+from orchestrator.models.weights import save_weights
 from orchestrator.store.files import building
 from orchestrator.store.models import StoredModel
 
@@ -59,7 +59,7 @@ def _transformers(view: View, vocabulary: ExportedVocabulary, folder: Path) -> N
         weights[name] = torch.cat([weights[name]] * 2)
     if BIAS in weights:
         weights[BIAS] = weights[BIAS].reshape(1, -1)
-    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    save_weights(weights, folder / "model.safetensors", {"format": "pt"})
     _write_json(folder / "config.json", view.architecture.config_for(rows))
     limit = view.vocabulary.framing.positions
     settings = generation_settings(view, rows) | {"num_beams": BEAM, "max_length": limit}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from orchestrator.data.framing import Frame
 from orchestrator.data.vocabulary import Language, Vocabulary
@@ -13,7 +13,7 @@ from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 from orchestrator.models.architecture import Architecture
 from orchestrator.models.patch import Patch, load_masks
-from orchestrator.models.weights import Weights
+from orchestrator.models.weights import Weights, save_weights
 from orchestrator.plan.schema import Retention
 from orchestrator.store.files import checksums, fingerprint
 from orchestrator.store.records import Record
@@ -47,7 +47,7 @@ def save_graft(
     if isinstance(content, Patch):
         content.save(folder)
     else:
-        save_file(content, folder / _WEIGHTS_FILE)
+        save_weights(content, folder / _WEIGHTS_FILE)
     vocabulary.save(folder, on.vocabulary)
     digest = fingerprint(checksums(folder), header.architecture)
     header.changed(digest=digest).write(folder / _HEADER_FILE)

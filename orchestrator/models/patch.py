@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
-from orchestrator.models.weights import Masks, Weights
+from orchestrator.models.weights import Masks, Weights, save_weights
 
 MASK_FILE = "mask.safetensors"
 VALUES_FILE = "values.safetensors"
@@ -33,10 +33,10 @@ class Patch:
         return parent | patched | {n: torch.cat([parent[n], rows]) for n, rows in self.rows.items()}
 
     def save(self, folder: Path) -> None:
-        save_file(self.values | self.rows, folder / VALUES_FILE)
+        save_weights(self.values | self.rows, folder / VALUES_FILE)
         packed = {n: torch.from_numpy(np.packbits(m.numpy())) for n, m in self.masks.items()}
         shapes = {f"{n}:shape": torch.tensor(m.shape) for n, m in self.masks.items()}
-        save_file(packed | shapes, folder / MASK_FILE)
+        save_weights(packed | shapes, folder / MASK_FILE)
 
     @classmethod
     def load(cls, folder: Path) -> "Patch":

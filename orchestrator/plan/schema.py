@@ -18,6 +18,7 @@ from pydantic import (
 
 from orchestrator.languages import Direction
 from orchestrator.plan.corpora import CorpusSpec, Location
+from orchestrator.plan.resources import Resources, Serve
 from orchestrator.plan.settings import (
     PRESETS,
     Count,
@@ -171,6 +172,8 @@ class Plan(Section):
     base: Base
     episodes: tuple[Episode, ...] = ()
     gate: Gate = Gate()
+    resources: Resources = Resources()
+    serve: Serve = Serve()
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 1
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)

@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.models.layout import shares_by_layer
-from orchestrator.models.patch import load_masks
+from orchestrator.models.patch import MASK_FILE, load_masks
 from orchestrator.report.plots import curves_plot, trials_plot
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
@@ -30,7 +30,7 @@ def render_report(model: StoredModel, versions: list[Version]) -> str:
 
 
 def _entry(model: StoredModel, version: Version) -> dict[str, Any]:
-    folder = model.version_folder(version.version)
+    folder = model.version_folder(version.version, MASK_FILE) if version.parent else None
     unchanged = {
         way for way, loss in version.assessment.forgetting.items() if not loss.changed_lines
     }
@@ -43,7 +43,7 @@ def _entry(model: StoredModel, version: Version) -> dict[str, Any]:
         ],
         "gate": model.gate(version.version),
         "verdict": model.verdict(version.version),
-        "mask": shares_by_layer(load_masks(folder)) if version.parent else None,
+        "mask": shares_by_layer(load_masks(folder)) if folder else None,
         "trials_plot": trials_plot(version.trials) if len(version.trials) > 1 else None,
         "curves_plot": curves_plot(version) if version.curves else None,
     }

@@ -4,14 +4,18 @@ import logging
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib.metadata import version as installed_version
 
-import ray
 import torch
 from fastapi import FastAPI
 from ray import serve
+from ray.exceptions import RayError
+from ray.serve.context import _get_global_client
+from ray.serve.exceptions import RayServeException
 
 from orchestrator.errors import InputError, LingraftError
+from orchestrator.nodes import Need, Nodes
 from orchestrator.runtime import cluster_address, ray_session
 from orchestrator.serving.api import create_api
 from orchestrator.serving.batcher import MAX_WAITING
@@ -28,6 +32,7 @@ _REQUESTS_PER_REPLICA = 16  # waiting on average, above which another replica st
     max_ongoing_requests=8 * MAX_WAITING,
     max_queued_requests=8 * MAX_WAITING,
     health_check_period_s=2,
+    max_surge_percent=100,  # under new settings, old replicas serve until new ones have loaded
     graceful_shutdown_timeout_s=300,
     graceful_shutdown_wait_loop_s=0.2,
     logging_config={"enable_access_log": False},  # a query string holds text and keys
@@ -36,12 +41,14 @@ _REQUESTS_PER_REPLICA = 16  # waiting on average, above which another replica st
 class Endpoint:
     def __init__(self, model: StoredModel, fixed: int | None, options: Options) -> None:
         torch.set_num_threads(min(THREADS, os.cpu_count() or 1))
-        if not options.gpus:
-            os.environ["CUDA_VISIBLE_DEVICES"] = (
-                ""  # Ray shows an actor GPUs that it did not ask for
-            )
+        if not options.gpus:  # Ray shows an actor GPUs that it did not ask for
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        self._settings = _settings(model, options)
         self._service = Service(LiveModel(model, fixed, options.memory))
         self._api = create_api(self._service, options)
+
+    def settings(self) -> object:
+        return self._settings
 
     def check_health(self) -> None:
         if not self._service.batcher.thread.is_alive():
@@ -57,38 +64,78 @@ def serving(model: StoredModel, fixed: int | None, options: Options) -> Iterator
     model.lineage(model.resolve(fixed))
     port = _free_port(options.host, options.port)
     with ray_session(options.metrics_port):
-        if options.gpus and not cluster_address() and "GPU" not in ray.cluster_resources():
-            raise InputError("this machine has no GPU; leave --gpus out")
-        logging.getLogger("ray.serve").setLevel(logging.ERROR)
-        if serve.status().proxies:  # Serve would keep its address, whatever we ask for
+        if _running_at():
             raise LingraftError(
                 "Ray Serve is running on this cluster already; stop it, or use another cluster"
             )
-        serve.start(
-            http_options={"host": options.host, "port": port},
-            logging_config={"enable_access_log": False},
-        )
-        deployment = Endpoint.options(  # type: ignore[attr-defined]
-            # A replica reserves no CPU, so that an episode can run beside it on a small cluster.
-            ray_actor_options={"num_cpus": 0, "num_gpus": options.gpus},
-            autoscaling_config={
-                "min_replicas": 1,
-                "max_replicas": options.replicas,
-                "target_ongoing_requests": _REQUESTS_PER_REPLICA,
-                "look_back_period_s": 15,
-                "upscale_delay_s": 5,
-            },
-        )
         try:
-            try:
-                serve.run(deployment.bind(model, fixed, options), name=model.name)
-            except RuntimeError as error:
-                raise LingraftError(f"Ray Serve could not start {model.name}: {error}") from error
-            yield f"http://{f'[{options.host}]' if ':' in options.host else options.host}:{port}"
+            _run(model, fixed, options, port)
+            yield _url(options.host, port)
         finally:
-            serve.delete(model.name)
+            if _running_at():
+                serve.delete(model.name)
             if cluster_address():
                 serve.shutdown()  # frees the port on a cluster that outlives us
+
+
+def deploy(model: StoredModel, options: Options) -> str:
+    """Have the cluster serve production after this process has ended. Returns the URL."""
+    with ray_session():
+        if not (address := _running_at()):
+            _free_port(options.host, options.port)
+        elif address != (options.host, options.port):  # Serve would keep its own, keys or not
+            raise LingraftError(
+                f"Ray Serve listens at {_url(*address)} on this cluster; put that host and port "
+                "under serve, or run `serve shutdown`"
+            )
+        elif others := serve.status().applications.keys() - {model.name}:
+            raise LingraftError(f"this cluster serves {min(others)}, and serves one model only")
+        if not (address and _deployed_settings(model) == _settings(model, options)):
+            _run(model, None, options, options.port)
+    return _url(options.host, options.port)
+
+
+def _run(model: StoredModel, fixed: int | None, options: Options, port: int) -> None:
+    # A replica reserves no CPU, so that an episode can run beside it on a small cluster.
+    Nodes().require(1, need := Need(0, options.gpus, options.pool), "serving")
+    serve.start(
+        http_options={"host": options.host, "port": port},
+        logging_config={"enable_access_log": False},
+    )
+    deployment = Endpoint.options(  # type: ignore[attr-defined]
+        ray_actor_options=need.options,
+        autoscaling_config={
+            "min_replicas": 1,
+            "max_replicas": options.replicas,
+            "target_ongoing_requests": _REQUESTS_PER_REPLICA,
+            "look_back_period_s": 15,
+            "upscale_delay_s": 5,
+        },
+    )
+    try:
+        serve.run(deployment.bind(model, fixed, options), name=model.name)
+    except RuntimeError as error:
+        raise LingraftError(f"Ray Serve could not start {model.name}: {error}") from error
+
+
+def _running_at() -> tuple[str, int] | None:
+    logging.getLogger("ray.serve").setLevel(logging.ERROR)
+    client = _get_global_client(raise_if_no_controller_running=False)
+    return (client.http_config.host, client.http_config.port) if client else None
+
+
+def _settings(model: StoredModel, options: Options) -> object:
+    return model, options, installed_version("lingraft")
+
+
+def _deployed_settings(model: StoredModel) -> object:
+    with suppress(RayServeException, RayError, TimeoutError):
+        return serve.get_app_handle(model.name).settings.remote().result(timeout_s=30)
+    return None
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def _free_port(host: str, port: int) -> int:
@@ -99,5 +146,5 @@ def _free_port(host: str, port: int) -> int:
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         raise InputError(
-            f"cannot listen on {host}, port {port} ({reason}); choose with --host and --port"
+            f"cannot listen on {host}, port {port} ({reason}); choose another host or port"
         ) from None

@@ -13,6 +13,7 @@ from orchestrator.errors import InputError
 from orchestrator.store.models import StoredModel
 
 _POLL_SECONDS = 0.2
+_S3_POLL_SECONDS = 2.0
 _RETRY_SECONDS = 30
 _PINNED_VERSIONS = 8
 
@@ -41,13 +42,18 @@ class LiveModel:
         self._model = model
         self._pool = EnginePool(memory=memory)
         self._pinned = lru_cache(_PINNED_VERSIONS)(self._open)
+        self._poll = _POLL_SECONDS if model.store.path else _S3_POLL_SECONDS
+        self._offered_in = lru_cache(1)(self._offered)
         self.current = self._warm(model.resolve(fixed))
         if fixed is None:
             threading.Thread(target=self._follow, daemon=True).start()
 
     def offered(self) -> list[int]:
         """The gate guards the endpoint too: a caller cannot pin a version that it refused."""
-        model, promoted = self._model, {self.current.number, *self._model.promotions().stack}
+        return self._offered_in(time.monotonic() // self._poll, self.current.number)
+
+    def _offered(self, period: float, current: int) -> list[int]:
+        model, promoted = self._model, {current, *self._model.promotions().stack}
         return [n for n in model.numbers() if n in promoted or model.gate(n) == "passed"]
 
     def pinned(self, number: int) -> Served:
@@ -67,7 +73,7 @@ class LiveModel:
     def _follow(self) -> None:
         failed, retry_at = None, 0.0
         while True:
-            time.sleep(_POLL_SECONDS)
+            time.sleep(self._poll)
             number = None
             try:
                 number = self._model.resolve(None)

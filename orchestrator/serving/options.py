@@ -21,6 +21,10 @@ class Keys:
     def of(cls, keys: Iterable[str]) -> "Keys":
         return cls(frozenset(_hash(key.strip()) for key in keys if key.strip()))
 
+    @classmethod
+    def from_environment(cls) -> "Keys":
+        return cls.of(os.environ.get("LINGRAFT_API_KEYS", "").split(","))
+
     def admit(self, key: str | None) -> bool:
         return not self.hashes or _hash(key or "") in self.hashes
 
@@ -37,12 +41,13 @@ class Options:
     gpus: float = 0
     memory: int = 8 * 10**9
     metrics_port: int | None = None
+    pool: str | None = None
 
     def __post_init__(self) -> None:
         if not (_is_loopback(self.host) or self.keys.hashes or self.allow_anonymous):
             raise InputError(
                 f"{self.host} can be reached from other machines; set LINGRAFT_API_KEYS to keys "
-                "separated by commas, or pass --allow-anonymous"
+                "separated by commas, or pass --allow-anonymous (in a plan, allow_anonymous)"
             )
 
     @property

@@ -6,9 +6,12 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic_core import to_jsonable_python
+
+DRAFT = ".draft-"  # starts the name of what is still being written
 
 
 def fingerprint(*parts: object) -> str:
@@ -20,6 +23,16 @@ def fingerprint(*parts: object) -> str:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def has_checksum(path: Path, expected: str) -> bool:
+    """A process hashes a file once, unless it is written to."""
+    return path.is_file() and _sha256_as_of(path, path.stat().st_ctime_ns) == expected
+
+
+@lru_cache(maxsize=4096)
+def _sha256_as_of(path: Path, changed: int) -> str:
+    return sha256(path)
 
 
 def checksums(folder: Path) -> dict[str, str]:
@@ -58,4 +71,4 @@ def building(folder: Path) -> Iterator[Path]:
 
 
 def _draft_of(path: Path) -> Path:
-    return path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
+    return path.with_name(f"{DRAFT}{uuid.uuid4().hex[:8]}-{path.name}")

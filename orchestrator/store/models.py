@@ -4,36 +4,50 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock, Timeout
-
 from orchestrator.errors import InputError, LingraftError
-from orchestrator.store.files import building, checksums, sha256
+from orchestrator.store.disk import OnDisk
+from orchestrator.store.files import DRAFT, checksums
+from orchestrator.store.place import Locked, Place
 from orchestrator.store.records import Production, Verdict, Version
 from orchestrator.store.stages import Stages
 
 DEFAULT_STORE = "lingraft-store"
+_MANIFEST = "version.json"
 
 
 @dataclass(frozen=True)
 class Store:
-    """A folder of models. Nothing is created until something is written."""
+    """A folder of models, on a disk or on S3. Nothing is created until something is written."""
 
-    root: Path
+    root: Place
 
     @classmethod
     def at(cls, location: str | Path | None = None) -> "Store":
-        location = location or os.environ.get("LINGRAFT_STORE") or DEFAULT_STORE
-        if "://" in str(location):
-            raise InputError(f"the store must be a folder in this release, not {location}")
+        location = str(location or os.environ.get("LINGRAFT_STORE") or DEFAULT_STORE)
+        if location.startswith("s3://"):
+            from orchestrator.store.bucket import InBucket  # imports boto3
+
+            return cls(InBucket.at(location))
+        if "://" in location:
+            raise InputError(f"a store is a folder or s3://bucket/folder, not {location}")
         root = Path(location).expanduser().resolve()
         if root.is_file():
             raise InputError(f"the store {root} is a file; name a folder")
-        return cls(root)
+        return cls(OnDisk(root))
+
+    @property
+    def path(self) -> Path | None:
+        """Where the store lies, if it is on a disk."""
+        return self.root.path if isinstance(self.root, OnDisk) else None
+
+    def models(self) -> list["StoredModel"]:
+        """Those too that have no version yet."""
+        return [self.model(name) for name in (self.root / "models").names() if name[0] != "."]
 
     def model(self, name: str) -> "StoredModel":
         return StoredModel(self, name)
@@ -43,7 +57,7 @@ class Store:
         match = re.fullmatch(r"([^@]+)(?:@([0-9]{1,9}))?", reference)
         if not match:
             raise InputError(f"{reference!r} is not a model; write a name, or name@3")
-        names = sorted({path.parts[-3] for path in self.root.glob("models/*/versions/[0-9]*")})
+        names = [model.name for model in self.models() if model.numbers()]
         if match[1] not in names:
             remedy = f"it has {', '.join(names)}" if names else "run a plan, or set --store"
             raise InputError(f"no model {match[1]!r} in the store {self.root}; {remedy}")
@@ -62,52 +76,58 @@ class StoredModel:
     name: str
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> Place:
         return self.store.root / "models" / self.name
 
     @property
     def stages(self) -> Stages:
         return Stages(self.folder / "stages")
 
+    @property
+    def checkpoints(self) -> Place:
+        return self.folder / "checkpoints"
+
     def label(self, number: int) -> str:
         return f"{self.name}@{number}"
 
     def numbers(self) -> list[int]:
-        return sorted(int(path.name) for path in self.folder.glob("versions/[0-9]*"))
-
-    def version_folder(self, number: int) -> Path:
-        return self.folder / "versions" / str(number)
+        begun = [int(name) for name in (self.folder / "versions").names() if name.isdecimal()]
+        return sorted(number for number in begun if self._place(number).is_built(_MANIFEST))
 
     def version(self, number: int) -> Version:
-        return Version.read(self.version_folder(number) / "version.json")
+        return Version.read(self._place(number) / _MANIFEST)
 
     def versions(self) -> list[Version]:
         return [self.version(number) for number in self.numbers()]
 
-    def lineage(self, number: int) -> list[Path]:
-        """The folders of a version's ancestors and its own, the base first, checked for damage."""
-        version, folder = self.version(number), self.version_folder(number)
-        for name, expected in version.files.items():
-            if not (folder / name).is_file() or sha256(folder / name) != expected:
-                raise LingraftError(
-                    f"{folder / name} is missing or damaged; restore it from a copy"
-                )
-        return [folder] if version.parent is None else [*self.lineage(version.parent), folder]
+    def ancestry(self, number: int | None) -> list[Version]:
+        """A version's ancestors and itself, the base first."""
+        if number is None:
+            return []
+        version = self.version(number)
+        return [*self.ancestry(version.parent), version]
+
+    def version_folder(self, number: int, *only: str) -> Path:
+        """A local folder with a version's files, or `only` some, checked for damage."""
+        files = self.version(number).files
+        return self._place(number).fetch({name: files[name] for name in only or files})
+
+    def lineage(self, number: int | None) -> list[Path]:
+        return [self.version_folder(version.version) for version in self.ancestry(number)]
 
     def next_number(self) -> int:
         return max(self.numbers(), default=0) + 1
 
     def add(self, version: Version, files: Iterable[Path]) -> Version:
         """Store copies of `files` under a manifest that lists them."""
-        with building(self.version_folder(version.version)) as draft:
+        with self._place(version.version).building(_MANIFEST) as draft:
             size = sum(shutil.copyfile(file, draft / file.name).stat().st_size for file in files)
             version = version.changed(files=checksums(draft), added_bytes=size)
-            version.write(draft / "version.json")
+            version.write(draft / _MANIFEST)
         return version
 
     def verdict(self, number: int) -> Verdict | None:
-        path = self._verdict_file(number)
-        return Verdict.read(path) if path.exists() else None
+        return Verdict.find(self._verdict_file(number))
 
     def gate(self, number: int) -> Literal["pending", "passed", "refused"]:
         verdict = self.verdict(number)
@@ -118,12 +138,10 @@ class StoredModel:
             verdict.write(self._verdict_file(number))
 
     def promotions(self) -> Production:
-        path = self._production_file
-        return Production.read(path) if path.exists() else Production()
+        return Production.find(self._production_file) or Production()
 
     def production(self) -> int | None:
-        stack = self.promotions().stack
-        return stack[-1] if stack else None
+        return self.promotions().current
 
     def resolve(self, number: int | None) -> int:
         """`number`, or else the version in production."""
@@ -134,39 +152,36 @@ class StoredModel:
             )
         return resolved
 
-    def promote(self, number: int) -> None:
-        with FileLock(self.folder / "production.lock"):
-            state = self.promotions()
-            if state.stack[-1:] != [number]:
-                newest = max(state.newest_promoted, number)
-                promoted = Production(stack=[*state.stack, number], newest_promoted=newest)
-                promoted.write(self._production_file)
-
-    def roll_back(self) -> int:
-        """Undo the latest promotion and return the version that is in production again."""
-        with FileLock(self.folder / "production.lock"):
-            state = self.promotions()
-            if len(state.stack) < 2:
-                raise InputError(f"{self.name} has no earlier production version to go back to")
-            state.changed(stack=state.stack[:-1]).write(self._production_file)
-            return state.stack[-2]
+    def move_production(self, seen: Production, wanted: Production) -> None:
+        """Of two who saw the same state and want different ones, only one succeeds."""
+        file = self._production_file
+        content = file.read()
+        current = Production() if content is None else Production.parse(content, file)
+        if current != seen or not file.swap(content, wanted.dump()):
+            raise LingraftError(
+                f"another command has just put {self.label(self.resolve(None))} into production, "
+                "so this one changed nothing; repeat it if you still mean it"
+            )
 
     @contextmanager
     def claim(self) -> Iterator[None]:
         """Be the only run of this model. The claim ends with the process that holds it."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self.folder / "run.lock").acquire(blocking=False)
-        except Timeout:
-            raise LingraftError(f"another run is working on {self.name}; wait for it") from None
-        with held:
-            for abandoned in self.folder.glob("*/.draft-*/"):
-                shutil.rmtree(abandoned)
+        with ExitStack() as held:
+            try:
+                held.enter_context((self.folder / "run.lock").lock(wait=False))
+            except Locked:
+                raise LingraftError(f"another run is working on {self.name}; wait for it") from None
+            for folder in (self.folder / "versions", self.stages.folder):
+                for abandoned in (name for name in folder.names() if name.startswith(DRAFT)):
+                    (folder / abandoned).remove()
             yield
 
+    def _place(self, number: int) -> Place:
+        return self.folder / "versions" / str(number)
+
     @property
-    def _production_file(self) -> Path:
+    def _production_file(self) -> Place:
         return self.folder / "production.json"
 
-    def _verdict_file(self, number: int) -> Path:
+    def _verdict_file(self, number: int) -> Place:
         return self.folder / "verdicts" / f"{number}.json"

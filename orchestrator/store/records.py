@@ -3,17 +3,20 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from orchestrator.errors import LingraftError
 from orchestrator.languages import Direction
-from orchestrator.store.files import write_atomically
+from orchestrator.store.disk import OnDisk
+from orchestrator.store.place import Damaged, Place
 
 FORMAT = 1
 
 Settings = dict[str, int | float | str | None]
+# SHA-256 by relative path. No part starts with a dot, so none leads out of its folder.
+Checksums = dict[Annotated[str, Field(pattern=r"^[^./][^/]*(/[^./][^/]*)*$")], str]
 Outcome = Literal["chosen", "finished", "stopped", "forgets", "diverged"]
 
 
@@ -23,20 +26,37 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, file: Path | Place) -> Self:
+        return cls.parse(_place(file).read(), file)
+
+    @classmethod
+    def find(cls, file: Place) -> Self | None:
+        """The document, if it has been written."""
+        content = file.read()
+        return None if content is None else cls.parse(content, file)
+
+    @classmethod
+    def parse(cls, content: bytes | None, file: Path | Place) -> Self:
         try:
-            content = json.loads(path.read_bytes())
-            if content.get("format", FORMAT) > FORMAT:
-                raise LingraftError(f"{path} was written by a newer Lingraft; upgrade to read it")
-            return cls.model_validate(content)
-        except (FileNotFoundError, ValueError) as error:
-            raise LingraftError(f"{path} is missing or damaged; restore it from a copy") from error
+            fields = json.loads(content or b"")
+            if fields.get("format", FORMAT) > FORMAT:
+                raise LingraftError(f"{file} was written by a newer Lingraft; upgrade to read it")
+            return cls.model_validate(fields)
+        except ValueError as error:
+            raise Damaged(file) from error
 
     def changed(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)
 
-    def write(self, path: Path) -> None:
-        write_atomically(path, self.model_dump_json(indent=1).encode())
+    def dump(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
+
+    def write(self, file: Path | Place) -> None:
+        _place(file).write(self.dump())
+
+
+def _place(file: Path | Place) -> Place:
+    return OnDisk(file) if isinstance(file, Path) else file
 
 
 class Point(Record):
@@ -116,6 +136,7 @@ class Source(Record):
     size: int
     modified_ns: int
     sha256: str
+    etag: str | None = None  # of an object on S3
 
 
 class Version(Record):
@@ -136,7 +157,8 @@ class Version(Record):
     trials: list[Trial]
     assessment: Assessment
     added_bytes: int = 0
-    files: dict[str, str] = {}  # SHA-256 by relative path
+    files: Checksums = {}
+    stages: list[str] = []  # those that it was made from
 
 
 class Verdict(Record):
@@ -154,3 +176,14 @@ class Production(Record):
     format: int = FORMAT
     stack: list[int] = []
     newest_promoted: int = 0
+
+    @property
+    def current(self) -> int | None:
+        return self.stack[-1] if self.stack else None
+
+    def promoted(self, number: int) -> Self:
+        stack = self.stack if number == self.current else [*self.stack, number]
+        return self.changed(stack=stack, newest_promoted=max(self.newest_promoted, number))
+
+    def rolled_back(self) -> Self:
+        return self.changed(stack=self.stack[:-1])

@@ -7,11 +7,11 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from platformdirs import user_data_path
 
 from orchestrator.models.patch import MASK_FILE
 from orchestrator.store.files import fingerprint
@@ -26,14 +26,17 @@ _TRIAL_STATUS = {"stopped": "KILLED", "forgets": "KILLED", "diverged": "FAILED"}
 
 
 def tracking_uri(store: Store) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{store.root / 'mlflow.db'}"
+    """SQLite cannot live in a bucket, so each machine mirrors such a store for itself."""
+    folder = store.path or user_data_path("lingraft") / fingerprint(store.root.uri)
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{folder / 'mlflow.db'}"
 
 
 def mirror(model: StoredModel) -> None:
     """Record the versions that MLflow lacks, every verdict, and the production alias."""
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    with FileLock(model.store.root / "mlflow.lock"):  # first opens of a database must not race
+    # Two at once would log a version twice, and race to create the database.
+    with (model.store.root / "mlflow.lock").lock(wait=True):
         _Mirror(model).update()
 
 
@@ -48,7 +51,7 @@ class _Mirror:
             experiment.experiment_id
             if experiment
             else client.create_experiment(
-                model.name, artifacts.as_uri() if uri.startswith("sqlite:") else None
+                model.name, artifacts.uri if uri.startswith("sqlite:") else None
             )
         )
         try:
@@ -63,6 +66,7 @@ class _Mirror:
             entry.tags.get(_ID): entry
             for entry in client.search_model_versions(f"name='{model.name}'")
         }
+        production = model.production()
         for version in model.versions():
             identity = fingerprint(version.created, version.files)
             entry = registered.get(identity) or self._register(version, identity)
@@ -75,7 +79,7 @@ class _Mirror:
                     if entry.tags.get(key) != value:
                         client.set_tag(str(entry.run_id), key, value)
                         client.set_model_version_tag(model.name, entry.version, key, value)
-            if version.version == model.production():
+            if version.version == production:
                 client.set_registered_model_alias(model.name, ALIAS, entry.version)
 
     def _register(self, version: Version, identity: str) -> ModelVersion:

@@ -1,6 +1,5 @@
 """A version as an MLflow model, for `mlflow.pyfunc.load_model`."""
 
-import shutil
 from collections.abc import Mapping
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -27,9 +26,10 @@ _PARAMETERS = [
 
 def write_model(model: StoredModel, number: int, folder: Path) -> None:
     """The model's data is a store of its own, with the version and its ancestors."""
-    copy = Store(folder / _STORE).model(model.name)
-    for ancestor in model.lineage(number):
-        shutil.copytree(ancestor, copy.version_folder(int(ancestor.name)))
+    copy = Store.at(folder / _STORE).model(model.name)
+    for version in model.ancestry(number):
+        source = model.version_folder(version.version)
+        copy.add(version, [source / name for name in version.files])
     description = MlflowModel(signature=ModelSignature(params=ParamSchema(_PARAMETERS)))
     pyfunc.add_to_model(description, loader_module=__name__, data=_STORE)
     description.save(str(folder / "MLmodel"))
@@ -69,6 +69,5 @@ def _listed(texts: Any) -> Any:
 
 def _load_pyfunc(path: str) -> _Predictor:
     """MLflow calls this by name, so it and this module's name are part of the stored format."""
-    [folder] = Path(path).glob("models/*")
-    model = Store(Path(path)).model(folder.name)
+    [model] = Store.at(path).models()
     return _Predictor(Translator.of(model, model.numbers()[-1], EnginePool()))

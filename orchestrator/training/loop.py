@@ -1,39 +1,25 @@
-"""The training loop: steps, validation, early stopping and the best checkpoint."""
+"""The training loop: steps, validation, early stopping, and going on after an interruption."""
 
+import itertools
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import torch
 
-from orchestrator.data.batches import Batch, training_batches, validation_batches
-from orchestrator.data.tokens import Bitext
-from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.errors import LingraftError
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.network import Network, build_network
 from orchestrator.models.weights import Weights
 from orchestrator.plan.settings import Training
+from orchestrator.store.files import fingerprint
 from orchestrator.store.records import Point
-from orchestrator.training.hardware import best_device, compute_dtype
-from orchestrator.training.loss import TranslationLoss
-from orchestrator.training.optimizer import MaskedAdam, Trainable
+from orchestrator.training.checkpoints import Checkpoint, Checkpoints, Course
+from orchestrator.training.learner import Learner
 
 Observer = Callable[[int, Point | None], None]  # after each step; with a Point if it validated
 
 
 class Diverged(LingraftError):
     """The loss is no longer a number."""
-
-
-@dataclass(frozen=True)
-class Task:
-    """The text to learn from and the text to be judged on."""
-
-    vocabulary: Vocabulary
-    train: Sequence[Bitext]
-    valid: Sequence[Bitext]
 
 
 def learning_rate(settings: Training, step: int) -> float:
@@ -49,88 +35,68 @@ def learning_rate(settings: Training, step: int) -> float:
 
 
 def train(
-    architecture: Architecture,
-    weights: Weights,
-    trainable: Trainable,
-    task: Task,
-    settings: Training,
-    seed: int,
-    observe: Observer,
+    learner: Learner, seed: int, checkpoints: Checkpoints, every: float, observe: Observer
 ) -> tuple[Weights, list[Point]]:
-    """Train the `trainable` part of `weights`. Returns the best on validation, and the curve."""
-    torch.manual_seed(seed)
-    device = best_device()
-    network = build_network(architecture, weights, device, settings.dropout)
-    torch.nn.Module.to(network, compute_dtype(device)).train()
-    optimizer = MaskedAdam(network, weights, trainable, scale_rates=architecture.pretrained)
-    loss_of = TranslationLoss(network, task.vocabulary, settings.label_smoothing)
-    batches = training_batches(
-        task.train, task.vocabulary, settings.batch_tokens, settings.temperature, seed
-    )
-    valid = validation_batches(task.valid, task.vocabulary, settings.batch_tokens)
+    """The weights that were best on validation, and the curve.
 
+    Saves a checkpoint at each validation, and `every` so many seconds between them. On finding
+    one, it tells `observe` the validations so far and goes on as if never interrupted.
+    """
+    settings, optimizer, team = learner.settings, learner.optimizer, learner.team
+    course, best = Course(), Weights()
     if not settings.max_steps:
-        start = _validate(network, loss_of, valid)
-        return weights, [
-            Point(step=0, learning_rate=0, train_loss=start, valid_loss=start, tokens_per_second=0)
-        ]
-    curve: list[Point] = []
-    best_weights, best_index = weights, 0
-    meter = _Meter()
-    for step in range(1, settings.max_steps + 1):
-        loss, tokens = loss_of(next(batches))
-        (loss / tokens).backward()
-        optimizer.step(rate := learning_rate(settings, step))
-        meter.add(_finite(loss.item(), step), tokens)
-        if step % settings.interval and step < settings.max_steps:
-            observe(step, None)
-            continue
-
-        point = Point(
-            step=step,
-            learning_rate=rate,
-            train_loss=meter.mean,
-            tokens_per_second=meter.speed,
-            valid_loss=_finite(_validate(network, loss_of, valid), step),
+        loss = learner.validate()
+        start = Point(
+            step=0, learning_rate=0, train_loss=loss, valid_loss=loss, tokens_per_second=0
         )
-        if not curve or point.valid_loss < curve[best_index].valid_loss:
-            best_weights, best_index = optimizer.weights(), len(curve)
-        curve.append(point)
+        return optimizer.weights(best), [start]
+    if checkpoint := checkpoints.load():
+        course, best = checkpoint.course, checkpoint.best
+        optimizer.restore(checkpoint.optimizer)
+        for earlier in course.curve:
+            observe(earlier.step, earlier)
+
+    batches = learner.sampler.steps(settings.batch_tokens, settings.temperature, seed)
+    saved = time.monotonic()
+    for picks in itertools.islice(batches, course.step, settings.max_steps):
+        course.step = step = course.step + 1
+        began, point = time.perf_counter(), None
+        torch.manual_seed(int(fingerprint(seed, step, team.rank), 16))  # for dropout
+        loss, tokens = learner.step(picks, learning_rate(settings, step))
+        course.loss += _finite(loss, step)
+        course.tokens += tokens
+        course.seconds += time.perf_counter() - began
+
+        if step % settings.interval == 0 or step == settings.max_steps:
+            point = _point(course, settings, _finite(learner.validate(), step))
+            course = Course(step=step, curve=[*course.curve, point])
+            if not _validations_since_best(course.curve):
+                best = optimizer.values()
+        ends = (
+            step == settings.max_steps or _validations_since_best(course.curve) >= settings.patience
+        )
+        if team.leads and not ends and (point or time.monotonic() - saved >= every):
+            checkpoints.save(Checkpoint(course, optimizer.state(), best))
+            saved = time.monotonic()
         observe(step, point)
-        if len(curve) - 1 - best_index >= settings.patience:
+        if ends:
             break
-        meter = _Meter()
-    return best_weights, curve
+    return optimizer.weights(best), course.curve
 
 
-class _Meter:
-    """The mean loss per token, and tokens a second, since it was made."""
-
-    def __init__(self) -> None:
-        self._loss, self._tokens, self._start = 0.0, 0, time.perf_counter()
-
-    def add(self, loss: float, tokens: int) -> None:
-        self._loss += loss
-        self._tokens += tokens
-
-    @property
-    def mean(self) -> float:
-        return self._loss / self._tokens
-
-    @property
-    def speed(self) -> float:
-        return self._tokens / (time.perf_counter() - self._start)
+def _point(course: Course, settings: Training, valid_loss: float) -> Point:
+    return Point(
+        step=course.step,
+        learning_rate=learning_rate(settings, course.step),
+        train_loss=course.loss / course.tokens,
+        valid_loss=valid_loss,
+        tokens_per_second=course.tokens / course.seconds,
+    )
 
 
-@torch.no_grad()
-def _validate(network: Network, loss_of: TranslationLoss, batches: list[Batch]) -> float:
-    network.eval()
-    meter = _Meter()
-    for batch in batches:
-        loss, tokens = loss_of(batch)
-        meter.add(loss.item(), tokens)
-    network.train()
-    return meter.mean
+def _validations_since_best(curve: list[Point]) -> int:
+    losses = [point.valid_loss for point in curve]
+    return len(losses) - 1 - losses.index(min(losses)) if losses else 0
 
 
 def _finite(loss: float, step: int) -> float:

@@ -59,7 +59,12 @@ class MaskedAdam:
                 )
                 values = _gather(weights[name].to(parameter.device), index).clone()
                 self._slots[name] = _Slot(parameter, index, values)
-        self._values = [slot.values for slot in self._slots.values()]
+        values_of = [slot.values for slot in self._slots.values()]
+        sizes = [len(values) for values in values_of]
+        self.gradient = values_of[0].new_zeros(sum(sizes))  # all that workers exchange
+        self._gradients = self.gradient.split(sizes)
+        for values, gradient in zip(values_of, self._gradients, strict=True):
+            values.grad = gradient
         groups: dict[float, list[Tensor]] = {}
         for name, slot in self._slots.items():
             size = float(weights[name].norm()) / weights[name].numel() ** 0.5 if scale_rates else 0
@@ -71,23 +76,52 @@ class MaskedAdam:
         )
 
     @torch.no_grad()
-    def step(self, learning_rate: float) -> None:
-        """Use up the network's gradients, and write the new values into it."""
-        for slot in self._slots.values():
+    def collect(self) -> None:
+        """Move the network's gradients into `gradient`, where they add up in fp32."""
+        for slot, gradient in zip(self._slots.values(), self._gradients, strict=True):
             if slot.parameter.grad is not None:  # an untied checkpoint carries an unused table
-                slot.values.grad = _gather(slot.parameter.grad, slot.index).float()
+                gradient.add_(_gather(slot.parameter.grad, slot.index))
                 slot.parameter.grad = None
-        nn.utils.clip_grad_norm_(self._values, _MAX_GRADIENT_NORM)
+
+    def step(self, learning_rate: float) -> None:
+        """Use up `gradient`, and write the new values into the network."""
+        nn.utils.clip_grad_norm_([slot.values for slot in self._slots.values()], _MAX_GRADIENT_NORM)
         for group in self._adam.param_groups:
             group["lr"] = learning_rate * group["factor"]
         self._adam.step()
+        self.gradient.zero_()
+        self._update_network()
+
+    def values(self) -> Weights:
+        """A copy of the trainable entries."""
+        return {name: slot.values.to("cpu", copy=True) for name, slot in self._slots.items()}
+
+    def weights(self, values: Weights) -> Weights:
+        """The starting weights with `values` put in, in fp32 on the CPU."""
+        weights = dict(self._start)
+        for name, entries in values.items():
+            weights[name] = weights[name].clone()
+            _scatter(weights[name], self._slots[name].index, entries)
+        return weights
+
+    def state(self) -> Weights:
+        return {
+            f"{kind}/{name}": tensor
+            for name, slot in self._slots.items()
+            for kind, tensor in {"values": slot.values, **self._adam.state[slot.values]}.items()
+        }
+
+    def restore(self, state: Weights) -> None:
+        for key, tensor in state.items():
+            kind, name = key.split("/")
+            values = self._slots[name].values
+            if kind == "values":
+                values.copy_(tensor)
+            else:
+                self._adam.state[values][kind] = tensor.to(values.device, copy=True)
+        self._update_network()
+
+    @torch.no_grad()
+    def _update_network(self) -> None:
         for slot in self._slots.values():
             _scatter(slot.parameter, slot.index, slot.values)
-
-    def weights(self) -> Weights:
-        """The starting weights with the trained entries put in, in fp32 on the CPU."""
-        weights = dict(self._start)
-        for name, slot in self._slots.items():
-            weights[name] = weights[name].clone()
-            _scatter(weights[name], slot.index, slot.values)
-        return weights

@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: lingraft
+    folder: Lingraft
+    type: file
+    options:
+      path: $LINGRAFT_DASHBOARDS/grafana

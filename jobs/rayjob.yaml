@@ -1,0 +1,65 @@
+# Lingraft on Kubernetes with KubeRay: `kubectl apply -f jobs/rayjob.yaml`. It has not been tried
+# on a cluster. Replace every value marked CHANGE; docs/cluster.md says what the image needs.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: lingraft
+spec:
+  entrypoint: lingraft run /plans/plan.yaml
+  shutdownAfterJobFinishes: false # the endpoint outlives the job
+  runtimeEnvYAML: |
+    env_vars:
+      LINGRAFT_STORE: s3://my-bucket/store # CHANGE
+      MLFLOW_TRACKING_URI: http://mlflow:5000 # CHANGE
+  rayClusterSpec:
+    rayVersion: 2.61.0
+    enableInTreeAutoscaling: true
+    autoscalerOptions: {version: v2, idleTimeoutSeconds: 300}
+    headGroupSpec:
+      serviceType: ClusterIP
+      rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}
+      template:
+        spec:
+          # CHANGE: an account with the S3 rights, and those that KubeRay's autoscaler needs.
+          serviceAccountName: &account lingraft
+          restartPolicy: Never
+          containers:
+            - name: ray
+              image: &image my-registry/lingraft:0.1.0 # CHANGE
+              resources:
+                limits: {cpu: "8", memory: 32Gi}
+              volumeMounts: [{name: plans, mountPath: /plans}]
+          volumes:
+            # kubectl create configmap lingraft-plan --from-file plan.yaml
+            - {name: plans, configMap: {name: lingraft-plan}}
+    workerGroupSpecs:
+      - groupName: training
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 8
+        rayStartParams: {resources: '"{\"training\": 1}"'}
+        template:
+          spec:
+            serviceAccountName: *account
+            restartPolicy: Never
+            nodeSelector: {karpenter.sh/capacity-type: spot} # CHANGE
+            containers:
+              - name: ray
+                image: *image
+                resources:
+                  limits: {cpu: "7", memory: 28Gi, nvidia.com/gpu: "1"}
+      - groupName: serving
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 2
+        rayStartParams: {num-cpus: "0", resources: '"{\"serving\": 1}"'}
+        template:
+          spec:
+            serviceAccountName: *account
+            restartPolicy: Never
+            nodeSelector: {karpenter.sh/capacity-type: on-demand} # CHANGE
+            containers:
+              - name: ray
+                image: *image
+                resources:
+                  limits: {cpu: "3", memory: 12Gi, nvidia.com/gpu: "1"}

@@ -1,0 +1,82 @@
+"""Which sentence pairs go into each step. Every worker draws the same, and takes its share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orchestrator.data.batches import NOTHING, Batch, Example, pack
+from orchestrator.data.tokens import Bitext
+from orchestrator.data.vocabulary import Vocabulary
+
+_VALIDATION_BATCHES = 20
+
+Pick = tuple[int, int]  # a bitext's number, and a pair's number in it
+
+
+def sampling_shares(bitexts: Sequence[Bitext], temperature: float) -> NDArray[np.float64]:
+    """How often to draw from each bitext: a direction of n pairs in proportion to n^(1/T)."""
+    sizes = np.array([len(bitext) for bitext in bitexts], np.float64)
+    totals = np.array([sum(len(b) for b in bitexts if b.direction == a.direction) for a in bitexts])
+    weights = (totals / totals.max()) ** (1 / temperature) * sizes / totals
+    return np.asarray(weights / weights.sum())
+
+
+class Sampler:
+    """Picking reads only lengths, so a resumed run quickly finds its place by picking again."""
+
+    def __init__(self, bitexts: Sequence[Bitext], vocabulary: Vocabulary) -> None:
+        self._bitexts = bitexts
+        self._frames = [vocabulary.frame(bitext.direction) for bitext in bitexts]
+        self._languages = [list(vocabulary.languages).index(b.direction.target) for b in bitexts]
+        self._end = vocabulary.framing.end
+
+    def steps(self, tokens: int, temperature: float, seed: int) -> Iterator[list[Pick]]:
+        """An endless stream in which no pair comes again before its bitext is used up."""
+        random = np.random.default_rng(seed)
+        shares = sampling_shares(self._bitexts, temperature)
+        orders = [_epochs(len(bitext), random) for bitext in self._bitexts]
+
+        def draw() -> Iterator[Pick]:
+            while True:
+                for choice in random.choice(len(orders), 1024, p=shares).tolist():
+                    yield choice, next(orders[choice])
+
+        return self._groups(draw(), tokens)
+
+    def validation(self, tokens: int) -> list[Pick]:
+        """Every pair once, or an even sample where that would be over `_VALIDATION_BATCHES`."""
+        total = sum(len(bitext.targets.ids) for bitext in self._bitexts)
+        stride = total // (_VALIDATION_BATCHES * tokens) + 1
+        return [(n, row) for n, b in enumerate(self._bitexts) for row in range(0, len(b), stride)]
+
+    def batches(self, picks: Iterable[Pick], tokens: int) -> Iterator[Batch]:
+        for group in self._groups(picks, tokens):
+            yield pack([self._example(*pick) for pick in group])
+
+    def _groups(self, picks: Iterable[Pick], tokens: int) -> Iterator[list[Pick]]:
+        """Each ends with the sentence that brings it to `tokens` target tokens."""
+        group, count = list[Pick](), 0
+        for number, row in picks:
+            group.append((number, row))
+            count += len(self._frames[number].start) + self._bitexts[number].targets.lengths[row]
+            if count >= tokens:
+                yield group
+                group, count = [], 0
+        if group:
+            yield group
+
+    def _example(self, number: int, row: int) -> Example:
+        bitext, frame = self._bitexts[number], self._frames[number]
+        target = bitext.targets[row]
+        return Example(
+            source=frame.around(bitext.sources[row]),
+            target=[*frame.start, *target],
+            labels=[*[NOTHING] * (len(frame.start) - 1), *target, self._end],
+            language=self._languages[number],
+        )
+
+
+def _epochs(size: int, random: np.random.Generator) -> Iterator[int]:
+    while True:
+        yield from random.permutation(size)

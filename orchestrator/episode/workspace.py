@@ -1,0 +1,46 @@
+"""What the stages of a step start from, named so that any node can find it."""
+
+import platform
+from dataclasses import dataclass
+
+from orchestrator.data.heldout import load_held_out
+from orchestrator.episode.prepare import load_task
+from orchestrator.errors import LingraftError
+from orchestrator.evaluation.assessor import Assessor
+from orchestrator.models.lineage import Lineage
+from orchestrator.store.models import StoredModel
+from orchestrator.store.stages import Stage
+from orchestrator.training.learner import Task
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Holds no local path and no weights: it travels to workers, which fetch what they need."""
+
+    model: StoredModel
+    parent_number: int | None
+    data: Stage
+
+    def parent(self) -> Lineage:
+        if not self.data.exists():
+            raise LingraftError(
+                f"the node {platform.node()} cannot see {self.data.place}; on a cluster, the store "
+                "must be s3:// or a folder that every node mounts"
+            )
+        return Lineage.open(self.model.lineage(self.parent_number))
+
+    def task(self, parent: Lineage) -> Task:
+        return load_task(self.data.folder(), parent)
+
+    def assessor(self, graft: Stage) -> Assessor:
+        """Measures `graft` on the held-out text of its ancestors and of its own data stage."""
+        parent = self.parent()
+        candidate = parent.plus(graft.folder())
+        held_out = load_held_out([*(g.folder for g in parent.grafts), self.data.folder()])
+        possible = {
+            split: {way: pairs for way, pairs in sets.items() if candidate.vocabulary.covers(way)}
+            for split, sets in held_out.items()
+        }
+        ancestors = self.model.ancestry(self.parent_number)
+        parent_int8 = ancestors[-1].assessment.int8 if ancestors else []
+        return Assessor(parent, candidate, possible, self.model.stages, parent_int8)

@@ -1,0 +1,100 @@
+"""What fits on the nodes that a Ray cluster has, or can start."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import ray
+from ray.autoscaler.sdk import request_resources
+from ray.autoscaler.v2.utils import is_autoscaler_v2
+from ray.core.generated import autoscaler_pb2
+from ray.experimental.internal_kv import internal_kv_get_gcs_client
+
+from orchestrator.errors import InputError
+from orchestrator.runtime import cluster_address
+
+_POOL_SHARE = 0.001  # a pool chooses nodes, and limits nothing
+_ANSWER_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Need:
+    """What one process reserves."""
+
+    cpus: int
+    gpus: float
+    pool: str | None
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPU and {self.gpus:g} GPU" + f" in {self.pool}" * bool(self.pool)
+
+    @property
+    def resources(self) -> dict[str, float]:
+        asked = {"CPU": self.cpus, "GPU": self.gpus} | self.options["resources"]
+        return {name: amount for name, amount in asked.items() if amount}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As a task or an actor asks for it."""
+        pool = {self.pool: _POOL_SHARE} if self.pool else {}
+        return {"num_cpus": self.cpus, "num_gpus": self.gpus, "resources": pool}
+
+
+class Nodes:
+    def __init__(self) -> None:
+        self._answers: dict[tuple[int, Need], bool] = {}
+
+    @cached_property
+    def _alive(self) -> list[dict[str, float]]:
+        return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+    def room(self, need: Need) -> int:
+        """How many such processes the living nodes hold, when nothing else runs."""
+        asked = need.resources.items()
+        return sum(
+            min((int(has.get(name, 0) / amount + 1e-6) for name, amount in asked), default=1)
+            for has in self._alive
+        )
+
+    def can_supply(self, count: int, need: Need) -> bool:
+        if (key := (count, need)) not in self._answers:
+            self._answers[key] = self.room(need) >= count or _can_start(count, need)
+        return self._answers[key]
+
+    def require(self, count: int, need: Need, asker: str) -> None:
+        """Ray would wait for ever for what the cluster cannot supply."""
+        if not self.can_supply(count, need):
+            raise InputError(
+                f"{asker} asks for {count} with {need}, but the cluster has room for "
+                f"{self.room(need)} and cannot grow to that; ask for less, or add nodes"
+            )
+
+
+def _can_start(count: int, need: Need) -> bool:
+    """The autoscaler does not publish its node types, so this puts the question to it.
+
+    It judges a standing request against the cluster's limits, however busy the nodes are.
+    """
+    if not (cluster_address() and is_autoscaler_v2() and _seen(_status())):
+        return False
+    request_resources(bundles=[need.resources] * count)
+    try:
+        asked = _status().cluster_resource_state.cluster_resource_state_version
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        while _seen(status := _status()) <= asked and time.monotonic() < deadline:
+            time.sleep(0.5)
+        return not status.autoscaling_state.infeasible_cluster_resource_constraints
+    finally:
+        request_resources(bundles=[])
+
+
+def _status() -> Any:
+    reply = autoscaler_pb2.GetClusterStatusReply()  # type: ignore[attr-defined]
+    reply.ParseFromString(internal_kv_get_gcs_client().get_cluster_status())
+    return reply
+
+
+def _seen(status: Any) -> int:
+    """The newest state of the cluster that the autoscaler has acted on; 0 if there is none."""
+    return int(status.autoscaling_state.last_seen_cluster_resource_state_version)

@@ -1,0 +1,172 @@
+"""A store on S3 or a compatible server, read through a checksummed cache on each node."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import boto3
+from boto3.exceptions import Boto3Error
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from platformdirs import user_cache_path
+
+from orchestrator.errors import InputError, LingraftError
+from orchestrator.store.files import DRAFT, checksums, fingerprint, has_checksum, replacing
+from orchestrator.store.lease import leased
+from orchestrator.store.place import Damaged, Place
+
+PAGE_SIZE = 1000
+_ATTEMPTS = 10  # with the library's back-off, about a minute
+
+
+class _Conflict(Exception):
+    """The condition of a write did not hold."""
+
+
+@cache
+def _client() -> Any:
+    retries = {"mode": "standard", "total_max_attempts": _ATTEMPTS}
+    return boto3.Session().client("s3", config=Config(retries=retries, connect_timeout=10))
+
+
+@dataclass(frozen=True)
+class InBucket(Place):
+    bucket: str
+    key: str
+
+    @classmethod
+    def at(cls, url: str) -> Self:
+        bucket, *parts = url.removeprefix("s3://").rstrip("/").split("/")
+        if {bucket, *parts} & {"", ".", ".."}:
+            raise InputError(f"{url} is not of the form s3://bucket/folder")
+        return cls(bucket, "/".join(parts))
+
+    def __str__(self) -> str:
+        return f"s3://{self.bucket}/{self.key}".rstrip("/")
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, key=f"{self.key}/{name}".lstrip("/"))
+
+    @property
+    def uri(self) -> str:
+        return str(self)
+
+    def names(self) -> list[str]:
+        prefix = (self / "").key
+        keys = {
+            entry.get("Key") or entry["Prefix"]
+            for entry in self._list("[Contents, CommonPrefixes][]", Prefix=prefix, Delimiter="/")
+        }
+        return sorted({key.removeprefix(prefix).rstrip("/") for key in keys} - {""})
+
+    def size(self) -> int:
+        return sum(entry["Size"] for entry in self._objects())
+
+    def remove(self) -> None:
+        with self._requests() as s3:
+            for entry in self._objects():
+                s3.delete_object(Bucket=self.bucket, Key=entry["Key"])
+        shutil.rmtree(self._cache, ignore_errors=True)
+
+    def read(self) -> bytes | None:
+        return self._get()[0]
+
+    def write(self, content: bytes, **condition: str) -> None:
+        with self._requests() as s3:
+            s3.put_object(Bucket=self.bucket, Key=self.key, Body=content, **condition)
+
+    def swap(self, expected: bytes | None, content: bytes) -> bool:
+        current, etag = self._get()
+        if current != expected:
+            return False
+        try:
+            self.write(content, **({"IfMatch": etag} if etag else {"IfNoneMatch": "*"}))
+        except _Conflict:  # with another writer, or with a first attempt whose answer was lost
+            return self.read() == content
+        return True
+
+    @contextmanager
+    def building(self, manifest: str) -> Iterator[Path]:
+        """The manifest goes up last, and only if there is none: until then nobody looks here."""
+        self._cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=DRAFT, dir=self._cache) as name:
+            yield (draft := Path(name))
+            content = (draft / manifest).read_bytes()
+            (draft / manifest).unlink()
+            files, first = checksums(draft), not self.is_built(manifest)
+            with self._requests() as s3:
+                for file in files if first else ():
+                    s3.upload_file(str(draft / file), self.bucket, (self / file).key)
+            if not (self / manifest).swap(None, content):
+                raise FileExistsError(f"{self} has just been written by another process")
+            with suppress(OSError):  # the cache has it already
+                draft.rename(self._cache / fingerprint(files))
+
+    def is_built(self, manifest: str) -> bool:
+        return (self / manifest).etag() is not None
+
+    def fetch(self, files: Mapping[str, str]) -> Path:
+        folder = self._cache / fingerprint(files)
+        for name, checksum in files.items():
+            if not has_checksum(folder / name, checksum):
+                with suppress(FileNotFoundError):
+                    (self / name).download(folder / name)
+                if not has_checksum(folder / name, checksum):
+                    raise Damaged(self / name)
+        return folder
+
+    def lock(self, wait: bool) -> AbstractContextManager[object]:
+        return leased(self, wait)
+
+    def etag(self) -> str | None:
+        """What changes with this object's content; None if there is no such object."""
+        with suppress(FileNotFoundError), self._requests() as s3:
+            return str(s3.head_object(Bucket=self.bucket, Key=self.key)["ETag"])
+        return None
+
+    def download(self, path: Path) -> None:
+        with replacing(path) as draft, self._requests() as s3:
+            s3.download_file(self.bucket, self.key, str(draft))
+
+    @property
+    def _cache(self) -> Path:
+        return user_cache_path("lingraft") / "s3" / self.bucket / self.key
+
+    def _get(self) -> tuple[bytes | None, str | None]:
+        with suppress(FileNotFoundError), self._requests() as s3:
+            answer = s3.get_object(Bucket=self.bucket, Key=self.key)
+            return answer["Body"].read(), answer["ETag"]
+        return None, None
+
+    def _objects(self) -> list[dict[str, Any]]:
+        found = self._list("Contents", Prefix=self.key)
+        return [entry for entry in found if f"{entry['Key']}/".startswith((self / "").key)]
+
+    def _list(self, query: str, **which: str) -> list[dict[str, Any]]:
+        with self._requests() as s3:
+            pages = s3.get_paginator("list_objects_v2").paginate(
+                Bucket=self.bucket, PaginationConfig={"PageSize": PAGE_SIZE}, **which
+            )
+            return [entry for entry in pages.search(query) if entry]
+
+    @contextmanager
+    def _requests(self) -> Iterator[Any]:
+        """The client, with its failures put into our words."""
+        try:
+            yield _client()
+        except (ClientError, BotoCoreError, Boto3Error) as error:
+            match getattr(error, "response", None) or {}:
+                case {"Error": {"Code": "NoSuchKey" | "404"}}:
+                    raise FileNotFoundError(str(self)) from None
+                case {"Error": {"Code": "PreconditionFailed" | "ConditionalRequestConflict"}}:
+                    raise _Conflict from None
+                case {"Error": {"Code": "NoSuchBucket"}}:
+                    raise InputError(f"there is no bucket {self.bucket}; create it") from None
+            raise LingraftError(
+                f"{self}: {error}; check the AWS credentials, their rights and AWS_ENDPOINT_URL"
+            ) from None

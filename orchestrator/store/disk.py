@@ -1,0 +1,77 @@
+"""A store in a local or mounted folder."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from orchestrator.store.files import building, has_checksum, write_atomically
+from orchestrator.store.place import Damaged, Locked, Place
+
+
+@dataclass(frozen=True)
+class OnDisk(Place):
+    path: Path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(self.path / name)
+
+    @property
+    def uri(self) -> str:
+        return self.path.as_uri()
+
+    def names(self) -> list[str]:
+        return sorted(path.name for path in self.path.glob("*"))
+
+    def size(self) -> int:
+        paths = [self.path, *self.path.rglob("*")]
+        return sum(path.stat().st_size for path in paths if path.is_file())
+
+    def remove(self) -> None:
+        if self.path.is_dir():
+            shutil.rmtree(self.path)
+        self.path.unlink(missing_ok=True)
+
+    def read(self) -> bytes | None:
+        try:
+            return self.path.read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def write(self, content: bytes) -> None:
+        write_atomically(self.path, content)
+
+    def swap(self, expected: bytes | None, content: bytes) -> bool:
+        with FileLock(self.path.with_suffix(".lock")):
+            if unchanged := self.read() == expected:
+                self.write(content)
+        return unchanged
+
+    @contextmanager
+    def building(self, manifest: str) -> Iterator[Path]:
+        with building(self.path) as draft:
+            yield draft
+            if self.path.exists():
+                raise FileExistsError(f"{self} has just been written by another process")
+
+    def is_built(self, manifest: str) -> bool:
+        return self.path.is_dir()
+
+    def fetch(self, files: Mapping[str, str]) -> Path:
+        for name, checksum in files.items():
+            if not has_checksum(self.path / name, checksum):
+                raise Damaged(self / name)
+        return self.path
+
+    def lock(self, wait: bool) -> AbstractContextManager[object]:
+        try:
+            return FileLock(self.path).acquire(blocking=wait)
+        except Timeout:
+            raise Locked(f"{self} is held") from None

@@ -1,0 +1,83 @@
+"""A network in training: one step of it, and its validation loss, over all workers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from orchestrator.data.sampling import Pick, Sampler
+from orchestrator.data.tokens import Bitext
+from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.models.architecture import Architecture
+from orchestrator.models.network import build_network
+from orchestrator.models.weights import Weights
+from orchestrator.plan.resources import Resources
+from orchestrator.plan.settings import Training
+from orchestrator.training.hardware import best_device, compute_dtype
+from orchestrator.training.loss import TranslationLoss
+from orchestrator.training.optimizer import MaskedAdam, Trainable
+from orchestrator.training.team import Team
+
+
+@dataclass(frozen=True)
+class Task:
+    """The text to learn from and the text to be judged on."""
+
+    vocabulary: Vocabulary
+    train: Sequence[Bitext]
+    valid: Sequence[Bitext]
+
+
+class Learner:
+    """However a batch is split over workers and passes, its gradient is that of the whole."""
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        weights: Weights,
+        trainable: Trainable,
+        task: Task,
+        settings: Training,
+        resources: Resources,
+        team: Team,
+    ) -> None:
+        self.settings, self.team = settings, team
+        self._device = best_device()
+        self._network = network = build_network(
+            architecture, weights, self._device, settings.dropout
+        )
+        torch.nn.Module.to(network, compute_dtype(self._device))
+        if resources.activation_checkpointing:
+            network.activation_checkpointing_enable({"use_reentrant": False})
+        self.optimizer = MaskedAdam(network, weights, trainable, architecture.pretrained)
+        self._loss_of = TranslationLoss(network, task.vocabulary, settings.label_smoothing)
+        self._pass_tokens = resources.micro_batch_tokens or settings.batch_tokens
+        self.sampler = Sampler(task.train, task.vocabulary)
+        held_out = Sampler(task.valid, task.vocabulary)
+        own = team.share(held_out.validation(settings.batch_tokens))
+        self._valid = list(held_out.batches(own, self._pass_tokens))
+
+    def step(self, picks: Sequence[Pick], learning_rate: float) -> tuple[float, float]:
+        """Learn from a batch. Returns its summed loss and its number of tokens."""
+        self._network.train()
+        totals = torch.zeros(2, device=self._device)
+        for batch in self.sampler.batches(self.team.share(picks), self._pass_tokens):
+            loss, tokens = self._loss_of(batch)
+            loss.backward()
+            self.optimizer.collect()
+            totals[0] += loss.detach()
+            totals[1] += tokens
+        self.team.add_up(totals)
+        self.team.add_up(self.optimizer.gradient).div_(totals[1])
+        self.optimizer.step(learning_rate)
+        return float(totals[0]), float(totals[1])
+
+    @torch.no_grad()
+    def validate(self) -> float:
+        self._network.eval()
+        totals = torch.zeros(2, device=self._device)
+        for loss, tokens in map(self._loss_of, self._valid):
+            totals[0] += loss
+            totals[1] += tokens
+        self.team.add_up(totals)
+        return float(totals[0] / totals[1])

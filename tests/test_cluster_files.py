@@ -1,0 +1,41 @@
+"""cluster.yaml and the RayJob, as far as they can be checked without a cloud."""
+
+import botocore.session
+import pytest
+import yaml
+from botocore.validate import ParamValidator
+from ray.autoscaler._private.util import prepare_config, validate_config
+from servers import ROOT
+
+TEXT = (ROOT / "cluster.yaml").read_text()
+KINDS = yaml.safe_load(TEXT)["available_node_types"]
+
+
+def test_ray_accepts_cluster_yaml_and_adds_none_of_its_defaults():
+    config = prepare_config(yaml.safe_load(TEXT))
+    validate_config(config)
+    commands = " ".join(c for key in config if key.endswith("_commands") for c in config[key])
+    assert "--constraint" in commands and "0.0.0.0" not in commands and "dev0" not in commands
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ec2_would_accept_the_node(kind):
+    request = KINDS[kind]["node_config"] | {"MinCount": 1, "MaxCount": 1}
+    request["SubnetId"] = request.pop("SubnetIds")[0]  # as Ray does
+    ec2 = botocore.session.get_session().get_service_model("ec2")
+    shape = ec2.operation_model("RunInstances").input_shape
+    assert not ParamValidator().validate(request, shape).generate_report()
+    assert request["InstanceType"] in shape.members["InstanceType"].enum
+    assert request["SecurityGroupIds"] and request["IamInstanceProfile"]  # else Ray makes its own
+    assert ("InstanceMarketOptions" in request) == (kind == "training")
+    assert KINDS[kind].get("min_workers", 0) == 0
+
+
+def test_the_rayjob_has_the_pinned_ray_and_the_same_pools():
+    cluster = yaml.safe_load((ROOT / "jobs" / "rayjob.yaml").read_text())["spec"]["rayClusterSpec"]
+    assert f"ray=={cluster['rayVersion']}\n" in (ROOT / "constraints.txt").read_text()
+    pools = [
+        yaml.safe_load(yaml.safe_load(group["rayStartParams"]["resources"]))
+        for group in cluster["workerGroupSpecs"]
+    ]
+    assert pools == [{kind: 1} for kind in KINDS if kind != "head"]
