@@ -1,15 +1,29 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
-from orchestrator.methods import bvp
+from orchestrator.methods.bvp import Bvp
+from orchestrator.methods.ground import Ground
 from orchestrator.models.architecture import Architecture
 from orchestrator.models.network import initial_weights
 from orchestrator.models.patch import Patch, pruned_percent
+from orchestrator.plan.methods import Knobs
 from orchestrator.plan.settings import Dimensions
 
 ARCHITECTURE = Architecture.of(
     Dimensions(encoder_layers=1, decoder_layers=1, width=16, feed_forward=30, heads=2)
 )
+
+
+def select(old, probe, a, b):
+    parent = SimpleNamespace(
+        architecture=ARCHITECTURE, weights=lambda: old, vocabulary=SimpleNamespace(size=20)
+    )
+    ground = Ground(parent, SimpleNamespace(vocabulary=SimpleNamespace(size=25)), {}, seed=0)
+    method = Bvp(Knobs(a=a, b=b))
+    lesson = method.lesson(ground, probe)
+    return method.patch(ground, lesson, lesson.weights)
 
 
 def naive_mask(old, new, a, b):
@@ -36,7 +50,7 @@ def pair_of_models(seed, coarse=False):
 )
 def test_masks_match_a_naive_reference(seed, a, b, coarse):
     parent, probe = pair_of_models(seed, coarse)
-    masks = bvp.select(ARCHITECTURE, parent, probe, a, b).masks
+    masks = select(parent, probe, a, b).masks
     assert len(masks) == 16
     for name, mask in masks.items():
         assert mask.flatten().nonzero()[:, 0].tolist() == naive_mask(
@@ -45,14 +59,14 @@ def test_masks_match_a_naive_reference(seed, a, b, coarse):
 
 
 def test_norms_and_embeddings_are_never_pruned():
-    masks = bvp.select(ARCHITECTURE, *pair_of_models(0), 100, 100).masks
+    masks = select(*pair_of_models(0), 100, 100).masks
     assert not [name for name in masks if "norm" in name or "shared" in name or "bias" in name]
     assert pruned_percent(masks) == 100
 
 
 def test_a_stored_patch_starts_from_the_probe_and_leaves_the_rest(tmp_path):
     parent, probe = pair_of_models(0)
-    bvp.select(ARCHITECTURE, parent, probe, 25, 50).save(tmp_path)
+    select(parent, probe, 25, 50).save(tmp_path)
     patch = Patch.load(tmp_path)
     for name, weight in patch.apply(parent).items():
         if name in patch.masks:

@@ -15,11 +15,11 @@ from toy import corpus
 from orchestrator.cli.plans import record
 from orchestrator.episode import prepare, release
 from orchestrator.evaluation.assessor import Assessor
-from orchestrator.methods import bvp
+from orchestrator.methods.bvp import Bvp
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 from orchestrator.store.stages import Stage
-from orchestrator.tracking.mirror import tracking_uri
+from orchestrator.tracking.experiment import tracking_uri
 from orchestrator.training.learner import Learner
 
 BASE = toy.base(steps=20) | {"corpora": [corpus("en", "de", ["train", "valid"])]}
@@ -37,7 +37,7 @@ DEATHS = [
     (StoredModel, "move_production", 1),  # before its promotion
     (MlflowClient, "create_model_version", 1),  # recording it
     (Learner, "step", 6),  # the probe
-    (bvp, "select", 2),  # the masks
+    (Bvp, "lesson", 2),  # the masks
     (Learner, "step", 14),  # the second trial
     (StoredModel, "move_production", 1),
 ]

@@ -102,6 +102,16 @@ def test_ids_and_greedy_output_equal_those_of_transformers(family):
         assert translate(family.folder, 1, texts, engine=engine) == expected
 
 
+@pytest.mark.parametrize("name", ["marian", "t5"])
+@pytest.mark.parametrize("method", ["lora", "adapter", "delta", "scratch", "lfr", "ewc", "replay"])
+def test_the_other_methods_run_on_published_layouts(families, name, method, tmp_path):
+    folder = shutil.copytree(families[name].folder, tmp_path / "project")
+    add = episode("add", corpus("en", NEW, ["train", "valid"], directions=[f"en-{NEW}"]), steps=10)
+    few = {"pseudo_sentences": 10} if method == "replay" else {}
+    curve = run_here(folder, BASE, add | {"method": method} | few).versions()[-1].curves["train"]
+    assert curve[-1].valid_loss < curve[0].valid_loss
+
+
 def test_markers_and_codes_in_a_sentence_stay_text(family):
     view = view_of(family, 1)
     vocabulary = view.vocabulary

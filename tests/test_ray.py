@@ -16,6 +16,7 @@ from endpoint import eventually
 from mlflow import MlflowClient
 
 from orchestrator.cluster.tune import StopWhenBehind
+from orchestrator.plan.settings import Training
 from orchestrator.store.records import Point
 from orchestrator.training.checkpoints import Checkpoints
 
@@ -57,7 +58,7 @@ def run(tmp_path_factory, users_environment):
         step = Checkpoints(model.checkpoints / model.checkpoints.names()[0]).step
         for kind, beyond, title in [
             ("base", step, "RayTrainWorker"),
-            ("masked", 0, "ImplicitFunc"),
+            ("method", 0, "ImplicitFunc"),
         ]:
             await_checkpoint(second, kind, beyond)
             [worker] = servers.descendants(second.pid, title)
@@ -88,7 +89,7 @@ def test_tune_keeps_the_winner_and_stops_the_rest(run):
     assert [trial.outcome for trial in trials] == ["chosen", "stopped", "diverged"]
     assert trials[1].curve[-1].step < trials[0].curve[-1].step == 120
     stages = [name.partition("-")[0] for name in toy.stored(run.folder).stages.folder.names()]
-    assert (stages.count("probe"), stages.count("masked")) == (1, 1)
+    assert (stages.count("probe"), stages.count("method")) == (1, 1)
 
 
 def test_the_terminal_shows_tables_and_none_of_rays_logs(run):
@@ -149,9 +150,12 @@ def test_a_close_trial_is_not_stopped():
         point = Point(
             step=step, train_loss=0, valid_loss=loss, learning_rate=0, tokens_per_second=0
         )
-        return scheduler.observe(index, point, max_steps=100)
+        return scheduler.observe(index, point)
 
-    scheduler = StopWhenBehind()
+    scheduler = StopWhenBehind(
+        [*[Training(max_steps=100)] * 3, Training(max_steps=100, dropout=0.1)]
+    )
     assert goes_on(0, 10, 2.0) and goes_on(0, 50, 1.0)
     assert goes_on(1, 10, 3.0) and goes_on(1, 50, 1.01)
     assert not goes_on(2, 50, 1.1)
+    assert goes_on(3, 50, 1.1) and not goes_on(2, 60, 1.1)

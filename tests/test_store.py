@@ -133,9 +133,9 @@ def test_gc_removes_lost_trials_and_checkpoints_and_keeps_versions(model, projec
         return sum(name.startswith(kind) for name in model.stages.folder.names())
 
     collect(model.store, "toy", everything=False, dry_run=True)
-    assert (count("masked"), count("probe"), model.checkpoints.size()) == (3, 2, 2)
+    assert (count("method"), count("probe"), model.checkpoints.size()) == (3, 2, 2)
     collect(model.store, None, everything=False, dry_run=False)
-    assert (count("masked"), count("probe"), model.checkpoints.size()) == (2, 2, 0)
+    assert (count("method"), count("probe"), model.checkpoints.size()) == (2, 2, 0)
     collect(model.store, "toy", everything=True, dry_run=False)
     assert model.stages.folder.size() == 0
     forget_cache()

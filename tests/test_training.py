@@ -18,6 +18,7 @@ from orchestrator.plan.settings import Training
 from orchestrator.store.disk import OnDisk
 from orchestrator.training import learner, loop
 from orchestrator.training.checkpoints import Checkpoints
+from orchestrator.training.lesson import Lesson
 from orchestrator.training.loss import ProjectedCrossEntropy
 from orchestrator.training.team import ALONE, Team
 
@@ -44,8 +45,7 @@ def task_in(folder, lineage):
 def train(lineage, task, trainable, resources=(), team=ALONE, **settings):
     student = learner.Learner(
         lineage.architecture,
-        lineage.weights(),
-        trainable,
+        Lesson(lineage.weights(), trainable),
         task,
         Training(batch_tokens=50, **settings),
         Resources(**dict(resources)),
@@ -168,4 +168,4 @@ def test_batches_are_made_by_token_count(task):
 
 def test_the_rate_rises_to_its_peak_and_falls():
     settings = Training(max_steps=400, warmup_steps=100, learning_rate=1, schedule="inverse_sqrt")
-    assert [loop.learning_rate(settings, step) for step in (50, 100, 400)] == [0.5, 1, 0.5]
+    assert [settings.rate_at(step) for step in (50, 100, 400)] == [0.5, 1, 0.5]

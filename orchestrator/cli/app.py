@@ -80,6 +80,34 @@ def run(plan: PlanPath, store: StoreOption = None) -> None:
 
 
 @app.command()
+def compare(
+    plan: PlanPath,
+    methods: Annotated[
+        str, typer.Option(help="Names, each with any settings of its own: bvp,lora,delta:bits=4.")
+    ],
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="EPISODE", help="The first episode to compare on. Default: all."),
+    ] = None,
+    trials: Annotated[int, typer.Option(min=1, max=5, help="For each method and episode.")] = 3,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: NAME-comparison/.")
+    ] = None,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Run several methods on a plan's episodes with the same budget. Promotes nothing."""
+    from orchestrator.plan.loader import load_plan
+
+    loaded = load_plan(plan)
+    from orchestrator.cli import compare
+    from orchestrator.comparison.contest import Contest
+
+    contest = Contest.of(loaded, methods, start, trials, Store.at(store).model(loaded.model))
+    compare.compare(contest, output or Path(f"{loaded.model}-comparison"), as_json)
+
+
+@app.command()
 def status(model: ModelName, as_json: JsonOption = False, store: StoreOption = None) -> None:
     """Show a model's versions and scores, or one version with its trials."""
     stored, number = Store.at(store).find(model)

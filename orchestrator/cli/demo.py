@@ -14,7 +14,7 @@ from orchestrator.runtime import ray_session
 from orchestrator.serving.deployment import serving
 from orchestrator.serving.options import Options
 from orchestrator.store.models import DEFAULT_STORE, Store
-from orchestrator.tracking.mirror import tracking_uri
+from orchestrator.tracking.experiment import tracking_uri
 
 
 def run_demo(store: Store) -> None:

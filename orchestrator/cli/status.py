@@ -35,14 +35,15 @@ def print_status(model: StoredModel, versions: list[Version]) -> None:
     production = model.production()
     print_table(
         model.name,
-        ["version", "parent", "episode", "b", "pruned", "added", "gate"],
+        ["version", "parent", "episode", "method", "b", "pruned", "added", "gate"],
         (
             [
                 version.version,
                 version.parent,
                 version.episode,
+                version.method,
                 f"{version.settings['b']:g}" if "b" in version.settings else None,
-                f"{version.pruned_percent:.1f}%" if version.parent else None,
+                f"{version.pruned_percent:.1f}%" if version.pruned_percent else None,
                 decimal(version.added_bytes),
                 model.gate(version.version)
                 + (", in production" if version.version == production else ""),
@@ -69,7 +70,7 @@ def print_trials(version: Version) -> None:
         (
             [
                 *(str(trial.settings[key]).removesuffix(".0") for key in keys),
-                f"{trial.pruned_percent:.1f}%",
+                f"{trial.pruned_percent:.1f}%" if trial.pruned_percent else None,
                 trial.curve[-1].step if trial.curve else 0,
                 None if trial.bleu is None else f"{trial.bleu:.1f}",
                 None if trial.forgetting is None else f"{trial.forgetting:.2f}",

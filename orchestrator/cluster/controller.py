@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from orchestrator.cluster.gauges import Gauges
@@ -17,7 +17,48 @@ from orchestrator.store.records import Version
 if TYPE_CHECKING:
     from orchestrator.episode.runner import Runner
 
-Announcer = Callable[[Version, bool], None]  # a judged version, and whether this run made it
+Announcer = Callable[[Version, bool], None]  # a version, and whether this run made it
+
+
+class Controller(ExitStack):
+    """Ray starts with the first work, unless a `runner` is given, and ends with the block."""
+
+    def __init__(self, plan: Plan, watch: Watcher, runner: "Runner | None" = None) -> None:
+        super().__init__()
+        self.gauges = Gauges(plan.model)
+        self._resources, self._watch, self._given = plan.resources, watch, runner
+
+    def make(self, plan: Plan, model: StoredModel, announce: Announcer) -> None:
+        """Make the versions that the store lacks. All input is read before it is touched."""
+        known = model.numbers()
+        items = agenda(plan, model, self._watch)
+        with model.claim():
+            if model.numbers() != known:  # another run ended while the corpora were being read
+                items = agenda(plan, model, self._watch)
+            parent = None
+            for item in items:
+                if isinstance(item, Pending):
+                    from orchestrator.episode.steps import make_version
+
+                    version = make_version(item, parent, model, self._runner)
+                else:
+                    version = item
+                announce(version, isinstance(item, Pending))
+                parent = version.version
+
+    @cached_property
+    def _runner(self) -> "Runner":
+        if self._given:
+            return self._given
+        from orchestrator.cluster.runner import RayRunner
+
+        self.enter_context(ray_session())
+        self.enter_context(self.gauges.exported())
+        return RayRunner(self._resources, self._measure)
+
+    def _measure(self, progress: Progress) -> None:
+        self.gauges.watch(progress)
+        self._watch(progress)
 
 
 def run_plan(
@@ -27,41 +68,14 @@ def run_plan(
     announce: Announcer,
     runner: "Runner | None" = None,
 ) -> None:
-    """Make, judge and promote what the store lacks. Raises `GateRefusal` at the first refusal.
+    """Make, judge and promote what the store lacks. Raises `GateRefusal` at the first refusal."""
+    with Controller(plan, watch, runner) as controller:
 
-    All input is read before the store is touched, and Ray starts only if there is work and no
-    other `runner` is given.
-    """
-    known = model.numbers()
-    items, gauges = agenda(plan, model, watch), Gauges(model.name)
-
-    def measured(progress: Progress) -> None:
-        gauges.watch(progress)
-        watch(progress)
-
-    with model.claim(), ExitStack() as session:
-        if model.numbers() != known:  # another run ended while the corpora were being read
-            items = agenda(plan, model, watch)
-
-        @cache
-        def on_ray() -> "Runner":
-            from orchestrator.cluster.runner import RayRunner
-
-            session.enter_context(ray_session())
-            session.enter_context(gauges.exported())
-            return RayRunner(plan.resources, measured)
-
-        parent = None
-        for item in items:
-            if isinstance(item, Pending):
-                from orchestrator.episode.steps import make_version
-
-                version = make_version(item, parent, model, runner or on_ray())
-            else:
-                version = item
+        def judge(version: Version, is_new: bool) -> None:
             verdict = release(plan, model, version)
-            gauges.judged(version, verdict.passed)
-            announce(version, isinstance(item, Pending))
+            controller.gauges.judged(version, verdict.passed)
+            announce(version, is_new)
             if not verdict.passed:
                 raise refusal(model, version.version, verdict)
-            parent = version.version
+
+        controller.make(plan, model, judge)

@@ -36,9 +36,9 @@ class RayRunner:
         with self._relay.open() as watch:
             run_job(phase, self._training, watch)
 
-    def search(self, phases: Sequence[Phase]) -> list[Attempt]:
+    def search(self, phases: Sequence[Phase], stop_early: bool) -> list[Attempt]:
         with self._relay.open() as watch:
-            return run_trials(phases, self._trials, watch)
+            return run_trials(phases, self._trials, watch, stop_early)
 
     def compute(self, work: Callable[[Watcher], T]) -> T:
         task: Any = _call.options(**self._scoring.each.options)

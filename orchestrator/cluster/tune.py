@@ -1,8 +1,6 @@
 """Rival phases as Ray Tune trials. A trial that is not stopped is a finished model."""
 
-import math
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -18,12 +16,14 @@ from orchestrator.cluster.teams import meeting_place, take_part
 from orchestrator.episode.phases import Phase
 from orchestrator.episode.runner import Attempt
 from orchestrator.errors import LingraftError
+from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.records import Point
 from orchestrator.training.loop import Diverged
 
 GRACE = 0.2  # the share of its steps that every trial gets
 MARGIN = 0.02  # nats per token: about 2% of perplexity
+WIDE_MARGIN = 0.25  # against other training settings: a high rate trails until it decays
 _LOST_WORKERS = 10  # that one trial outlives
 
 
@@ -34,28 +34,33 @@ class StopWhenBehind(FIFOScheduler):
     b that does as well as a large one, which is the very trial that we are looking for.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Sequence[Training], stops: bool = True) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.curves: dict[int, list[Point]] = defaultdict(list)
-        self._best: dict[tuple[int, int], float] = defaultdict(lambda: math.inf)
+        self.curves: list[list[Point]] = [[] for _ in settings]
+        self._settings, self._stops = settings, stops
 
-    def observe(self, index: int, point: Point, max_steps: int) -> bool:
+    def observe(self, index: int, point: Point) -> bool:
         """Record a validation, and say whether the trial should go on."""
         # A trial that has lost a worker tells its curve again.
         self.curves[index] = [*(p for p in self.curves[index] if p.step < point.step), point]
-        loss, rung = min(p.valid_loss for p in self.curves[index]), (point.step, max_steps)
-        self._best[rung] = min(self._best[rung], loss)
-        at_risk = GRACE * max_steps <= point.step < max_steps
-        return not (at_risk and loss > self._best[rung] + MARGIN)
+        own, loss = self._settings[index], min(p.valid_loss for p in self.curves[index])
+        if not (self._stops and GRACE * own.max_steps <= point.step < own.max_steps):
+            return True
+        return all(
+            loss <= rival.valid_loss + (MARGIN if settings == own else WIDE_MARGIN)
+            for settings, curve in zip(self._settings, self.curves, strict=True)
+            for rival in curve
+            if rival.step <= point.step and settings.max_steps == own.max_steps
+        )
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        if "step" not in result:
-            return self.CONTINUE
-        go_on = self.observe(trial.config["index"], Point(**result), result["max_steps"])
+        go_on = "step" not in result or self.observe(trial.config["index"], Point(**result))
         return self.CONTINUE if go_on else self.STOP
 
 
-def run_trials(phases: Sequence[Phase], hardware: Hardware, watch: Watcher) -> list[Attempt]:
+def run_trials(
+    phases: Sequence[Phase], hardware: Hardware, watch: Watcher, stop_early: bool
+) -> list[Attempt]:
     # A TorchTrainer inside each trial would cost half a minute and deadlock on small machines.
     def trainable(config: dict[str, int]) -> dict[str, object]:
         try:
@@ -63,7 +68,7 @@ def run_trials(phases: Sequence[Phase], hardware: Hardware, watch: Watcher) -> l
         except (LingraftError, OSError) as error:  # no use trying again
             return {"failure": error}
 
-    scheduler = StopWhenBehind()
+    scheduler = StopWhenBehind([phase.settings for phase in phases], stop_early)
     with tempfile.TemporaryDirectory(prefix="lingraft-tune-") as scratch:
         results = tune.Tuner(
             tune.with_resources(
@@ -94,7 +99,7 @@ def _attempt(phase: Phase, hardware: Hardware, watch: Watcher) -> bool:
         nonlocal reached
         reached = step
         if point:
-            tune.report(point.model_dump() | {"max_steps": steps})
+            tune.report(point.model_dump())
 
     try:
         if phase.output.exists():  # from an earlier run; its curve still sets the pace

@@ -30,10 +30,10 @@ _ACTIVATIONS = {
 _NEVER = -1e9
 
 
-def is_expressible(architecture: Architecture) -> bool:
-    config = architecture.config
+def is_expressible(view: View) -> bool:
+    config = view.architecture.config
     heads_agree = config.get("encoder_attention_heads") == config.get("decoder_attention_heads")
-    return heads_agree and _activation(architecture) in _ACTIVATIONS
+    return heads_agree and _activation(view.architecture) in _ACTIVATIONS and not view.has_adapters
 
 
 def assemble(

@@ -56,7 +56,7 @@ class EnginePool:
                 del self._engines[next(iter(self._engines))]
 
     def _load(self, view: View, int8: bool) -> Engine:
-        if self._name == "torch" or not is_expressible(view.architecture):
+        if self._name == "torch" or not is_expressible(view):
             from orchestrator.engines.pytorch import TorchEngine  # transformers takes seconds
 
             return TorchEngine(view)

@@ -1,18 +1,20 @@
 """The training phases. Each is a small picklable description that any worker can run."""
 
+import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
+from safetensors.torch import load_file
 
 from orchestrator.episode.workspace import Workspace
 from orchestrator.errors import LingraftError
-from orchestrator.methods import bvp
-from orchestrator.models.embeddings import extend_tables
-from orchestrator.models.lineage import Header, Lineage, save_graft
+from orchestrator.methods.division import probe_lesson
+from orchestrator.methods.ground import Ground
+from orchestrator.methods.method import Method
+from orchestrator.models.lineage import Header, save_graft
 from orchestrator.models.network import initial_weights
-from orchestrator.models.patch import Patch, load_masks
 from orchestrator.models.weights import Weights, save_weights
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
@@ -21,12 +23,12 @@ from orchestrator.store.records import Curve, Point
 from orchestrator.store.stages import Stage
 from orchestrator.training.checkpoints import Checkpoints
 from orchestrator.training.learner import Learner, Task
+from orchestrator.training.lesson import Lesson
 from orchestrator.training.loop import Observer, train
-from orchestrator.training.optimizer import Trainable
 from orchestrator.training.team import ALONE, Team
 
 CURVE_FILE = "curve.json"
-PROBE_FILE = "probe.safetensors"
+_STUDY_FILE = "study.safetensors"
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Phase(ABC):
     @property
     def curve(self) -> list[Point]:
         """The course of the finished phase."""
-        return Curve.read(self.output.folder(CURVE_FILE) / CURVE_FILE).points
+        return course_of(self.output).points
 
     def run(self, watch: Watcher, observe: Observer | None = None, team: Team = ALONE) -> None:
         progress = Progress(self.title, total=self.settings.max_steps)
@@ -69,23 +71,22 @@ class Phase(ABC):
             if observe:
                 observe(step, point)
 
-        parent = self.workspace.parent()
-        task = self.workspace.task(parent)
-        weights, curve = self._train(parent, task, team, report)
+        ground = self.workspace.ground(self.seed)
+        lesson = self._lesson(ground)
+        weights, curve = self._train(lesson, ground.task, team, report)
         if team.leads:
             with self.output.building() as draft:
-                self._save(draft, weights, parent, task)
-                Curve(points=curve).write(draft / CURVE_FILE)
+                self._save(draft, ground, lesson, weights)
+                Curve(points=curve, seconds=sum(p.seconds for p in curve)).write(draft / CURVE_FILE)
             self.checkpoints.folder.remove()
             watch(replace(progress, finished=True))
 
     def _train(
-        self, parent: Lineage, task: Task, team: Team, observe: Observer
+        self, lesson: Lesson, task: Task, team: Team, observe: Observer
     ) -> tuple[Weights, list[Point]]:
         architecture, resources = self.header.architecture, self.resources
-        start, trainable = self._start(parent, task)
         try:
-            learner = Learner(architecture, start, trainable, task, self.settings, resources, team)
+            learner = Learner(architecture, lesson, task, self.settings, resources, team)
             every = resources.checkpoint_seconds
             return train(learner, self.seed, self.checkpoints, every, observe)
         except torch.OutOfMemoryError:
@@ -99,10 +100,10 @@ class Phase(ABC):
         """What the result depends on besides the data, the settings and the seed."""
 
     @abstractmethod
-    def _start(self, parent: Lineage, task: Task) -> tuple[Weights, Trainable]: ...
+    def _lesson(self, ground: Ground) -> Lesson: ...
 
     @abstractmethod
-    def _save(self, folder: Path, weights: Weights, parent: Lineage, task: Task) -> None: ...
+    def _save(self, folder: Path, ground: Ground, lesson: Lesson, trained: Weights) -> None: ...
 
 
 class BasePhase(Phase):
@@ -111,12 +112,12 @@ class BasePhase(Phase):
     def _other_inputs(self) -> object:
         return self.header
 
-    def _start(self, parent: Lineage, task: Task) -> tuple[Weights, Trainable]:
-        weights = initial_weights(self.header.architecture, task.vocabulary.size, self.seed)
-        return weights, dict.fromkeys(weights)
+    def _lesson(self, ground: Ground) -> Lesson:
+        weights = initial_weights(self.header.architecture, ground.task.vocabulary.size, self.seed)
+        return Lesson(weights, dict.fromkeys(weights))
 
-    def _save(self, folder: Path, weights: Weights, parent: Lineage, task: Task) -> None:
-        save_graft(folder, self.header, weights, task.vocabulary, on=parent)
+    def _save(self, folder: Path, ground: Ground, lesson: Lesson, trained: Weights) -> None:
+        save_graft(folder, self.header, trained, ground.task.vocabulary, on=ground.parent)
 
 
 class ProbePhase(Phase):
@@ -125,35 +126,60 @@ class ProbePhase(Phase):
     def _other_inputs(self) -> object:
         return None
 
-    def _start(self, parent: Lineage, task: Task) -> tuple[Weights, Trainable]:
-        architecture, weights = self.header.architecture, parent.weights()
-        tables = {name: weights[name] for name in architecture.tables}
-        # Where the two sides number their tokens differently, a row has no counterpart to start at.
-        bitexts = [] if task.vocabulary.framing.split else task.train
-        weights |= extend_tables(tables, task.vocabulary.size, bitexts, self.seed)
-        return weights, bvp.probe_trainable(architecture, weights, parent.vocabulary.size)
+    def _lesson(self, ground: Ground) -> Lesson:
+        return probe_lesson(ground)
 
-    def _save(self, folder: Path, weights: Weights, parent: Lineage, task: Task) -> None:
-        save_weights(weights, folder / PROBE_FILE)
+    def _save(self, folder: Path, ground: Ground, lesson: Lesson, trained: Weights) -> None:
+        save_weights(trained, folder / _STUDY_FILE)
 
 
 @dataclass(frozen=True)
-class MaskedPhase(Phase):
-    """Trains the weights and rows of the graft in `mask`, which holds the probe's values."""
+class MethodPhase(Phase):
+    """Trains what a method says, and keeps the method's patch."""
 
-    mask: Stage
+    method: Method
+    probe: Stage | None
 
-    def _other_inputs(self) -> object:
-        return self.mask.name
-
-    def _start(self, parent: Lineage, task: Task) -> tuple[Weights, Trainable]:
-        patch = Patch.load(self.mask.folder())
-        weights = patch.apply(parent.weights())
-        return weights, bvp.masked_trainable(
-            self.header.architecture, weights, patch.masks, parent.vocabulary.size
+    @property
+    def study(self) -> Stage | None:
+        if (inputs := self.method.study_inputs(self.settings)) is None:
+            return self.probe
+        return self.workspace.model.stages.stage(
+            "study", self.workspace.data.name, self.seed, inputs
         )
 
-    def _save(self, folder: Path, weights: Weights, parent: Lineage, task: Task) -> None:
-        old_rows = dict.fromkeys(self.header.architecture.tables, parent.vocabulary.size)
-        patch = Patch.take(weights, load_masks(self.mask.folder()), old_rows)
-        save_graft(folder, self.header, patch, task.vocabulary, on=parent)
+    @property
+    def mask(self) -> Stage:
+        """The graft before any training, for a method whose mask is fixed."""
+        return self.workspace.model.stages.stage(
+            "mask", self.workspace.data.name, self._other_inputs()
+        )
+
+    def make_ready(self, ground: Ground) -> None:
+        """Make `study` and `mask`, as far as the method has them. The probe must be finished."""
+        if self.study and not self.study.exists():
+            began = time.perf_counter()
+            study = self.method.study(ground, self.settings)
+            with self.study.building() as draft:
+                save_weights(study, draft / _STUDY_FILE)
+                Curve(points=[], seconds=time.perf_counter() - began).write(draft / CURVE_FILE)
+        if self.method.fixed_mask and not self.mask.exists():
+            lesson = self._lesson(ground)
+            with self.mask.building() as draft:
+                self._save(draft, ground, lesson, lesson.weights)
+
+    def _other_inputs(self) -> object:
+        study = self.study and self.study.name
+        return type(self.method).__name__, self.method.knobs, study, self.header
+
+    def _lesson(self, ground: Ground) -> Lesson:
+        study = load_file(self.study.folder() / _STUDY_FILE) if self.study else {}
+        return self.method.lesson(ground, study)
+
+    def _save(self, folder: Path, ground: Ground, lesson: Lesson, trained: Weights) -> None:
+        patch = self.method.patch(ground, lesson, trained)
+        save_graft(folder, self.header, patch, ground.task.vocabulary, on=ground.parent)
+
+
+def course_of(stage: Stage) -> Curve:
+    return Curve.read(stage.folder(CURVE_FILE) / CURVE_FILE)

@@ -63,6 +63,6 @@ def recipe_of(plan: Plan, step: Base | Episode) -> str:
         said["max_int8_loss"] = int8_loss
     if isinstance(step, Episode):
         said["probe"] = step.probe.given()
-        if step.retention == "pruned" and len(step.candidates) > 1:
-            said["max_forgetting"] = plan.gate.max_forgetting  # it takes part in choosing b
+        if (step.retention == "pruned" or not step.traits.retentions) and len(step.candidates) > 1:
+            said["max_forgetting"] = plan.gate.max_forgetting  # it takes part in the choice
     return fingerprint(said, plan.seed)

@@ -26,8 +26,8 @@ class Runner(Protocol):
     def train(self, phase: Phase) -> None:
         """Run one phase to its end."""
 
-    def search(self, phases: Sequence[Phase]) -> list[Attempt]:
-        """Run rival phases, of which poor ones may be stopped and the best one is not."""
+    def search(self, phases: Sequence[Phase], stop_early: bool) -> list[Attempt]:
+        """Run rival phases, of which `stop_early` may end the poor ones but not the best."""
 
     def compute(self, work: Callable[[Watcher], T]) -> T:
         """Run other heavy work where the hardware is."""
@@ -42,7 +42,7 @@ class InProcessRunner:
     def train(self, phase: Phase) -> None:
         phase.run(self.watch)
 
-    def search(self, phases: Sequence[Phase]) -> list[Attempt]:
+    def search(self, phases: Sequence[Phase], stop_early: bool) -> list[Attempt]:
         return [self._attempt(phase) for phase in phases]
 
     def compute(self, work: Callable[[Watcher], T]) -> T:

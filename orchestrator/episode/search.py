@@ -1,24 +1,22 @@
-"""The search over b and other settings: a mask for each, a race between them, and the choice."""
+"""The search over an episode's settings: a phase for each, a race between them, and the choice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 
-from safetensors.torch import load_file
-
-from orchestrator.episode.phases import PROBE_FILE, MaskedPhase, ProbePhase
+from orchestrator.episode.phases import MethodPhase, ProbePhase
 from orchestrator.episode.runner import Attempt, Runner
 from orchestrator.evaluation.gate import forgets
-from orchestrator.methods import bvp
-from orchestrator.models.lineage import save_graft
-from orchestrator.models.patch import MASK_FILE, load_masks, pruned_percent
+from orchestrator.methods.catalogue import METHODS
+from orchestrator.models.patch import Patch, pruned_percent
+from orchestrator.plan.methods import Knobs
 from orchestrator.plan.schema import Episode, Gate, Setting
 from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.place import Place
 from orchestrator.store.records import Forgetting, Outcome, Record, Trial
-from orchestrator.store.stages import Stage, Stages
+from orchestrator.store.stages import Stage
 from orchestrator.training.loop import Diverged
 
 
@@ -26,145 +24,156 @@ class _Race(Record):
     attempts: list[Attempt]
 
 
+@dataclass(frozen=True)
+class _Measures:
+    """What is known of a candidate so far."""
+
+    pruned_percent: float = 0.0
+    change_bytes: int = 0
+    losses: Sequence[Forgetting] | None = None  # of the directions left behind
+    bleu: float | None = None
+
+    @property
+    def worst_loss(self) -> float:
+        return max((loss.bleu for loss in self.losses or ()), default=0.0)
+
+    def forgets(self, gate: Gate) -> bool:
+        return any(forgets(loss, gate) for loss in self.losses or ())
+
+
 def choose(trials: Sequence[Trial], tolerance: float) -> Trial:
-    """The smallest mask whose BLEU is within `tolerance` of the best; of equals, the better."""
-    scored = [(trial.bleu, trial) for trial in trials if trial.bleu is not None]
-    if not scored:
-        raise Diverged("every trial diverged; lower learning_rate")
-    best = max(bleu for bleu, _ in scored)
-    good = [(bleu, trial) for bleu, trial in scored if bleu >= best - tolerance]
-    return min(good, key=lambda entry: (entry[1].pruned_percent, -entry[0]))[1]
+    """The smallest whose BLEU is within `tolerance` of the best; of equals, the better."""
+    best = max(trial.bleu or 0 for trial in trials)
+    good = [trial for trial in trials if (trial.bleu or 0) >= best - tolerance]
+    return min(good, key=lambda t: (t.pruned_percent, t.change_bytes, -(t.bleu or 0)))
 
 
 @dataclass(frozen=True)
 class Search:
-    """Tries an episode's candidates from its finished probe."""
+    """Tries an episode's candidates. `probe` is finished, if the method needs it."""
 
     episode: Episode
     gate: Gate
     probe: ProbePhase
-    defaults: Training
+    settings: Training
 
-    def run(self, runner: Runner) -> tuple[MaskedPhase, list[Trial]]:
+    def run(self, runner: Runner) -> tuple[MethodPhase, list[Trial]]:
         """The finished phase of the winner, and the record of every candidate."""
         candidates = self.episode.candidates
         phases = [self._phase(settings) for settings in candidates]
-        losses = runner.compute(partial(self._make_masks, phases))
-        attempts = self._race(self._admitted(phases, losses), runner)
-        bleus = runner.compute(partial(self._score, list(attempts)))
+        measures = runner.compute(partial(self._make_ready, phases))
+        attempts = self._race(self._admitted(phases, measures), runner)
+        measures = runner.compute(partial(self._score, phases, measures, list(attempts)))
 
         trials = [
-            _trial(settings, phase, attempts.get(phase.output), bleus.get(phase.output), loss)
-            for settings, phase, loss in zip(candidates, phases, losses, strict=True)
+            _trial(settings, attempts.get(phase.output), known)
+            for settings, phase, known in zip(candidates, phases, measures, strict=True)
         ]
-        # Under `pruned` the model's size is fixed, so a smaller mask saves no space.
-        tolerance = self.episode.tolerance if self.episode.retention == "exact" else 0
-        index = trials.index(choose(trials, tolerance))
+        index = trials.index(self._winner(trials, measures))
         trials[index] = trials[index].changed(outcome="chosen")
         return phases[index], trials
 
-    @property
-    def _stages(self) -> Stages:
-        return self.probe.workspace.model.stages
-
-    def _phase(self, settings: dict[str, Setting]) -> MaskedPhase:
-        probe, candidates = self.probe, self.episode.candidates
-        varied = [key for key in settings if len({other[key] for other in candidates}) > 1]
-        label = ", ".join(f"{key}={settings[key]}".removesuffix(".0") for key in varied or ["b"])
+    def _phase(self, settings: dict[str, Setting]) -> MethodPhase:
+        probe, episode = self.probe, self.episode
+        varied = [key for key, values in episode.axes.items() if len(values) > 1]
+        label = ", ".join(f"{key}={settings[key]}".removesuffix(".0") for key in varied)
         tuned = {key: value for key, value in settings.items() if key in Training.model_fields}
-        return MaskedPhase(
-            title=f"{self.episode.name}: {label}",
+        method = METHODS[episode.method](Knobs.among(settings))
+        return MethodPhase(
+            title=f"{episode.name}: {episode.method} {label}".strip(),
             workspace=probe.workspace,
             header=probe.header,
-            settings=self.defaults.override(self.episode.training.given(), tuned),
+            settings=self.settings.override(tuned),
             seed=probe.seed + 1,  # other batches than the probe saw
             resources=probe.resources,
-            mask=self._stages.stage(
-                "mask", probe.output.name, probe.header, settings["a"], settings["b"]
-            ),
+            method=method,
+            probe=probe.output if method.probed else None,
         )
 
-    def _make_masks(self, phases: list[MaskedPhase], watch: Watcher) -> list[list[Forgetting]]:
-        """Write each candidate's mask, and measure what it costs the directions left behind.
-
-        Those run on the parent with the mask zeroed, so their loss is known before training.
-        """
-        task, workspace = f"{self.episode.name}: masks", self.probe.workspace
-        parent = workspace.parent()
-        old, moved = parent.weights(), load_file(self.probe.output.folder() / PROBE_FILE)
-        vocabulary = parent.vocabulary.load_changes(workspace.data.folder())
-        losses = []
-        for done, (settings, phase) in enumerate(zip(self.episode.candidates, phases, strict=True)):
+    def _make_ready(self, phases: list[MethodPhase], watch: Watcher) -> list[_Measures]:
+        """Old directions run on the parent with a fixed mask zeroed, so their loss is known now."""
+        task, measures = f"{self.episode.name}: preparing {self.episode.method}", []
+        ground = self.probe.workspace.ground(phases[0].seed)
+        for done, phase in enumerate(phases):
             watch(Progress(task, done, len(phases)))
-            if not phase.mask.exists():
-                patch = bvp.select(
-                    parent.architecture, old, moved, float(settings["a"]), float(settings["b"])
-                )
-                with phase.mask.building() as draft:
-                    save_graft(draft, phase.header, patch, vocabulary, on=parent)
-            judge = workspace.assessor(phase.mask)
-            left = [way for way in judge.old_directions if way not in phase.header.trained]
-            losses.append(list(judge.forgetting(left).values()))
+            phase.make_ready(ground)
+            fixed = phase.method.fixed_mask
+            measures.append(self._size_and_losses(phase.mask) if fixed else _Measures())
         watch(Progress(task, 1, 1, finished=True))
-        return losses
+        return measures
 
-    def _admitted(
-        self, phases: list[MaskedPhase], losses: list[list[Forgetting]]
-    ) -> list[MaskedPhase]:
+    def _admitted(self, phases: list[MethodPhase], measures: list[_Measures]) -> list[MethodPhase]:
         """Those that the gate could pass; failing that, the mildest, for the gate to explain."""
-        rivals = list(zip(phases, losses, strict=True))
-        admitted = [p for p, lost in rivals if not any(forgets(loss, self.gate) for loss in lost)]
-        return admitted or [min(rivals, key=lambda rival: _worst(rival[1]))[0]]
+        rivals = list(zip(phases, measures, strict=True))
+        admitted = [phase for phase, known in rivals if not known.forgets(self.gate)]
+        return admitted or [min(rivals, key=lambda rival: rival[1].worst_loss)[0]]
 
-    def _race(self, phases: list[MaskedPhase], runner: Runner) -> dict[Stage, Attempt]:
-        outputs = [phase.output for phase in phases]
+    def _race(self, phases: list[MethodPhase], runner: Runner) -> dict[Stage, Attempt]:
+        outputs, stages = [phase.output for phase in phases], self.probe.workspace.model.stages
+        # A trial that is behind on the new text may yet be the only one that forgets nothing.
+        stop_early = phases[0].method.fixed_mask or self.probe.header.retention == "exact"
 
         def record() -> Place:
             """It stands while the trials that finished are still there."""
-            return self._stages.file("race", [(output.name, output.exists()) for output in outputs])
+            return stages.file("race", [(output.name, output.exists()) for output in outputs])
 
         if not (race := _Race.find(record())):
-            if len(phases) == 1 and not outputs[0].exists():
-                runner.train(phases[0])
-            attempts = runner.search(phases) if len(phases) > 1 else [Attempt(phases[0].curve)]
-            race = _Race(attempts=attempts)
+            if len(phases) > 1:
+                race = _Race(attempts=runner.search(phases, stop_early))
+            else:
+                if not outputs[0].exists():
+                    runner.train(phases[0])
+                race = _Race(attempts=[Attempt(phases[0].curve)])
             race.write(record())
         return dict(zip(outputs, race.attempts, strict=True))
 
-    def _score(self, outputs: list[Stage], watch: Watcher) -> dict[Stage, float]:
-        task, bleus = f"{self.episode.name}: scoring trials", {}
-        finished = [output for output in outputs if output.exists()]
-        for done, output in enumerate(finished):
-            watch(Progress(task, done, len(finished)))
-            judge = self.probe.workspace.assessor(output)
-            bleus[output] = fmean(judge.score("valid", way).bleu for way in self.episode.trained)
+    def _score(
+        self, phases: list[MethodPhase], before: list[_Measures], raced: list[Stage], watch: Watcher
+    ) -> list[_Measures]:
+        task, measures = f"{self.episode.name}: scoring trials", []
+        for done, (phase, known) in enumerate(zip(phases, before, strict=True)):
+            watch(Progress(task, done, len(phases)))
+            if phase.output in raced and phase.output.exists():
+                judge = self.probe.workspace.assessor(phase.output)
+                bleu = fmean(judge.score("valid", way).bleu for way in self.episode.trained)
+                known = self._size_and_losses(phase.output) if known.losses is None else known
+                known = replace(known, bleu=bleu)
+            measures.append(known)
         watch(Progress(task, 1, 1, finished=True))
-        return bleus
+        return measures
+
+    def _size_and_losses(self, graft: Stage) -> _Measures:
+        judge, patch = self.probe.workspace.assessor(graft), Patch.load(graft.folder())
+        left = [way for way in judge.old_directions if way not in self.episode.trained]
+        losses = list(judge.forgetting(left).values())
+        return _Measures(pruned_percent(patch.masks), patch.change_bytes, losses)
+
+    def _winner(self, trials: list[Trial], measures: list[_Measures]) -> Trial:
+        scored = [
+            (t, known) for t, known in zip(trials, measures, strict=True) if t.bleu is not None
+        ]
+        if not scored:
+            raise Diverged("every trial diverged; lower learning_rate")
+        if safe := [trial for trial, known in scored if not known.forgets(self.gate)]:
+            # Only under `exact` does a smaller patch save space.
+            return choose(safe, self.episode.tolerance * (self.probe.header.retention == "exact"))
+        return max(scored, key=lambda entry: (entry[0].bleu or 0) - entry[1].worst_loss)[0]
 
 
-def _worst(losses: list[Forgetting]) -> float:
-    return max((loss.bleu for loss in losses), default=0.0)
-
-
-def _trial(
-    settings: dict[str, Setting],
-    phase: MaskedPhase,
-    attempt: Attempt | None,
-    bleu: float | None,
-    losses: list[Forgetting],
-) -> Trial:
+def _trial(settings: dict[str, Setting], attempt: Attempt | None, known: _Measures) -> Trial:
     outcome: Outcome
     if attempt is None:
         outcome = "forgets"
-    elif bleu is None:
+    elif known.bleu is None:
         outcome = "diverged" if attempt.diverged else "stopped"
     else:
         outcome = "finished"
     return Trial(
         settings=dict(settings),
         outcome=outcome,
-        pruned_percent=pruned_percent(load_masks(phase.mask.folder(MASK_FILE))),
+        pruned_percent=known.pruned_percent,
+        change_bytes=known.change_bytes,
         curve=attempt.curve if attempt else [],
-        bleu=bleu,
-        forgetting=_worst(losses),
+        bleu=known.bleu,
+        forgetting=None if known.losses is None else known.worst_loss,
     )

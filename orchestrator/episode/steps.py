@@ -6,15 +6,16 @@ from functools import partial
 
 from orchestrator.data.heldout import HELD_OUT_FILE, save_held_out
 from orchestrator.episode.agenda import Pending
-from orchestrator.episode.phases import CURVE_FILE, BasePhase, ProbePhase
+from orchestrator.episode.phases import CURVE_FILE, BasePhase, ProbePhase, course_of
 from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import Runner
 from orchestrator.episode.search import Search
 from orchestrator.episode.workspace import Workspace
+from orchestrator.methods.catalogue import METHODS
 from orchestrator.models.architecture import Architecture
 from orchestrator.models.lineage import Header, Lineage, save_graft
 from orchestrator.plan.schema import Base, Episode
-from orchestrator.plan.settings import PRETRAINED_MASKED, PRETRAINED_PROBE, Training, nearest_preset
+from orchestrator.plan.settings import nearest_preset
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Point, Settings, Trial, Version
@@ -33,6 +34,7 @@ class _Result:
     pruned_percent: float = 0.0
     trials: list[Trial] = field(default_factory=list)
     inputs: list[Stage] = field(default_factory=list)
+    seconds: float = 0.0
 
 
 def make_version(
@@ -57,10 +59,11 @@ def make_version(
         recipe=pending.recipe,
         sources=pending.sources,
         trained=step.trained,
-        settings=result.settings | {"seed": pending.plan.seed},
+        settings={"seed": pending.plan.seed} | result.settings,
         pruned_percent=result.pruned_percent,
         curves=result.curves,
         trials=result.trials,
+        seconds=result.seconds,
         assessment=runner.compute(assess),
         created=datetime.now(UTC),
         stages=[stage.name for stage in (data, *result.inputs, result.graft)],
@@ -103,53 +106,64 @@ def _train_base(pending: Pending, base: Base, model: StoredModel, runner: Runner
     if not phase.output.exists():
         runner.train(phase)
     settings = base.size.model_dump() | {"vocabulary_size": size} | phase.settings.model_dump()
-    return _Result(phase.output, phase.workspace, "base", settings, {"train": phase.curve})
+    curves, seconds = {"train": phase.curve}, course_of(phase.output).seconds
+    return _Result(phase.output, phase.workspace, "base", settings, curves, seconds=seconds)
 
 
 def _graft(
     pending: Pending, episode: Episode, model: StoredModel, number: int | None, runner: Runner
 ) -> _Result:
-    size, probe_defaults, masked_defaults = _episode_defaults(pending)
-    size = episode.vocabulary_size or size
+    size, method = episode.vocabulary_size or _new_pieces(pending), METHODS[episode.method]
+    probe_settings, settings_of_phase = pending.plan.base.settings_for(episode)
     parent = Lineage.open(model.lineage(number))
     data = prepare(pending, parent, size, model.stages, runner.watch)
+    retention = episode.retention if episode.traits.retentions else None
     probe = ProbePhase(
         title=f"{episode.name}: probe",
         workspace=Workspace(model, number, data),
         header=Header(
-            architecture=parent.architecture, trained=episode.trained, retention=episode.retention
+            architecture=parent.architecture,
+            trained=episode.trained,
+            retention=retention,
+            passed_on=method.passed_on,
+            adapters=method.adapters,
         ),
-        settings=probe_defaults.override(episode.training.given(), episode.probe.given()),
-        seed=pending.plan.seed,
+        settings=probe_settings,
+        seed=pending.plan.seed if episode.seed is None else episode.seed,
         resources=pending.plan.resources,
     )
-    if not probe.output.exists():
+    if method.probed and not probe.output.exists():
         runner.train(probe)
-    phase, trials = Search(episode, pending.plan.gate, probe, masked_defaults).run(runner)
+    phase, trials = Search(episode, pending.plan.gate, probe, settings_of_phase).run(runner)
 
     chosen = next(trial for trial in trials if trial.outcome == "chosen")
-    settings = chosen.settings | {"retention": episode.retention, "vocabulary_size": size}
-    settings |= {f"probe_{key}": value for key, value in probe.settings} | dict(phase.settings)
+    settings = chosen.settings | {"retention": retention, "vocabulary_size": size}
+    settings |= dict(phase.settings) | {"seed": probe.seed}
+    curves = {"train": phase.curve}
+    if method.probed:
+        settings |= {f"probe_{key}": value for key, value in probe.settings}
+        curves = {"probe": probe.curve} | curves
+    worked = [stage for stage in (phase.study, phase.output) if stage]
     return _Result(
         graft=phase.output,
         workspace=phase.workspace,
         method=episode.method,
         settings=settings,
-        curves={"probe": probe.curve, "train": phase.curve},
+        curves=curves,
         pruned_percent=chosen.pruned_percent,
         trials=trials,
-        inputs=[probe.output, phase.mask],
+        inputs=worked[:-1] + [phase.mask] * method.fixed_mask,
+        seconds=sum(course_of(stage).seconds for stage in worked),
     )
 
 
-def _episode_defaults(pending: Pending) -> tuple[int, Training, Training]:
-    """The size of a new language's vocabulary, and the settings of the two phases."""
+def _new_pieces(pending: Pending) -> int:
+    """The default size of a new language's vocabulary."""
     base = pending.plan.base
     if base.pretrained:
         pairs = sum(corpus.tallies["train"].kept for corpus in pending.corpora if corpus.spec.train)
-        return min(32_000, max(1000, pairs // 10)), PRETRAINED_PROBE, PRETRAINED_MASKED
-    preset = nearest_preset(base.size)
-    return (base.vocabulary_size or preset.vocabulary_size) // 2, preset.probe, preset.masked
+        return min(32_000, max(1000, pairs // 10))
+    return (base.vocabulary_size or nearest_preset(base.size).vocabulary_size) // 2
 
 
 def _assess(result: _Result, int8_loss: float | None, name: str, watch: Watcher) -> Assessment:

@@ -7,10 +7,10 @@ from orchestrator.data.heldout import load_held_out
 from orchestrator.episode.prepare import load_task
 from orchestrator.errors import LingraftError
 from orchestrator.evaluation.assessor import Assessor
+from orchestrator.methods.ground import Ground
 from orchestrator.models.lineage import Lineage
 from orchestrator.store.models import StoredModel
 from orchestrator.store.stages import Stage
-from orchestrator.training.learner import Task
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,16 @@ class Workspace:
             )
         return Lineage.open(self.model.lineage(self.parent_number))
 
-    def task(self, parent: Lineage) -> Task:
-        return load_task(self.data.folder(), parent)
+    def ground(self, seed: int) -> Ground:
+        parent = self.parent()
+        task = load_task(self.data.folder(), parent)
+        trained = {bitext.direction for bitext in task.train}
+        old_text = {
+            way: pairs
+            for way, pairs in load_held_out(g.folder for g in parent.grafts)["valid"].items()
+            if parent.vocabulary.covers(way) and way not in trained
+        }
+        return Ground(parent, task, old_text, seed)
 
     def assessor(self, graft: Stage) -> Assessor:
         """Measures `graft` on the held-out text of its ancestors and of its own data stage."""

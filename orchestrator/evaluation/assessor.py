@@ -38,7 +38,7 @@ class Assessor:
 
     def quantised(self, max_loss: float, task: str, watch: Watcher) -> "Assessor":
         """With int8 for each direction in which it costs at most `max_loss` BLEU on validation."""
-        ways = list(self.held_out["valid"]) if is_expressible(self.candidate.architecture) else []
+        ways = [way for way in self.held_out["valid"] if is_expressible(self.candidate.view(way))]
         trial, passed = replace(self, int8=ways), []
         for done, way in enumerate(ways):
             watch(Progress(task, done, len(ways), f"{way} in int8"))
@@ -72,6 +72,11 @@ class Assessor:
         languages = self.candidate.view(direction).vocabulary.languages
         off_target = off_target_percent(outputs, pairs, direction.target, languages)
         return metrics.score(outputs, [pair[1] for pair in pairs], direction.target, off_target)
+
+    def tally(self, split: str, direction: Direction) -> metrics.Tally:
+        references = [reference for _, reference in self.held_out[split][direction]]
+        outputs = self._outputs(self._after, split, direction)
+        return metrics.Tally(outputs, references, direction.target)
 
     def forgetting(self, directions: Iterable[Direction]) -> dict[str, Forgetting]:
         return {

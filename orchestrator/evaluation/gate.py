@@ -40,5 +40,5 @@ def judge(assessment: Assessment, trained: Sequence[Direction], gate: Gate) -> V
         elif direction in map(str, trained):
             reasons.append(f"{finding}; check the new text, or lower learning_rate")
         else:
-            reasons.append(f"{finding}; lower a or b, or use retention: exact")
+            reasons.append(f"{finding}; a method with retention: exact leaves it as it was")
     return Verdict(passed=not reasons, limits=gate.model_dump(), reasons=reasons, notes=notes)

@@ -41,18 +41,33 @@ def forgetting(
     changed = sum(old != new for old, new in zip(before, after, strict=True))
     if not changed:
         return Forgetting(bleu=0.0, changed_lines=0)
-    bleu = _bleu(language)
-    old, new = (np.array(bleu._extract_corpus_statistics(o, [references])) for o in (before, after))
-
-    def loss(counts: np.ndarray) -> float:
-        first, second = (bleu._compute_score_from_stats((counts @ s).tolist()) for s in (old, new))
-        return first.score - second.score
-
-    size = len(references)
-    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
-    no_loss = sum(loss(counts) <= 0 for counts in draws)
+    old, new = (Tally(outputs, references, language) for outputs in (before, after))
     return Forgetting(
-        bleu=loss(np.ones(size, int)),
-        changed_lines=changed,
-        p_value=(no_loss + 1) / (RESAMPLES + 1),
+        bleu=old.bleu() - new.bleu(), changed_lines=changed, p_value=chance_of_no_lead([old], [new])
     )
+
+
+class Tally:
+    """BLEU's statistics for each sentence of one system's output."""
+
+    def __init__(self, outputs: Sequence[str], references: Sequence[str], language: str) -> None:
+        self._metric = _bleu(language)
+        self._rows = np.array(self._metric._extract_corpus_statistics(outputs, [references]))
+
+    def bleu(self) -> float:
+        return self._score(self._rows.sum(0))
+
+    def resampled(self) -> np.ndarray:
+        """The BLEU of bootstrap samples, which are the same for all systems on the same text."""
+        size = len(self._rows)
+        draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
+        return np.array([self._score(counts @ self._rows) for counts in draws])
+
+    def _score(self, sums: np.ndarray) -> float:
+        return self._metric._compute_score_from_stats(sums.tolist()).score
+
+
+def chance_of_no_lead(first: Sequence[Tally], second: Sequence[Tally]) -> float:
+    """The share of paired samples in which `first` is not ahead, on average over directions."""
+    lead = sum(a.resampled() - b.resampled() for a, b in zip(first, second, strict=True))
+    return (int(np.sum(lead <= 0)) + 1) / (RESAMPLES + 1)

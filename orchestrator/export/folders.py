@@ -33,7 +33,12 @@ def export(
         raise InputError(f"{folder} exists and is not an empty folder; name a new one")
     lineage = Lineage.open(model.lineage(number))
     view = lineage.view(lineage.direction(source, target))
-    if layout == "ctranslate2" and not is_expressible(view.architecture):
+    if view.has_adapters:
+        raise InputError(
+            f"{view.direction} runs on adapters, for which neither format has a place; "
+            "train it with another method, such as lora"
+        )
+    if layout == "ctranslate2" and not is_expressible(view):
         raise InputError("CTranslate2 cannot express this network; use --format transformers")
     vocabulary = ExportedVocabulary(view)
     with building(folder.resolve()) as draft:

@@ -1,1 +1,1 @@
-"""Methods: which weights an episode may train."""
+"""Methods: what an episode trains, under which rule, and what it keeps of the result."""

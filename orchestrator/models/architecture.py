@@ -54,6 +54,15 @@ class Architecture(Record):
         """The prefix of the encoder's or the decoder's weights."""
         return side if self.family == "t5" else f"model.{side}"
 
+    @property
+    def layers(self) -> list[str]:
+        """The names of the Transformer's layers."""
+        if self.family == "t5":
+            counts = {"encoder": "num_layers", "decoder": "num_decoder_layers"}
+            return [f"{s}.block.{n}" for s, key in counts.items() for n in range(self.config[key])]
+        sides = ("encoder", "decoder")
+        return [f"model.{s}.layers.{n}" for s in sides for n in range(self.config[f"{s}_layers"])]
+
     def embedding(self, side: str) -> str:
         return self.kept_as(f"{self.stack(side)}.embed_tokens.weight")
 
@@ -64,6 +73,10 @@ class Architecture(Record):
         """Whether a weight belongs to an attention or feed-forward projection."""
         others = ("norm", "embed_positions", "relative_attention_bias")
         return name not in self.tables and not any(part in name for part in others)
+
+    def is_learned(self, name: str) -> bool:
+        """transformers keeps the output bias fixed, and computes Marian's positions anew."""
+        return name != BIAS and not (self.family == "marian" and "embed_positions" in name)
 
     @property
     def output_scale(self) -> float:

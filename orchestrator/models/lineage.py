@@ -14,7 +14,7 @@ from orchestrator.languages import Direction
 from orchestrator.models.architecture import Architecture
 from orchestrator.models.patch import Patch, load_masks
 from orchestrator.models.weights import Weights, save_weights
-from orchestrator.plan.schema import Retention
+from orchestrator.plan.methods import Retention
 from orchestrator.store.files import checksums, fingerprint
 from orchestrator.store.records import Record
 
@@ -27,7 +27,9 @@ class Header(Record):
 
     architecture: Architecture
     trained: list[Direction]
-    retention: Retention
+    retention: Retention | None  # None moves every direction to this graft's weights
+    passed_on: bool = True  # if not, later grafts get its new rows and nothing else
+    adapters: bool = False
     digest: str = ""  # of the graft's weights, vocabulary and architecture
 
 
@@ -70,6 +72,10 @@ class View:
         return self.grafts[-1].vocabulary
 
     @property
+    def has_adapters(self) -> bool:
+        return self.grafts[-1].header.adapters
+
+    @property
     def target(self) -> Language:
         return self.vocabulary[self.direction.target]
 
@@ -84,7 +90,7 @@ class View:
         return fingerprint(digests, self.target.spans, self.frame.start[0])
 
     def weights(self) -> Weights:
-        weights = Lineage(self.grafts).weights()
+        weights = _weights_of(self.grafts, own=self.grafts[-1])
         for graft in self.pruned_by:
             for name, mask in load_masks(graft.folder).items():
                 weights[name] = weights[name].masked_fill(mask, 0)
@@ -126,11 +132,8 @@ class Lineage:
         return fingerprint([graft.header.digest for graft in self.grafts])
 
     def weights(self) -> Weights:
-        """The newest graft's weights, from which the next episode starts."""
-        weights = load_file(self.grafts[0].folder / _WEIGHTS_FILE)
-        for graft in self.grafts[1:]:
-            weights = Patch.load(graft.folder).apply(weights)
-        return weights
+        """Those from which the next episode starts."""
+        return _weights_of(self.grafts, own=None)
 
     def direction(self, source: str, target: str) -> Direction:
         """The direction that a user means, if the model has it."""
@@ -146,11 +149,13 @@ class Lineage:
         return self._among(code, "into", self.vocabulary.targets)
 
     def view(self, direction: Direction) -> View:
-        """The last graft that trained the direction; if none did, that of its newer language."""
-        depths = list(enumerate(self.grafts, start=1))
+        """The last graft that trained or moved the direction, or that of its newer language."""
+        able = [
+            (n, g.header) for n, g in enumerate(self.grafts, 1) if g.vocabulary.covers(direction)
+        ]
         depth = max(
-            (depth for depth, graft in depths if direction in graft.header.trained),
-            default=next(depth for depth, graft in depths if graft.vocabulary.covers(direction)),
+            (n for n, header in able if direction in header.trained or not header.retention),
+            default=able[0][0],
         )
         pruned_by = tuple(g for g in self.grafts[depth:] if g.header.retention == "pruned")
         return View(direction, self.grafts[:depth], pruned_by)
@@ -160,3 +165,12 @@ class Lineage:
             listed = ", ".join(able)
             raise InputError(f"the model does not translate {word} {code!r}, only {word} {listed}")
         return name
+
+
+def _weights_of(grafts: Sequence[Graft], own: Graft | None) -> Weights:
+    weights = load_file(grafts[0].folder / _WEIGHTS_FILE)
+    for graft in grafts[1:]:
+        patch = Patch.load(graft.folder)
+        counts = graft.header.passed_on or graft is own
+        weights = (patch if counts else Patch(rows=patch.rows)).apply(weights)
+    return weights

@@ -9,6 +9,7 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM
 from transformers.initialization import no_init_weights
 
 from orchestrator.data.batches import Batch, Side
+from orchestrator.models.adapters import attach_adapters
 from orchestrator.models.architecture import BIAS, Architecture
 from orchestrator.models.weights import Weights
 
@@ -31,6 +32,7 @@ def build_network(
     attention = "eager" if device.type == "cpu" or architecture.family == "t5" else "sdpa"
     with no_init_weights():
         network = _construct(architecture, len(weights[architecture.tables[0]]), dropout, attention)
+    attach_adapters(network, architecture, weights)
     parameters = {name: nn.Parameter(w.to(device, copy=True)) for name, w in weights.items()}
     for name, _ in list(network.named_parameters(remove_duplicate=False)):
         owner, _, attribute = name.rpartition(".")

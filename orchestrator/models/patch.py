@@ -2,47 +2,59 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from orchestrator.models.changes import Change, load_changes, save_changes
 from orchestrator.models.weights import Masks, Weights, save_weights
 
 MASK_FILE = "mask.safetensors"
 VALUES_FILE = "values.safetensors"
+_CHANGES_FILE = "changes.safetensors"
 
 
 @dataclass(frozen=True)
 class Patch:
-    """New values at the masked places of the parent's matrices, and new embedding rows."""
+    """New values at masked places of the parent's matrices, new rows, and changed tensors."""
 
-    masks: Masks
-    values: Weights  # flat, in row-major order of the mask
-    rows: Weights  # to go below each of the parent's token tables
+    masks: Masks = field(default_factory=dict)
+    values: Weights = field(default_factory=dict)  # flat, in row-major order of the mask
+    rows: Weights = field(default_factory=dict)  # to go below each of the parent's token tables
+    changes: dict[str, Change] = field(default_factory=dict)  # made after the rows are added
 
     @classmethod
     def take(cls, weights: Weights, masks: Masks, old_rows: Mapping[str, int]) -> "Patch":
         values = {name: weights[name][mask] for name, mask in masks.items()}
         return cls(masks, values, {name: weights[name][n:].clone() for name, n in old_rows.items()})
 
+    @property
+    def change_bytes(self) -> int:
+        return sum(t.nbytes for change in self.changes.values() for t in vars(change).values())
+
     def apply(self, parent: Weights) -> Weights:
         patched = {n: parent[n].masked_scatter(m, self.values[n]) for n, m in self.masks.items()}
-        return parent | patched | {n: torch.cat([parent[n], rows]) for n, rows in self.rows.items()}
+        grown = {name: torch.cat([parent[name], rows]) for name, rows in self.rows.items()}
+        weights = parent | patched | grown
+        return weights | {n: change.applied(n, weights) for n, change in self.changes.items()}
 
     def save(self, folder: Path) -> None:
         save_weights(self.values | self.rows, folder / VALUES_FILE)
         packed = {n: torch.from_numpy(np.packbits(m.numpy())) for n, m in self.masks.items()}
         shapes = {f"{n}:shape": torch.tensor(m.shape) for n, m in self.masks.items()}
         save_weights(packed | shapes, folder / MASK_FILE)
+        if self.changes:
+            save_changes(self.changes, folder / _CHANGES_FILE)
 
     @classmethod
     def load(cls, folder: Path) -> "Patch":
         masks, stored = load_masks(folder), load_file(folder / VALUES_FILE)
         values = {name: stored.pop(name) for name in masks}
-        return cls(masks, values, rows=stored)
+        changes = folder / _CHANGES_FILE
+        return cls(masks, values, stored, load_changes(changes) if changes.exists() else {})
 
 
 def load_masks(folder: Path) -> Masks:
@@ -57,4 +69,5 @@ def load_masks(folder: Path) -> Masks:
 
 def pruned_percent(masks: Masks) -> float:
     """The share of the prunable weights that the masks cover: the paper's rho."""
-    return 100 * sum(int(m.sum()) for m in masks.values()) / sum(m.numel() for m in masks.values())
+    prunable = sum(mask.numel() for mask in masks.values())
+    return 100 * sum(int(mask.sum()) for mask in masks.values()) / max(1, prunable)

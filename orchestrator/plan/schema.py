@@ -18,14 +18,17 @@ from pydantic import (
 
 from orchestrator.languages import Direction
 from orchestrator.plan.corpora import CorpusSpec, Location
+from orchestrator.plan.methods import TRAITS, Knobs, Retention, Traits
 from orchestrator.plan.resources import Resources, Serve
 from orchestrator.plan.settings import (
     PRESETS,
+    PRETRAINED_MASKED,
+    PRETRAINED_PROBE,
     Count,
     Dimensions,
-    Percent,
     Section,
     Training,
+    nearest_preset,
 )
 
 MAX_TRIALS = 64
@@ -34,7 +37,7 @@ _HUB_ID = r"\w[\w.-]*(/\w[\w.-]*)?"
 
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
-Retention = Literal["exact", "pruned"]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Setting = float | int | str
 
 
@@ -74,6 +77,18 @@ class Base(Step):
     def name(self) -> str:
         return "base"
 
+    def settings_for(self, episode: "Episode") -> tuple[Training, Training]:
+        """Those of an episode's probe and of its own phase, with this base's defaults."""
+        preset = nearest_preset(self.size)
+        probe, own = (
+            (PRETRAINED_PROBE, PRETRAINED_MASKED)
+            if self.pretrained
+            else (preset.probe, preset.masked)
+        )
+        rate = {"learning_rate": probe.learning_rate} if episode.traits.dense else {}
+        given = episode.training.given()
+        return probe.override(given, episode.probe.given()), own.override(rate, given)
+
     def local_checkpoint(self, folder: Path) -> Path | None:
         """Where `pretrained` lies, unless it is a hub id."""
         if self.pretrained is None:
@@ -106,36 +121,71 @@ def _choices(kind: Any) -> Any:
     return Annotated[list[kind], Field(min_length=1)] | None, None
 
 
+_TUNABLE = Knobs.model_fields | Training.model_fields
+
 Grid = create_model(
     "Grid",
-    __doc__="The values to try for a, b or any training setting.",
+    __doc__="The values to try for any key of the method, and for any training setting.",
     __base__=Section,
-    a=_choices(Percent),
-    b=_choices(Percent),
-    **{key: _choices(field.rebuild_annotation()) for key, field in Training.model_fields.items()},
+    **{key: _choices(field.rebuild_annotation()) for key, field in _TUNABLE.items()},
 )
 
 
-class Episode(Step):
+class Episode(Knobs, Step):
     """One addition: new languages, or more text for pairs that the model has."""
 
     name: Name
-    method: Literal["bvp"] = "bvp"
+    method: str = "bvp"
     retention: Retention = "exact"
-    a: Percent = 25
-    b: Percent = 25
     probe: Training = Training()
     tune: Grid = Grid()  # type: ignore[valid-type]
     tolerance: Annotated[float, Field(ge=0)] = 0.3
+    seed: Seed | None = None  # of its training; left out, the plan's
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.method]
+
+    @property
+    def axes(self) -> dict[str, list[Any]]:
+        return _axes(self.tune)
 
     @property
     def candidates(self) -> list[dict[str, Setting]]:
-        """Every combination under `tune`, each with its a and b, the largest b first."""
-        grid = {"a": [self.a], "b": [self.b]} | _axes(self.tune)
+        """Every combination under `tune` with the method's settings, the largest b first."""
+        stated = self.model_fields_set | {"a", "b", "bits"}
+        grid: dict[str, list[Any]] = (
+            {"strength": [self.traits.strength]} if self.traits.strength else {}
+        )
+        grid |= {key: [getattr(self, key)] for key in self.traits.keys if key in stated} | self.axes
         combinations = [
             dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())
         ]
-        return sorted(combinations, key=lambda settings: (-settings["b"], -settings["a"]))
+        sizes = ("ratio", "rank", "bits", "b", "a")
+        return sorted(combinations, key=lambda settings: [-settings.get(key, 0) for key in sizes])
+
+    @field_validator("method")
+    @classmethod
+    def _is_known(cls, method: str) -> str:
+        if method not in TRAITS:
+            raise ValueError(f"no method is called {method!r}; there are {', '.join(TRAITS)}")
+        return method
+
+    @model_validator(mode="after")
+    def _suits_its_method(self) -> Self:
+        method, keys, retentions = self.method, self.traits.keys, self.traits.retentions
+        stated = (self.model_fields_set | self.axes.keys()) & Knobs.model_fields.keys()
+        if stray := sorted(stated.difference(keys)):
+            has = f"its keys are {', '.join(keys)}" if keys else "it has no keys of its own"
+            raise ValueError(f"{method} does not use {stray[0]}, so remove that; {has}")
+        if "retention" in self.model_fields_set and self.retention not in retentions:
+            does = "prunes nothing" if retentions else "moves every direction to the new weights"
+            raise ValueError(f"{method} {does}; remove retention, or choose another method")
+        if method in ("ump", "uvp", "gradual"):
+            for knobs in map(Knobs.among, self.candidates):
+                if knobs.share > knobs.a:
+                    raise ValueError(f"{method} takes its ratio out of a; raise a, or lower ratio")
+        return self
 
     @model_validator(mode="after")
     def _trains_something(self) -> Self:
@@ -174,7 +224,7 @@ class Plan(Section):
     gate: Gate = Gate()
     resources: Resources = Resources()
     serve: Serve = Serve()
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 1
+    seed: Seed = 1
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
@@ -199,4 +249,14 @@ class Plan(Section):
         names = [step.name for step in self.steps]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"the name {repeated[0]!r} is used twice; rename that episode")
+        return self
+
+    @model_validator(mode="after")
+    def _has_old_text_where_needed(self) -> Self:
+        for episode in self.episodes[:1]:
+            if episode.method in ("ewc", "lfr", "replay") and not self.base.corpora:
+                raise ValueError(
+                    f"{episode.method} protects the directions that have valid text; "
+                    "list some under the base's corpora"
+                )
         return self

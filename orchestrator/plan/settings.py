@@ -1,5 +1,6 @@
 """Model sizes and training settings, with the defaults that suit each size."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -55,6 +56,17 @@ class Training(Section):
     def interval(self) -> int:
         """Steps between validations."""
         return self.validate_every or min(1000, max(1, self.max_steps // 10))
+
+    def rate_at(self, step: int) -> float:
+        """A linear rise to the peak, then a decay. Steps count from 1."""
+        warmup = max(1, self.warmup)
+        if step <= warmup:
+            factor = step / warmup
+        elif self.schedule == "inverse_sqrt":
+            factor = math.sqrt(warmup / step)
+        else:
+            factor = (self.max_steps + 1 - step) / (self.max_steps + 1 - warmup)
+        return self.learning_rate * factor
 
     def given(self) -> dict[str, Any]:
         """The settings that were spelled out, as opposed to defaulted."""

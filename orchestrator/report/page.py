@@ -30,7 +30,7 @@ def render_report(model: StoredModel, versions: list[Version]) -> str:
 
 
 def _entry(model: StoredModel, version: Version) -> dict[str, Any]:
-    folder = model.version_folder(version.version, MASK_FILE) if version.parent else None
+    folder = model.version_folder(version.version, MASK_FILE) if version.pruned_percent else None
     unchanged = {
         way for way, loss in version.assessment.forgetting.items() if not loss.changed_lines
     }

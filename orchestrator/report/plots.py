@@ -13,23 +13,34 @@ _BLUE, _RED = "#1f5fa8", "#c0392b"
 
 
 def trials_plot(trials: Sequence[Trial]) -> str:
-    """b against quality, and against forgetting. Trials that were stopped have no BLEU."""
+    """The setting that varies most against quality and forgetting. Stopped trials have no BLEU."""
     figure = Figure(figsize=(9, 2.6), layout="constrained")
     quality, forgetting = figure.subplots(1, 2, sharex=True)
+    values = {key: sorted({t.settings[key] or 0 for t in trials}) for key in trials[0].settings}
+    key = max(values, key=lambda key: (len(values[key]), key == "b"))
     for trial in trials:
-        b, style = trial.settings["b"], "*" if trial.outcome == "chosen" else "o"
-        size = 13 if trial.outcome == "chosen" else 6
+        place = values[key].index(trial.settings[key] or 0)
+        style, size = ("*", 13) if trial.outcome == "chosen" else ("o", 6)
         if trial.bleu is None:
             at_bottom = quality.get_xaxis_transform()
             quality.text(
-                b, 0.04, trial.outcome, transform=at_bottom, ha="center", rotation=90, color="grey"
+                place,
+                0.04,
+                trial.outcome,
+                transform=at_bottom,
+                ha="center",
+                rotation=90,
+                color="grey",
             )
         else:
-            quality.plot(b, trial.bleu, style, color=_BLUE, markersize=size)
-        forgetting.plot(b, trial.forgetting, style, color=_RED, markersize=size)
-    quality.set_xticks(sorted({float(trial.settings["b"] or 0) for trial in trials}))
-    _finish(quality, "b (%)", "new directions: BLEU")
-    _finish(forgetting, "b (%)", "worst old direction: BLEU lost")
+            quality.plot(place, trial.bleu, style, color=_BLUE, markersize=size)
+        if trial.forgetting is not None:
+            forgetting.plot(place, trial.forgetting, style, color=_RED, markersize=size)
+    labels = [str(value).removesuffix(".0") for value in values[key]]
+    quality.set_xticks(range(len(labels)), labels)
+    quality.set_xlim(-0.5, len(labels) - 0.5)
+    _finish(quality, key, "new directions: BLEU")
+    _finish(forgetting, key, "worst old direction: BLEU lost")
     return _data_url(figure)
 
 

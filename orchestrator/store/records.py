@@ -67,12 +67,14 @@ class Point(Record):
     valid_loss: float
     learning_rate: float
     tokens_per_second: float
+    seconds: float = 0.0  # of training, since the validation before
 
 
 class Curve(Record):
     """The course of one training phase."""
 
     points: list[Point]
+    seconds: float = 0.0
 
 
 class Score(Record):
@@ -118,15 +120,15 @@ class Trial(Record):
     settings: Settings
     outcome: Outcome
     pruned_percent: float
+    change_bytes: int = 0  # of what it stores besides a mask and new rows
     curve: list[Point] = []
     bleu: float | None = None  # mean over the trained directions, on validation data
     forgetting: float | None = None  # of the old direction that lost most
 
     @property
     def label(self) -> str:
-        return ", ".join(
-            f"{key}={value}".removesuffix(".0") for key, value in self.settings.items()
-        )
+        parts = (f"{key}={value}".removesuffix(".0") for key, value in self.settings.items())
+        return ", ".join(parts) or "defaults"
 
 
 class Source(Record):
@@ -156,6 +158,7 @@ class Version(Record):
     curves: dict[str, list[Point]]
     trials: list[Trial]
     assessment: Assessment
+    seconds: float = 0.0  # that its study and its chosen training took
     added_bytes: int = 0
     files: Checksums = {}
     stages: list[str] = []  # those that it was made from

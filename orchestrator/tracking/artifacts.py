@@ -16,7 +16,7 @@ def write_artifacts(version: Version, folder: Path, into: Path) -> None:
     rows = [list(sample.model_dump().values()) for sample in version.assessment.samples]
     table = {"columns": list(Sample.model_fields), "data": rows}
     (into / "samples.json").write_text(json.dumps(table, ensure_ascii=False, indent=1), "utf-8")
-    if version.parent is not None:
+    if version.pruned_percent:
         title = (
             f"{version.episode}: % of each matrix taken over ({version.pruned_percent:.1f}% in all)"
         )

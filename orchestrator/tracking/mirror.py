@@ -1,61 +1,36 @@
 """Brings MLflow up to date with the store. Safe to repeat, and to interrupt."""
 
-import logging
-import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
-from platformdirs import user_data_path
 
 from orchestrator.models.patch import MASK_FILE
 from orchestrator.store.files import fingerprint
-from orchestrator.store.models import Store, StoredModel
+from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Point, Trial, Version
 from orchestrator.tracking.artifacts import write_artifacts
+from orchestrator.tracking.experiment import ID_TAG, Experiment, Measure, experiment_of
 from orchestrator.tracking.pyfunc import write_model
 
 ALIAS = "production"
-_ID = "lingraft.id"
 _TRIAL_STATUS = {"stopped": "KILLED", "forgets": "KILLED", "diverged": "FAILED"}
-
-
-def tracking_uri(store: Store) -> str:
-    """SQLite cannot live in a bucket, so each machine mirrors such a store for itself."""
-    folder = store.path or user_data_path("lingraft") / fingerprint(store.root.uri)
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{folder / 'mlflow.db'}"
 
 
 def mirror(model: StoredModel) -> None:
     """Record the versions that MLflow lacks, every verdict, and the production alias."""
-    for name in ("mlflow", "alembic"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    # Two at once would log a version twice, and race to create the database.
-    with (model.store.root / "mlflow.lock").lock(wait=True):
-        _Mirror(model).update()
+    with experiment_of(model) as experiment:
+        _Mirror(model, experiment).update()
 
 
 class _Mirror:
-    def __init__(self, model: StoredModel) -> None:
-        uri = tracking_uri(model.store)
-        self._model = model
-        self._client = client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
-        experiment = client.get_experiment_by_name(model.name)
-        artifacts = model.store.root / "mlflow-artifacts" / model.name
-        self._experiment: str = (
-            experiment.experiment_id
-            if experiment
-            else client.create_experiment(
-                model.name, artifacts.uri if uri.startswith("sqlite:") else None
-            )
-        )
+    def __init__(self, model: StoredModel, experiment: Experiment) -> None:
+        self._model, self._client, self._log_run = model, experiment.client, experiment.log_run
         try:
-            client.create_registered_model(model.name)
+            self._client.create_registered_model(model.name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
@@ -63,7 +38,7 @@ class _Mirror:
     def update(self) -> None:
         client, model = self._client, self._model
         registered = {
-            entry.tags.get(_ID): entry
+            entry.tags.get(ID_TAG): entry
             for entry in client.search_model_versions(f"name='{model.name}'")
         }
         production = model.production()
@@ -112,40 +87,18 @@ class _Mirror:
         folder = self._model.version_folder(version.version)
         with tempfile.TemporaryDirectory() as scratch:
             write_artifacts(version, folder, Path(scratch))
-            if version.parent is not None:
+            if version.pruned_percent:
                 shutil.copy(folder / MASK_FILE, scratch)
             write_model(self._model, version.version, Path(scratch, "model"))
             self._client.log_artifacts(run, scratch)
         self._client.set_terminated(run)
         source = f"{self._client.get_run(run).info.artifact_uri}/model"
         return self._client.create_model_version(
-            self._model.name, source, run, tags=tags | {_ID: identity}
+            self._model.name, source, run, tags=tags | {ID_TAG: identity}
         )
 
-    def _log_run(
-        self,
-        identity: str,
-        name: str,
-        tags: Mapping[str, str],
-        settings: Mapping[str, object],
-        metrics: list[tuple[str, float, int]],
-    ) -> str:
-        """Fill the run with this identity, which an interrupted attempt may have created."""
-        client = self._client
-        found = client.search_runs([self._experiment], f"tags.`{_ID}` = '{identity}'")
-        run = (
-            found[0] if found else client.create_run(self._experiment, None, {_ID: identity}, name)
-        )
-        client.log_batch(
-            run.info.run_id,
-            [Metric(key, value, run.info.start_time, step) for key, value, step in metrics],
-            [Param(key, str(value)) for key, value in settings.items() if value is not None],
-            [RunTag(key, value) for key, value in tags.items()],
-        )
-        return str(run.info.run_id)
 
-
-def _version_metrics(version: Version) -> Iterator[tuple[str, float, int]]:
+def _version_metrics(version: Version) -> Iterator[Measure]:
     yield "pruned_percent", version.pruned_percent, 0
     yield "added_bytes", version.added_bytes, 0
     for phase, curve in version.curves.items():
@@ -160,14 +113,14 @@ def _version_metrics(version: Version) -> Iterator[tuple[str, float, int]]:
             yield f"forgetting/p_value/{direction}", loss.p_value, 0
 
 
-def _trial_metrics(trial: Trial) -> Iterator[tuple[str, float, int]]:
+def _trial_metrics(trial: Trial) -> Iterator[Measure]:
     yield from _curve_metrics("train", trial.curve)
     for metric in ("pruned_percent", "bleu", "forgetting"):
         if (value := getattr(trial, metric)) is not None:
             yield metric, value, 0
 
 
-def _curve_metrics(phase: str, curve: list[Point]) -> Iterator[tuple[str, float, int]]:
+def _curve_metrics(phase: str, curve: list[Point]) -> Iterator[Measure]:
     for point in curve:
         for metric, value in point.model_dump(exclude={"step"}).items():
             yield f"{phase}/{metric}", value, point.step

@@ -10,12 +10,11 @@ from orchestrator.data.tokens import Bitext
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.models.architecture import Architecture
 from orchestrator.models.network import build_network
-from orchestrator.models.weights import Weights
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.training.hardware import best_device, compute_dtype
-from orchestrator.training.loss import TranslationLoss
-from orchestrator.training.optimizer import MaskedAdam, Trainable
+from orchestrator.training.lesson import Lesson
+from orchestrator.training.optimizer import MaskedAdam
 from orchestrator.training.team import Team
 
 
@@ -34,31 +33,31 @@ class Learner:
     def __init__(
         self,
         architecture: Architecture,
-        weights: Weights,
-        trainable: Trainable,
+        lesson: Lesson,
         task: Task,
         settings: Training,
         resources: Resources,
         team: Team,
     ) -> None:
-        self.settings, self.team = settings, team
+        self.settings, self.team, self.rule = settings, team, lesson.rule
         self._device = best_device()
         self._network = network = build_network(
-            architecture, weights, self._device, settings.dropout
+            architecture, lesson.weights, self._device, settings.dropout
         )
+        lesson.equip(network)
         torch.nn.Module.to(network, compute_dtype(self._device))
         if resources.activation_checkpointing:
             network.activation_checkpointing_enable({"use_reentrant": False})
-        self.optimizer = MaskedAdam(network, weights, trainable, architecture.pretrained)
-        self._loss_of = TranslationLoss(network, task.vocabulary, settings.label_smoothing)
+        self.optimizer = MaskedAdam(network, lesson, architecture.pretrained)
+        self._loss_of = lesson.loss(network, task.vocabulary, settings.label_smoothing)
         self._pass_tokens = resources.micro_batch_tokens or settings.batch_tokens
-        self.sampler = Sampler(task.train, task.vocabulary)
+        self.sampler = Sampler([*task.train, *lesson.more_text], task.vocabulary)
         held_out = Sampler(task.valid, task.vocabulary)
         own = team.share(held_out.validation(settings.batch_tokens))
         self._valid = list(held_out.batches(own, self._pass_tokens))
 
-    def step(self, picks: Sequence[Pick], learning_rate: float) -> tuple[float, float]:
-        """Learn from a batch. Returns its summed loss and its number of tokens."""
+    def step(self, picks: Sequence[Pick], step: int) -> tuple[float, float]:
+        """Learn from a batch. Steps count from 1. Returns the summed loss and the tokens."""
         self._network.train()
         totals = torch.zeros(2, device=self._device)
         for batch in self.sampler.batches(self.team.share(picks), self._pass_tokens):
@@ -69,7 +68,7 @@ class Learner:
             totals[1] += tokens
         self.team.add_up(totals)
         self.team.add_up(self.optimizer.gradient).div_(totals[1])
-        self.optimizer.step(learning_rate)
+        self.optimizer.step(self.settings.rate_at(step), step / self.settings.max_steps)
         return float(totals[0]), float(totals[1])
 
     @torch.no_grad()

@@ -22,18 +22,6 @@ class Diverged(LingraftError):
     """The loss is no longer a number."""
 
 
-def learning_rate(settings: Training, step: int) -> float:
-    """A linear rise to the peak, then a decay. Steps count from 1."""
-    warmup = max(1, settings.warmup)
-    if step <= warmup:
-        factor = step / warmup
-    elif settings.schedule == "inverse_sqrt":
-        factor = math.sqrt(warmup / step)
-    else:
-        factor = (settings.max_steps + 1 - step) / (settings.max_steps + 1 - warmup)
-    return settings.learning_rate * factor
-
-
 def train(
     learner: Learner, seed: int, checkpoints: Checkpoints, every: float, observe: Observer
 ) -> tuple[Weights, list[Point]]:
@@ -52,7 +40,7 @@ def train(
         return optimizer.weights(best), [start]
     if checkpoint := checkpoints.load():
         course, best = checkpoint.course, checkpoint.best
-        optimizer.restore(checkpoint.optimizer)
+        optimizer.restore(checkpoint.optimizer, course.step / settings.max_steps)
         for earlier in course.curve:
             observe(earlier.step, earlier)
 
@@ -62,7 +50,7 @@ def train(
         course.step = step = course.step + 1
         began, point = time.perf_counter(), None
         torch.manual_seed(int(fingerprint(seed, step, team.rank), 16))  # for dropout
-        loss, tokens = learner.step(picks, learning_rate(settings, step))
+        loss, tokens = learner.step(picks, step)
         course.loss += _finite(loss, step)
         course.tokens += tokens
         course.seconds += time.perf_counter() - began
@@ -70,11 +58,11 @@ def train(
         if step % settings.interval == 0 or step == settings.max_steps:
             point = _point(course, settings, _finite(learner.validate(), step))
             course = Course(step=step, curve=[*course.curve, point])
-            if not _validations_since_best(course.curve):
-                best = optimizer.values()
-        ends = (
-            step == settings.max_steps or _validations_since_best(course.curve) >= settings.patience
-        )
+        settled = [p for p in course.curve if p.step >= learner.rule.settled * settings.max_steps]
+        waited = _validations_since_best(settled)
+        if point and settled and not waited:
+            best = optimizer.values()
+        ends = step == settings.max_steps or waited >= settings.patience
         if team.leads and not ends and (point or time.monotonic() - saved >= every):
             checkpoints.save(Checkpoint(course, optimizer.state(), best))
             saved = time.monotonic()
@@ -87,10 +75,11 @@ def train(
 def _point(course: Course, settings: Training, valid_loss: float) -> Point:
     return Point(
         step=course.step,
-        learning_rate=learning_rate(settings, course.step),
+        learning_rate=settings.rate_at(course.step),
         train_loss=course.loss / course.tokens,
         valid_loss=valid_loss,
         tokens_per_second=course.tokens / course.seconds,
+        seconds=course.seconds,
     )
 
 

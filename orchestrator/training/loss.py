@@ -1,6 +1,6 @@
 """Label-smoothed cross-entropy, each sentence over the output tokens of its own language."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -10,6 +10,8 @@ from torch import Tensor
 from orchestrator.data.batches import NOTHING, Batch
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.models.network import Network, decoder_states, output_layer
+
+Projection = tuple[Tensor, Tensor, Tensor | None]  # states, output rows and their bias
 
 _BLOCK = 64  # zero states round the token count up, so that few shapes reach the matrix library
 
@@ -61,18 +63,21 @@ class TranslationLoss:
 
     def __call__(self, batch: Batch) -> tuple[Tensor, int]:
         """The summed loss, and the number of tokens that it is over."""
+        losses, tokens = [], 0
+        for layer, labels in self.predictions(batch):
+            losses.append(_cross_entropy(*layer, labels, self._smoothing))
+            tokens += len(labels)
+        return torch.stack(losses).sum(), tokens
+
+    def predictions(self, batch: Batch) -> Iterator[tuple[Projection, Tensor]]:
+        """For each language in the batch: what its logits are made from, and its labels."""
         batch = batch.to(self._network.device)
         states = decoder_states(self._network, batch)
-        losses, tokens = [], 0
         for language in batch.languages[batch.languages != NOTHING].unique().tolist():
             outputs, columns = self._outputs(language)
             labels = columns[batch.labels]
             counted = (batch.languages == language) & (labels != NOTHING)
-            rows, bias = output_layer(self._network, outputs)
-            labels = labels[counted]
-            losses.append(_cross_entropy(states[counted], rows, bias, labels, self._smoothing))
-            tokens += len(labels)
-        return torch.stack(losses).sum(), tokens
+            yield (states[counted], *output_layer(self._network, outputs)), labels[counted]
 
     def _look_up_outputs(self, index: int) -> tuple[Tensor, Tensor]:
         """A language's rows, and each row's place among them. The extra last entry is NOTHING's."""

@@ -1,14 +1,13 @@
 """Adam over a chosen part of a network's weights."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from orchestrator.errors import InputError
 from orchestrator.models.weights import Weights
-
-Trainable = Mapping[str, Tensor | None]  # by weight: a boolean mask, or None for all of it
+from orchestrator.training.lesson import Lesson
 
 _MAX_GRADIENT_NORM = 1.0
 _USUAL_WEIGHT = 0.05  # root mean square
@@ -41,14 +40,13 @@ class MaskedAdam:
     itself may compute in bf16.
     """
 
-    def __init__(
-        self, network: nn.Module, weights: Weights, trainable: Trainable, scale_rates: bool = False
-    ) -> None:
+    def __init__(self, network: nn.Module, lesson: Lesson, scale_rates: bool = False) -> None:
         """With `scale_rates`, a tensor of large weights learns faster in proportion.
 
         T5's embeddings are 400 times as large as its query matrices: no one rate suits both.
         """
-        self._start = weights
+        weights, trainable = lesson.weights, lesson.trainable
+        self._start, self._rule = weights, lesson.rule
         self._slots: dict[str, _Slot] = {}
         for name, parameter in network.named_parameters():
             mask = trainable.get(name)
@@ -59,12 +57,15 @@ class MaskedAdam:
                 )
                 values = _gather(weights[name].to(parameter.device), index).clone()
                 self._slots[name] = _Slot(parameter, index, values)
-        values_of = [slot.values for slot in self._slots.values()]
-        sizes = [len(values) for values in values_of]
-        self.gradient = values_of[0].new_zeros(sum(sizes))  # all that workers exchange
-        self._gradients = self.gradient.split(sizes)
-        for values, gradient in zip(values_of, self._gradients, strict=True):
-            values.grad = gradient
+        if not self._slots:
+            raise InputError("the mask is empty and no row is new; raise a, b or ratio")
+        self._values = {name: slot.values for name, slot in self._slots.items()}
+        sizes = [len(values) for values in self._values.values()]
+        device = next(network.parameters()).device
+        self.gradient = torch.zeros(sum(sizes), device=device)  # all that workers exchange
+        self._gradients = dict(zip(self._values, self.gradient.split(sizes), strict=True))
+        for name, values in self._values.items():
+            values.grad = self._gradients[name]
         groups: dict[float, list[Tensor]] = {}
         for name, slot in self._slots.items():
             size = float(weights[name].norm()) / weights[name].numel() ** 0.5 if scale_rates else 0
@@ -74,23 +75,26 @@ class MaskedAdam:
             betas=(0.9, 0.98),
             fused=True,
         )
+        self._update_network(0)
 
     @torch.no_grad()
     def collect(self) -> None:
         """Move the network's gradients into `gradient`, where they add up in fp32."""
-        for slot, gradient in zip(self._slots.values(), self._gradients, strict=True):
+        for name, slot in self._slots.items():
             if slot.parameter.grad is not None:  # an untied checkpoint carries an unused table
-                gradient.add_(_gather(slot.parameter.grad, slot.index))
+                self._gradients[name].add_(_gather(slot.parameter.grad, slot.index))
                 slot.parameter.grad = None
 
-    def step(self, learning_rate: float) -> None:
+    def step(self, learning_rate: float, progress: float) -> None:
         """Use up `gradient`, and write the new values into the network."""
-        nn.utils.clip_grad_norm_([slot.values for slot in self._slots.values()], _MAX_GRADIENT_NORM)
+        self._rule.penalise(self._values, self._gradients)
+        nn.utils.clip_grad_norm_(self._values.values(), _MAX_GRADIENT_NORM)
         for group in self._adam.param_groups:
             group["lr"] = learning_rate * group["factor"]
         self._adam.step()
         self.gradient.zero_()
-        self._update_network()
+        self._rule.constrain(self._values, progress)
+        self._update_network(progress)
 
     def values(self) -> Weights:
         """A copy of the trainable entries."""
@@ -111,7 +115,7 @@ class MaskedAdam:
             for kind, tensor in {"values": slot.values, **self._adam.state[slot.values]}.items()
         }
 
-    def restore(self, state: Weights) -> None:
+    def restore(self, state: Weights, progress: float) -> None:
         for key, tensor in state.items():
             kind, name = key.split("/")
             values = self._slots[name].values
@@ -119,9 +123,9 @@ class MaskedAdam:
                 values.copy_(tensor)
             else:
                 self._adam.state[values][kind] = tensor.to(values.device, copy=True)
-        self._update_network()
+        self._update_network(progress)
 
     @torch.no_grad()
-    def _update_network(self) -> None:
-        for slot in self._slots.values():
-            _scatter(slot.parameter, slot.index, slot.values)
+    def _update_network(self, progress: float) -> None:
+        for name, values in self._rule.shown(self._values, progress).items():
+            _scatter(self._slots[name].parameter, self._slots[name].index, values)

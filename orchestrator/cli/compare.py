@@ -1,0 +1,54 @@
+"""`lingraft compare`."""
+
+from pathlib import Path
+
+from orchestrator.cli.console import err, out, watching
+from orchestrator.cli.status import print_table
+from orchestrator.cluster.controller import Controller
+from orchestrator.comparison.contest import Contest
+from orchestrator.comparison.plots import plots
+from orchestrator.comparison.standings import Standings, standings
+from orchestrator.comparison.tables import tables
+from orchestrator.errors import InputError, LingraftError
+from orchestrator.store.models import StoredModel
+
+
+def compare(contest: Contest, folder: Path, as_json: bool) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; --output names a folder")
+    try:
+        with watching() as watch, Controller(contest.plan, watch) as controller:
+            contest.check(watch)
+            results = contest.run(
+                controller, lambda entrant, label: err.print(f"{entrant} is {label}", style="bold")
+            )
+    except KeyboardInterrupt:
+        raise LingraftError("interrupted; the same command goes on from here") from None
+    outcome = standings(contest.arena, results)
+    files = _write(outcome, folder)
+    _record(contest.model, outcome, files)
+    if as_json:
+        print(outcome.dump().decode())
+        return
+    for table in tables(outcome):
+        print_table(*table)
+    out.print(f"Tables and plots: {folder.resolve()}")
+
+
+def _write(outcome: Standings, folder: Path) -> list[Path]:
+    outcome.write(record := folder / "standings.json")
+    page = folder / "tables.md"
+    page.write_text("\n".join(table.markdown() for table in tables(outcome)), encoding="utf-8")
+    pictures = {folder / f"{name}.png": figure for name, figure in plots(outcome).items()}
+    for path, figure in pictures.items():
+        figure.savefig(path, dpi=120)
+    return [record, page, *pictures]
+
+
+def _record(model: StoredModel, outcome: Standings, files: list[Path]) -> None:
+    from orchestrator.tracking.comparison import log_comparison
+
+    try:
+        log_comparison(model, outcome, files)
+    except Exception as error:
+        err.print(f"warning: MLflow was not updated; the same command tries again: {error}")

@@ -1,0 +1,84 @@
+"""Runs the entrants. Their versions go into a model of their own, and none is promoted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from orchestrator.cluster.controller import Controller
+from orchestrator.comparison.entrants import Entrant, entrants_of, plan_of
+from orchestrator.episode.agenda import agenda
+from orchestrator.errors import InputError
+from orchestrator.evaluation.gate import judge
+from orchestrator.plan.schema import Plan
+from orchestrator.progress import Watcher
+from orchestrator.store.models import StoredModel
+from orchestrator.store.records import Version
+
+Announcer = Callable[[Entrant, str], None]  # with the label of a version that it has reached
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The episodes of `plan` from the one at `first` on, once for each entrant."""
+
+    plan: Plan
+    first: int
+    entrants: list[Entrant]
+    trials: int
+    model: StoredModel
+
+    @classmethod
+    def of(
+        cls, plan: Plan, methods: str, start: str | None, trials: int, model: StoredModel
+    ) -> "Contest":
+        names = [episode.name for episode in plan.episodes]
+        if not names:
+            raise InputError("the plan has no episode on which to compare methods")
+        if start and start not in names:
+            raise InputError(f"the plan has no episode {start!r}; it has {', '.join(names)}")
+        first = names.index(start) if start else 0
+        return cls(plan, first, entrants_of(methods, plan.episodes[first:]), trials, model)
+
+    @property
+    def arena(self) -> StoredModel:
+        return self.model.store.model(f"{self.model.name}-compared")
+
+    def check(self, watch: Watcher) -> None:
+        """Read all input, and write nothing."""
+        plans = [
+            plan_of(entrant, self.plan, self.first, self.trials, ()) for entrant in self.entrants
+        ]
+        agenda(plans[0], self.model, watch)
+
+    def run(self, controller: Controller, announce: Announcer) -> dict[Entrant, list[Version]]:
+        """For each entrant, the common parent and then its own versions."""
+        shared = self.plan.model_copy(update={"episodes": self.plan.episodes[: self.first]})
+        self._copy(_versions(controller, shared, self.model))
+        results: dict[Entrant, list[Version]] = {}
+        for entrant in sorted(self.entrants, key=lambda entrant: entrant.method != "bvp"):
+            pace = results.get(entrant.pacesetter, []) if entrant.pacesetter else []
+            ratios = [version.pruned_percent for version in pace[1:]]
+            plan = plan_of(entrant, self.plan, self.first, self.trials, ratios)
+            results[entrant] = _versions(controller, plan, self.arena)[self.first :]
+            for version in results[entrant]:
+                verdict = judge(version.assessment, version.trained, plan.gate)
+                self.arena.set_verdict(version.version, verdict)
+            announce(entrant, self.arena.label(results[entrant][-1].version))
+        return {entrant: results[entrant] for entrant in self.entrants}
+
+    def _copy(self, ancestry: list[Version]) -> None:
+        with self.arena.claim():
+            copies = {version.created: version.version for version in self.arena.versions()}
+            parent = None
+            for version in ancestry:
+                number = copies.get(version.created) or self.arena.next_number()
+                if version.created not in copies:
+                    folder = self.model.version_folder(version.version)
+                    files = [folder / name for name in version.files]
+                    self.arena.add(version.changed(version=number, parent=parent), files)
+                parent = number
+
+
+def _versions(controller: Controller, plan: Plan, model: StoredModel) -> list[Version]:
+    versions: list[Version] = []
+    controller.make(plan, model, lambda version, is_new: versions.append(version))
+    return versions

@@ -1,0 +1,118 @@
+"""From `--methods` to the episodes that each entrant runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from orchestrator.errors import InputError
+from orchestrator.methods.catalogue import METHODS
+from orchestrator.plan.methods import TRAITS, Knobs
+from orchestrator.plan.schema import Episode, Plan
+from orchestrator.plan.settings import Training
+
+_EXPONENTS = (0, 1, -1, 2, -2)  # of the factor between one trial and the next
+_OTHER_KEYS = ("retention", "seed")
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A method, with any settings written after its name, as in `delta:bits=4`."""
+
+    method: str
+    settings: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> "Entrant":
+        method, *parts = (part.strip() for part in text.split(":"))
+        if method not in TRAITS:
+            raise InputError(f"no method is called {method!r}; there are {', '.join(TRAITS)}")
+        settings = [part.partition("=")[::2] for part in parts]
+        keys = (*TRAITS[method].keys, *_OTHER_KEYS, *Training.model_fields)
+        for key, value in settings:
+            if key not in keys or not value:
+                raise InputError(
+                    f"{text}: write {method}:KEY=VALUE, with one of the keys {', '.join(keys)}"
+                )
+        return cls(method, tuple(settings))
+
+    def __str__(self) -> str:
+        return ":".join([self.method, *map("=".join, self.settings)])
+
+    @property
+    def pacesetter(self) -> "Entrant | None":
+        """The BVP run whose realised ratio this entrant takes, if it leaves its size open."""
+        settings = dict(self.settings)
+        if "ratio" not in TRAITS[self.method].keys or settings.keys() & {"ratio", "rank"}:
+            return None
+        return Entrant("bvp", tuple(item for item in self.settings if item[0] in ("a", "b")))
+
+
+def entrants_of(methods: str, episodes: Sequence[Episode]) -> list[Entrant]:
+    """Each b that the plan tunes is a size of its own here, for the methods that have one."""
+    sizes = dict.fromkeys(b for episode in episodes for b in episode.axes.get("b", ()))
+    entrants = []
+    for entrant in map(Entrant.parse, methods.split(",")):
+        is_sized = dict(entrant.settings).keys() & {"b", "ratio", "rank"}
+        if sizes and "b" in TRAITS[entrant.method].keys and not is_sized:
+            entrants += [
+                Entrant(entrant.method, (*entrant.settings, ("b", f"{b:g}"))) for b in sizes
+            ]
+        else:
+            entrants.append(entrant)
+    return list(dict.fromkeys(entrants))
+
+
+def plan_of(entrant: Entrant, plan: Plan, first: int, trials: int, ratios: Sequence[float]) -> Plan:
+    """The plan with its episodes from `first` on recast, each at its ratio if any are given."""
+    episodes = list(plan.episodes)
+    for place, episode in enumerate(episodes[first:]):
+        try:
+            ratio = ratios[place] if ratios else None
+            episodes[first + place] = _recast(episode, entrant, plan, trials, ratio)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = "".join(f"{key}: " for key in problem["loc"][-1:])
+            message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            raise InputError(f"{entrant}: {where}{message}") from None
+    return plan.model_copy(update={"episodes": tuple(episodes)})
+
+
+def _recast(
+    episode: Episode, entrant: Entrant, plan: Plan, trials: int, ratio: float | None
+) -> Episode:
+    """Every method gets the steps of the probe and of the phase after it, together."""
+    traits, settings = TRAITS[entrant.method], dict(entrant.settings)
+    foreign = Knobs.model_fields.keys() - traits.keys
+    foreign |= set() if episode.retention in traits.retentions else {"retention"}
+    fields: dict[str, Any] = {k: getattr(episode, k) for k in episode.model_fields_set - foreign}
+    probe, own = plan.base.settings_for(episode)
+    had_probe, has_probe = METHODS[episode.method].probed, METHODS[entrant.method].probed
+    steps = own.max_steps + probe.max_steps * had_probe
+    probe_steps = probe.max_steps if had_probe else steps // 2
+    training = {key: value for key, value in settings.items() if key in Training.model_fields}
+    fields |= {key: value for key, value in settings.items() if key not in training}
+    fields |= {"ratio": round(ratio, 2)} if ratio else {}
+    fields |= {
+        "method": entrant.method,
+        "probe": probe.override({"max_steps": probe_steps}).model_dump(exclude_none=True)
+        if has_probe
+        else {},
+        "training": episode.training.given()
+        | {"max_steps": steps - probe_steps * has_probe}
+        | training,
+        "tune": {},
+    }
+    untuned = Episode.model_validate(fields)
+    grid = {k: v for k, v in episode.axes.items() if k in Training.model_fields.keys() - training}
+    return Episode.model_validate(fields | {"tune": grid or _grid(untuned, plan, trials)})
+
+
+def _grid(episode: Episode, plan: Plan, trials: int) -> dict[str, list[float]]:
+    """Around its value, the setting that matters most: a penalty's strength, or else the rate."""
+    if episode.method in ("l2", "ewc"):
+        key, factor, centre = "strength", 10.0, float(episode.candidates[0]["strength"])
+    else:
+        key, factor, centre = "learning_rate", 2.0, plan.base.settings_for(episode)[1].learning_rate
+    return {key: [float(f"{centre * factor**power:.6g}") for power in _EXPONENTS[:trials]]}

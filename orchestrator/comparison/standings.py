@@ -1,0 +1,102 @@
+"""What each entrant achieved, from its stored versions."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from orchestrator.comparison.entrants import Entrant
+from orchestrator.data.heldout import load_held_out
+from orchestrator.evaluation.assessor import Assessor
+from orchestrator.evaluation.metrics import Tally, chance_of_no_lead
+from orchestrator.languages import Direction
+from orchestrator.models.lineage import Lineage
+from orchestrator.store.models import StoredModel
+from orchestrator.store.records import Record, Score, Settings, Version
+
+
+class Quality(Record):
+    bleu: float
+    chrf: float
+
+    @classmethod
+    def mean(cls, scores: Sequence[Score]) -> "Quality":
+        return cls(bleu=fmean(s.bleu for s in scores), chrf=fmean(s.chrf for s in scores))
+
+
+class Standing(Record):
+    """An entrant after its last episode."""
+
+    entrant: str
+    method: str
+    version: str
+    groups: dict[str, Quality]  # old, new and zero-shot directions, as far as there are any
+    directions: dict[str, Quality]
+    episodes: dict[str, list[float]]  # the BLEU of each one's directions, in each version since
+    p_value: float | None  # that its new directions differ from the first entrant's by chance
+    pruned_percent: float  # on average over the episodes
+    added_bytes: int
+    seconds: float
+    gate: str
+    chosen: list[Settings]
+
+
+class Standings(Record):
+    split: str
+    parent: dict[str, Quality]
+    entrants: list[Standing]
+
+
+def standings(model: StoredModel, results: Mapping[Entrant, list[Version]]) -> Standings:
+    """On test text if every scored direction has some, and otherwise on validation text."""
+    parent, *own = next(iter(results.values()))
+    scores = own[-1].assessment.scores
+    split = "test" if scores["valid"].keys() <= scores["test"].keys() else "valid"
+    trained = list(dict.fromkeys(way for version in own for way in version.trained))
+    new, before = list(map(str, trained)), parent.assessment.scores[split]
+    old = [way for way in before if way not in new]
+    groups = {"old": old, "new": new, "zero-shot": [w for w in scores[split] if w not in old + new]}
+
+    def quality(version: Version, ways: Sequence[str]) -> Quality:
+        return Quality.mean([version.assessment.scores[split][way] for way in ways])
+
+    tallies = [_tallies(model, versions[-1], split, trained) for versions in results.values()]
+    return Standings(
+        split=split,
+        parent={"old": quality(parent, old)} if old else {},
+        entrants=[
+            Standing(
+                entrant=str(entrant),
+                method=entrant.method,
+                version=model.label(made[-1].version),
+                groups={name: quality(made[-1], ways) for name, ways in groups.items() if ways},
+                directions={way: quality(made[-1], [way]) for way in scores[split]},
+                episodes={
+                    version.episode: [
+                        quality(later, list(map(str, version.trained))).bleu for later in made[n:]
+                    ]
+                    for n, version in enumerate(made)
+                },
+                p_value=None if tally is tallies[0] else _two_sided(tally, tallies[0]),
+                pruned_percent=fmean(version.pruned_percent for version in made),
+                added_bytes=sum(version.added_bytes for version in made),
+                seconds=sum(version.seconds for version in made),
+                gate="passed"
+                if all(model.gate(v.version) == "passed" for v in made)
+                else "refused",
+                chosen=[t.settings for v in made for t in v.trials if t.outcome == "chosen"],
+            )
+            for (entrant, (_, *made)), tally in zip(results.items(), tallies, strict=True)
+        ],
+    )
+
+
+def _tallies(
+    model: StoredModel, version: Version, split: str, ways: list[Direction]
+) -> list[Tally]:
+    folders = model.lineage(version.version)
+    lineage, int8 = Lineage.open(folders), version.assessment.int8
+    judge = Assessor(Lineage(), lineage, load_held_out(folders), model.stages, int8=int8)
+    return [judge.tally(split, way) for way in ways]
+
+
+def _two_sided(first: list[Tally], second: list[Tally]) -> float:
+    return min(1, 2 * min(chance_of_no_lead(first, second), chance_of_no_lead(second, first)))

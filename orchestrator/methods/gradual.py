@@ -1,0 +1,61 @@
+"""One run with no probe, whose mask shrinks from the a% candidates to the target share."""
+
+from dataclasses import dataclass
+
+import torch
+
+from orchestrator.methods.ground import Ground
+from orchestrator.methods.method import Method
+from orchestrator.methods.ranking import highest, lowest
+from orchestrator.models.patch import Patch
+from orchestrator.models.weights import Masks, Weights
+from orchestrator.training.lesson import Lesson, Rule, entries
+
+_BEGIN, _END = 0.2, 0.7  # of the shrinking, as shares of the steps
+_SAMPLE = 50_000  # candidates from which each step estimates its threshold
+
+
+class Gradual(Method):
+    def lesson(self, ground: Ground, study: Weights) -> Lesson:
+        candidates = self._candidates(ground)
+        rule = Shrinking(entries(ground.old, candidates), self.knobs.share / self.knobs.a)
+        return Lesson(ground.start, candidates | ground.new_rows, rule)
+
+    def patch(self, ground: Ground, lesson: Lesson, trained: Weights) -> Patch:
+        """The candidates that moved most, whichever matrix they are in."""
+        candidates = self._candidates(ground)
+        moves = [
+            (trained[name] - ground.old[name])[mask].abs() for name, mask in candidates.items()
+        ]
+        kept = highest(torch.cat(moves), 100 * self.knobs.share / self.knobs.a)
+        parts = zip(candidates.items(), kept.split(list(map(len, moves))), strict=True)
+        return ground.patch(trained, {n: mask.masked_scatter(mask, k) for (n, mask), k in parts})
+
+    def _candidates(self, ground: Ground) -> Masks:
+        return {name: lowest(old.abs(), self.knobs.a) for name, old in ground.matrices.items()}
+
+
+@dataclass(frozen=True)
+class Shrinking(Rule):
+    """Puts the candidates that moved least back to the parent's values, after every step."""
+
+    anchors: Weights
+    target: float  # the share of the candidates that stays
+
+    settled = _END
+
+    def kept(self, progress: float) -> float:
+        left = min(1, max(0, (_END - progress) / (_END - _BEGIN)))
+        return self.target + (1 - self.target) * left**3
+
+    def constrain(self, values: Weights, progress: float) -> None:
+        if progress <= _BEGIN:
+            return
+        moves = {
+            name: (values[name] - self.anchors[name]).abs() for name in self.anchors.keys() & values
+        }
+        stride = sum(map(len, moves.values())) // _SAMPLE + 1
+        sample = torch.cat([move[::stride] for move in moves.values()])
+        threshold = sample.quantile(1 - self.kept(progress))
+        for name, move in moves.items():
+            values[name].copy_(torch.where(move >= threshold, values[name], self.anchors[name]))

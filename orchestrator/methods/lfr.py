@@ -1,0 +1,101 @@
+"""Fine-tuning within a region of low forgetting risk: LFR-OM (Gu et al. 2022).
+
+A copy of the parent moves as far as it can while its output on the old validation text stays
+the same. Each weight is then confined between its old value and the copy's.
+"""
+
+import itertools
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn.functional import kl_div, linear
+
+from orchestrator.data.batches import Batch
+from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.methods.finetune import Finetune
+from orchestrator.methods.ground import Ground
+from orchestrator.models.network import Network, build_network
+from orchestrator.models.weights import Weights
+from orchestrator.plan.resources import Resources
+from orchestrator.plan.settings import Training
+from orchestrator.training.learner import Learner
+from orchestrator.training.lesson import Lesson, Rule, entries
+from orchestrator.training.loss import TranslationLoss
+from orchestrator.training.team import ALONE
+
+_SEARCH_SHARE = 0.2  # of the episode's steps
+_LEAST_DROPOUT = 0.1  # without noise the copy would have no gradient to leave the parent by
+
+
+class Lfr(Finetune):
+    def study_inputs(self, settings: Training) -> object:
+        return "region", self.knobs.strength, settings
+
+    def study(self, ground: Ground, settings: Training) -> Weights:
+        steps = max(1, int(_SEARCH_SHARE * settings.max_steps))
+        dropout = max(settings.dropout, _LEAST_DROPOUT)
+        settings = settings.override({"max_steps": steps, "dropout": dropout})
+        rule = Push(entries(ground.old, ground.everything), self.knobs.strength or 0)
+        search = Lesson(ground.old, ground.everything, rule, loss=partial(Divergence, ground))
+        learner = Learner(
+            ground.architecture, search, ground.old_task, settings, Resources(), ALONE
+        )
+        batches = learner.sampler.steps(settings.batch_tokens, settings.temperature, ground.seed)
+        torch.manual_seed(ground.seed)
+        for step, picks in enumerate(itertools.islice(batches, steps), start=1):
+            learner.step(picks, step)
+        return learner.optimizer.weights(learner.optimizer.values())
+
+    def lesson(self, ground: Ground, study: Weights) -> Lesson:
+        lower, upper = (
+            ground.padded({name: pick(old, study[name]) for name, old in ground.old.items()}, end)
+            for pick, end in ((torch.minimum, -torch.inf), (torch.maximum, torch.inf))
+        )
+        trainable = ground.everything
+        return Lesson(
+            ground.start, trainable, Box(entries(lower, trainable), entries(upper, trainable))
+        )
+
+
+@dataclass(frozen=True)
+class Box(Rule):
+    lower: Weights
+    upper: Weights
+
+    def constrain(self, values: Weights, progress: float) -> None:
+        for name, value in values.items():
+            value.clamp_(self.lower[name], self.upper[name])
+
+
+@dataclass(frozen=True)
+class Push(Rule):
+    """Takes strength times each tensor's mean squared distance from the loss."""
+
+    anchors: Weights
+    strength: float
+
+    def penalise(self, values: Weights, gradients: Weights) -> None:
+        for name, value in values.items():
+            gradients[name].sub_(value - self.anchors[name], alpha=2 * self.strength / len(value))
+
+
+class Divergence(TranslationLoss):
+    """The Kullback-Leibler divergence of the network's output from the parent's."""
+
+    def __init__(
+        self, ground: Ground, network: Network, vocabulary: Vocabulary, smoothing: float
+    ) -> None:
+        super().__init__(network, vocabulary, smoothing)
+        parent = build_network(ground.architecture, ground.old, network.device)
+        torch.nn.Module.to(parent.eval().requires_grad_(False), network.dtype)
+        self._parent = TranslationLoss(parent, vocabulary, smoothing)
+
+    def __call__(self, batch: Batch) -> tuple[Tensor, int]:
+        own, wanted = (
+            [linear(*layer).float().log_softmax(-1) for layer, _ in loss.predictions(batch)]
+            for loss in (self, self._parent)
+        )
+        losses = map(partial(kl_div, reduction="sum", log_target=True), own, wanted)
+        return torch.stack(list(losses)).sum(), sum(map(len, own))

@@ -1,0 +1,45 @@
+"""Bottleneck adapters (Bapna and Firat 2019): a small residual network after each layer."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from orchestrator.models.architecture import Architecture
+from orchestrator.models.weights import Weights
+
+_ATTRIBUTE = "adapter"
+
+
+class _Adapter(nn.Module):
+    """Starts as the identity."""
+
+    def __init__(self, width: int, rank: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.down, self.up = nn.Linear(width, rank), nn.Linear(rank, width)
+        nn.init.zeros_(self.up.weight)
+        nn.init.zeros_(self.up.bias)
+
+    def follow(self, layer: nn.Module, inputs: object, output: Any) -> Any:
+        states: Tensor = output[0] if isinstance(output, tuple) else output
+        states = states + self.up(self.down(self.norm(states)).relu())
+        return (states, *output[1:]) if isinstance(output, tuple) else states
+
+
+def new_adapters(architecture: Architecture, rank: int, seed: int) -> Weights:
+    torch.manual_seed(seed)
+    return {
+        f"{layer}.{_ATTRIBUTE}.{name}": weight
+        for layer in architecture.layers
+        for name, weight in _Adapter(architecture.config["d_model"], rank).state_dict().items()
+    }
+
+
+def attach_adapters(network: nn.Module, architecture: Architecture, weights: Weights) -> None:
+    """Add the modules for those adapters that `weights` holds."""
+    for name in architecture.layers:
+        if (down := weights.get(f"{name}.{_ATTRIBUTE}.down.weight")) is not None:
+            layer, adapter = network.get_submodule(name), _Adapter(*reversed(down.shape))
+            layer.add_module(_ATTRIBUTE, adapter)
+            layer.register_forward_hook(adapter.follow)

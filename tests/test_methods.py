@@ -1,0 +1,274 @@
+"""What defines each method, on the toy model's Czech episode."""
+
+import shutil
+from functools import cache
+
+import pytest
+import torch
+import toy
+
+import orchestrator
+from orchestrator.episode.workspace import Workspace
+from orchestrator.export.folders import export
+from orchestrator.languages import Direction
+from orchestrator.methods.catalogue import METHODS
+from orchestrator.methods.division import probe_lesson
+from orchestrator.methods.ranking import lowest
+from orchestrator.models.changes import Quantised, quantise
+from orchestrator.models.lineage import Lineage
+from orchestrator.models.patch import Patch, pruned_percent
+from orchestrator.plan.methods import TRAITS, Knobs
+from orchestrator.plan.resources import Resources
+from orchestrator.plan.settings import Training
+from orchestrator.report.page import render_report
+from orchestrator.store.disk import OnDisk
+from orchestrator.store.stages import Stage
+from orchestrator.training.checkpoints import Checkpoints
+from orchestrator.training.learner import Learner
+from orchestrator.training.loop import train
+from orchestrator.training.team import ALONE
+
+SETTINGS = Training(max_steps=20, batch_tokens=60, learning_rate=0.01, dropout=0.1)
+MATRIX = "model.decoder.layers.0.fc1.weight"
+
+
+class Interrupted(Exception):
+    pass
+
+
+class Bench:
+    def __init__(self, project, folders):
+        model, self.folders = toy.stored(project), folders
+        data = Stage(model.stages.folder / model.version(2).stages[0])
+        self.ground = Workspace(model, 1, data).ground(seed=0)
+        self.probe, _ = self.train(probe_lesson(self.ground))
+        self.run = cache(self._run)
+
+    def learner(self, lesson):
+        ground = self.ground
+        return Learner(ground.architecture, lesson, ground.task, SETTINGS, Resources(), ALONE)
+
+    def train(self, lesson, folder=None, observe=lambda *_: None):
+        checkpoints = Checkpoints(OnDisk(folder or self.folders.mktemp("checkpoints")))
+        return train(self.learner(lesson), 0, checkpoints, 300, observe)
+
+    def _run(self, name, **knobs):
+        method = METHODS[name](Knobs(**{"strength": TRAITS[name].strength} | knobs))
+        study = self.probe if method.probed else method.study(self.ground, SETTINGS)
+        return Run(self, method, study)
+
+
+class Run:
+    def __init__(self, bench, method, study):
+        self.method, self.study = method, study
+        self.lesson = method.lesson(bench.ground, study)
+        self.trained, self.curve = bench.train(self.lesson)
+        folder = bench.folders.mktemp("patch")
+        method.patch(bench.ground, self.lesson, self.trained).save(folder)
+        self.patch = Patch.load(folder)
+        self.weights = self.patch.apply(bench.ground.old)
+        self.moves = {n: self.weights[n][: len(old)] - old for n, old in bench.ground.old.items()}
+
+
+@pytest.fixture(scope="module")
+def bench(trained, tmp_path_factory):
+    return Bench(trained, tmp_path_factory)
+
+
+def test_plans_and_the_catalogue_name_the_same_methods():
+    assert list(METHODS) == list(TRAITS)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_an_interrupted_run_equals_an_undisturbed_one(bench, name, tmp_path):
+    calm = bench.run(name)
+    for fatal in (7, 15):
+
+        def die(step, point, fatal=fatal):
+            if step == fatal:
+                raise Interrupted
+
+        with pytest.raises(Interrupted):
+            bench.train(calm.method.lesson(bench.ground, calm.study), tmp_path, die)
+    weights, _ = bench.train(calm.method.lesson(bench.ground, calm.study), tmp_path)
+    assert all(torch.equal(weights[key], calm.trained[key]) for key in weights)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_what_is_stored_is_what_was_validated(bench, name):
+    run = bench.run(name)
+    stored = bench.learner(type(run.lesson)(run.weights, bench.ground.new_rows))
+    best = min(p.valid_loss for p in run.curve if p.step >= run.lesson.rule.settled * 20)
+    assert stored.validate() == pytest.approx(best, abs=0.02)
+    assert best < run.curve[0].valid_loss
+
+
+@pytest.mark.parametrize("name", ["ump", "uvp", "pte", "old-only", "new-only"])
+def test_the_ratio_is_the_same_in_every_matrix(bench, name):
+    masks = bench.run(name, ratio=10).patch.masks
+    assert [int(mask.sum()) for mask in masks.values()] == [m.numel() // 10 for m in masks.values()]
+
+
+@pytest.mark.parametrize(
+    ("name", "a", "score"),
+    [
+        ("ump", 25, lambda old, probe: probe.abs()),
+        ("uvp", 25, lambda old, probe: (probe - old).abs()),
+        ("pte", 100, lambda old, probe: -old.abs()),
+        ("old-only", 100, lambda old, probe: -old.abs()),
+        ("new-only", 100, lambda old, probe: (probe - old).abs()),
+    ],
+)
+def test_a_mask_takes_the_highest_scores_among_its_candidates(bench, name, a, score):
+    for key, mask in bench.run(name, ratio=10).patch.masks.items():
+        old = bench.ground.old[key]
+        candidates, scores = lowest(old.abs(), a), score(old, bench.probe[key])
+        assert not (mask & ~candidates).any()
+        assert scores[mask].min() >= scores[candidates & ~mask].max()
+
+
+def test_the_three_starts(bench):
+    ground, [table] = bench.ground, bench.ground.architecture.tables
+
+    def start(kind):
+        lesson = METHODS["bvp"](Knobs(init=kind, row_init=kind)).lesson(ground, bench.probe)
+        mask, rows = lesson.trainable[MATRIX], lesson.weights[table][ground.old_rows :]
+        copies = (rows[:, None] == ground.old[table]).all(2).any(1).all()
+        return [
+            torch.equal(lesson.weights[MATRIX][mask], source[MATRIX][mask])
+            for source in (bench.probe, ground.old)
+        ] + [torch.equal(rows, bench.probe[table][ground.old_rows :]), bool(copies)]
+
+    assert start("transfer") == [True, False, True, False]
+    assert start("copy") == [False, True, False, True]
+    assert start("random") == [False] * 4
+
+
+def test_gradual_ends_at_its_share_of_the_candidates(bench):
+    run, matrices = bench.run("gradual", ratio=5), bench.ground.matrices
+    assert pruned_percent(run.patch.masks) == pytest.approx(5, abs=0.01)
+    for name, mask in run.patch.masks.items():
+        assert not (mask & ~lowest(matrices[name].abs(), 25)).any()
+    kept = [run.lesson.rule.kept(progress) for progress in (0.2, 0.45, 0.7, 1)]
+    assert kept == pytest.approx([1, 0.2 + 0.8 / 8, 0.2, 0.2])
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4])
+def test_delta_keeps_so_many_bits_a_weight(bench, bits):
+    run = bench.run("delta", bits=bits)
+    change, old = run.patch.changes[MATRIX], bench.ground.old[MATRIX]
+    assert change.planes.nbytes * 8 == bits * old.numel()
+    levels = (run.moves[MATRIX] / change.scales.clamp(min=1e-9) * 2).round()
+    assert 2 <= len(levels[change.scales[:, 0] > 1e-5].unique()) <= 2**bits
+
+
+@pytest.mark.parametrize("bits", range(1, 9))
+def test_a_quantised_difference_survives_packing_and_an_unchanged_row_stays(bits):
+    difference = torch.randn(40, 203, generator=torch.Generator().manual_seed(bits))
+    difference[3] = 0
+    unpacked = Quantised.of(difference, bits).applied("w", {"w": torch.zeros(41, 203)})
+    assert torch.equal(unpacked[:40], torch.mul(*quantise(difference, bits)))
+    assert not unpacked[[3, 40]].any()
+    assert (unpacked[:40] - difference).square().mean() < 1.5 * 3.0**-bits
+
+
+def test_lora_has_low_rank_and_about_as_many_weights_as_a_mask(bench):
+    run = bench.run("lora", ratio=11)
+    assert torch.linalg.matrix_rank(run.moves[MATRIX], atol=1e-4) == 4
+    prunable = sum(matrix.numel() for matrix in bench.ground.matrices.values())
+    assert run.patch.change_bytes / 4 / prunable == pytest.approx(0.11, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["adapter", "embeddings"])
+def test_the_parent_stays_frozen(bench, name):
+    run = bench.run(name)
+    assert not any(move.any() for move in run.moves.values())
+    assert any("adapter" in key for key in run.weights) == (name == "adapter")
+
+
+def test_fine_tuning_moves_everything_and_scratch_keeps_nothing(bench):
+    assert all(move.any() for move in bench.run("finetune").moves.values())
+    weights = torch.stack([bench.run("scratch").weights[MATRIX], bench.ground.old[MATRIX]])
+    assert weights.flatten(1).corrcoef()[0, 1].abs() < 0.3
+
+
+def test_l2_stays_near_the_parent(bench):
+    free, held = bench.run("finetune"), bench.run("l2", strength=10)
+    assert held.moves[MATRIX].norm() < free.moves[MATRIX].norm() / 2
+
+
+def test_ewc_holds_the_weights_that_the_old_text_needs(bench):
+    run = bench.run("ewc", strength=10)
+    fisher, moves = run.study[MATRIX], run.moves[MATRIX].abs()
+    assert float(fisher.mean()) == pytest.approx(1, abs=1e-3)
+    assert moves[fisher > fisher.quantile(0.8)].mean() < moves[lowest(fisher, 20)].mean() / 2
+
+
+def test_lfr_stays_in_its_box(bench):
+    run = bench.run("lfr")
+    for name, old in bench.ground.old.items():
+        weight, far = run.weights[name][: len(old)], run.study[name]
+        assert ((torch.minimum(old, far) <= weight) & (weight <= torch.maximum(old, far))).all()
+    assert run.moves[MATRIX].any()
+
+
+def test_replay_learns_from_the_parents_translations(bench):
+    pseudo = {str(b.direction): b for b in bench.run("replay").lesson.more_text}
+    assert pseudo.keys() == {"en-de", "de-en", "en-fr", "fr-en"}
+    decode = bench.ground.parent.vocabulary.reader("en").decode
+    words = dict(zip(toy.WORDS["en"], toy.WORDS["de"], strict=True))
+    english, german = pseudo["en-de"].sources, pseudo["en-de"].targets
+    right = [
+        decode(german[n]) == " ".join(map(words.get, decode(english[n]).split())) for n in range(50)
+    ]
+    assert sum(right) > 35
+
+
+@pytest.fixture(scope="module")
+def mixed(trained, tmp_path_factory):
+    """Czech by each kind of method: versions 3 and up, with version 1 as their parent."""
+    folder = shutil.copytree(trained, tmp_path_factory.mktemp("mixed") / "project")
+    numbers = {}
+    for name in ("lora", "adapter", "scratch", "gradual", "delta", "finetune", "replay"):
+        czech = toy.episode("czech", toy.corpus("en", "cs", ["train", "valid"]), method=name)
+        numbers[name] = toy.run_here(folder, toy.base(), czech).numbers()[-1]
+    return folder, numbers
+
+
+@pytest.mark.parametrize("name", ["lora", "adapter", "scratch", "gradual", "delta"])
+def test_an_isolating_episode_learns_and_changes_no_old_line(mixed, name):
+    assessment = toy.stored(mixed[0]).version(mixed[1][name]).assessment
+    assert assessment.scores["valid"]["cs-en"].bleu > 30
+    assert {loss.changed_lines for loss in assessment.forgetting.values()} == {0}
+
+
+def test_fine_tuning_moves_the_old_directions_and_replay_saves_them(mixed):
+    folder, numbers = mixed
+    lost = {
+        name: toy.stored(folder).version(numbers[name]).assessment.forgetting["en-de"].bleu
+        for name in ("finetune", "replay")
+    }
+    assert lost["finetune"] > 30 > lost["replay"]
+    assert "finetune" in render_report(toy.stored(folder), toy.stored(folder).versions())
+
+
+@pytest.mark.parametrize("name", ["adapter", "scratch"])
+def test_later_episodes_do_not_build_on_a_model_apart(mixed, name):
+    model = toy.stored(mixed[0])
+    parent, child = (Lineage.open(model.lineage(number)) for number in (1, mixed[1][name]))
+    old, passed_on = parent.weights(), child.weights()
+    assert passed_on.keys() == old.keys()
+    assert all(torch.equal(passed_on[key][: len(old[key])], old[key]) for key in old)
+    assert child.view(Direction("en", "cs")).key != parent.view(Direction("en", "de")).key
+
+
+def test_adapters_are_not_exported_as_if_they_were_absent(mixed, tmp_path):
+    with pytest.raises(orchestrator.InputError, match="runs on adapters"):
+        export(toy.stored(mixed[0]), mixed[1]["adapter"], "en", "cs", "transformers", tmp_path)
+
+
+def test_the_search_prefers_a_trial_that_the_gate_would_pass(project):
+    czech = toy.CZECH | {"method": "l2", "tune": {"strength": [0, 1000]}}
+    gate = toy.OPEN_GATE | {"max_forgetting": 10}
+    free, held = toy.run_here(project, toy.base(), czech, gate=gate).version(3).trials
+    assert free.bleu > held.bleu and (free.outcome, held.outcome) == ("finished", "chosen")
