@@ -148,7 +148,9 @@ class Cluster(ExitStack):
         )
 
     def start_node(self, name, *options, **environment):
-        return self._start(name, "--address", self.address, *options, **environment)
+        """In one scratch folder, a node would delete the job's files from under the head."""
+        own = ("--temp-dir", self.scratch / name)
+        return self._start(name, "--address", self.address, *own, *options, **environment)
 
     def _start(self, name, *options, **environment):
         home, [agent] = self.folder / name, free_ports(1)

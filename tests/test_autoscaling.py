@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 
 import pytest
 import servers
@@ -13,6 +12,7 @@ from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE
 from toy import CZECH, corpus
 
 GREEK = toy.episode("greek", corpus("en", "el"), steps=5)
+HEAD = "ray.head.default"  # the provider insists on this name
 CONFIG = {
     "cluster_name": "local",
     "max_workers": 1,
@@ -32,9 +32,9 @@ CONFIG = {
     "file_mounts": {},
     "cluster_synced_files": [],
     "auth": {},
-    "head_node_type": "head",
+    "head_node_type": HEAD,
     "available_node_types": {
-        "head": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+        HEAD: {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
         "spot": {"resources": {"CPU": 1, "training": 1}, "node_config": {}, "max_workers": 1},
     },
 }
@@ -43,8 +43,9 @@ CONFIG = {
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("autoscaling")
-    (folder / "config.yaml").write_text(yaml.safe_dump(CONFIG))
     with servers.Cluster(folder) as cluster:
+        provider = CONFIG["provider"] | {"gcs_address": cluster.address}
+        (folder / "config.yaml").write_text(yaml.safe_dump(CONFIG | {"provider": provider}))
         head = cluster.start_head(
             *("--autoscaling-config", folder / "config.yaml", "--include-dashboard", "false"),
             RAY_FAKE_CLUSTER=1,
@@ -75,9 +76,7 @@ def test_what_the_cluster_can_never_supply_is_refused(cluster, project):
 
 def test_a_node_comes_for_an_episode_and_goes_after_it(cluster, project):
     counts, run = [cluster.count()], start(cluster, project, pool="training")
-    while run.poll() is None:
-        counts.append(cluster.count())
-        time.sleep(1)
+    eventually(lambda: counts.append(cluster.count()) or run.poll() is not None, 600)
     assert run.returncode == 0, run.stderr.read()
     assert (counts[0], max(counts), toy.stored(project).production()) == (1, 2, 3)
     assert eventually(lambda: cluster.count() == 1)

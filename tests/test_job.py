@@ -26,16 +26,18 @@ PANELS = [
 
 
 @pytest.fixture(scope="module")
-def job(tmp_path_factory, buckets):
+def job(tmp_path_factory, buckets, trained):
     folder, bucket, [port] = tmp_path_factory.mktemp("job"), buckets(), servers.free_ports(1)
     toy.write_corpus(folder / "data")
     toy.upload(folder / "data", Store.at(f"{bucket}/data").root)
+    toy.upload(trained / "store", Store.at(f"{bucket}/store").root)
     work = folder / "work"
     shutil.copytree(servers.ROOT / "jobs", work / "jobs")
     plan = toy.write_plan(
         work,
         toy.base(),
-        toy.CZECH | {"tune": {"b": [50, 75]}},
+        toy.CZECH,
+        toy.episode("greek", toy.corpus("en", "el"), steps=60, tune={"b": [50, 75]}),
         resources={"training": {"workers": 2, "cpus": 1, "pool": "spot"}, "trials": {"workers": 2}},
         serve={"port": port},
     )
@@ -82,8 +84,11 @@ def job(tmp_path_factory, buckets):
 
 
 def test_the_endpoint_translates_after_the_job_has_ended(job):
-    answer = job.server.translate(toy.lines(job.folder, "test.en")[0], target="cs")
-    assert (answer["version"], answer["translatedText"]) == (2, toy.lines(job.folder, "test.cs")[0])
+    version = Store.at(f"{job.bucket}/store").model("toy").version(3)
+    scored = next(sample for sample in version.assessment.samples if sample.direction == "en-el")
+    answer = job.server.translate(scored.source, target="el")
+    assert (answer["version"], answer["translatedText"]) == (3, scored.output)
+    assert set(scored.output.split()) & set(toy.WORDS["el"])
 
 
 def test_the_worker_node_fetched_its_inputs_itself(job):
@@ -92,7 +97,7 @@ def test_the_worker_node_fetched_its_inputs_itself(job):
 
 def test_the_mlflow_server_has_the_record_with_its_artifacts_on_s3(job):
     entry = job.mlflow.get_model_version_by_alias("toy", "production")
-    assert int(entry.version) == 2
+    assert int(entry.version) == 3
     assert "mask.png" in [artifact.path for artifact in job.mlflow.list_artifacts(entry.run_id)]
     assert Store.at(f"{job.bucket}/mlflow").root.size() > 0
 
@@ -102,7 +107,7 @@ def test_the_same_job_again_trains_nothing_and_keeps_the_replica(job):
         return [p.pid for n in job.nodes for p in servers.descendants(n.pid, "ServeReplica")]
 
     before, done = replicas(), job.submit()
-    assert done.returncode == 0 and "toy@2 is done already" in done.stdout, done.stdout
+    assert done.returncode == 0 and "toy@3 is done already" in done.stdout, done.stdout
     assert replicas() == before != []
 
 

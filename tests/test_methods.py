@@ -229,7 +229,7 @@ def mixed(trained, tmp_path_factory):
     """Czech by each kind of method: versions 3 and up, with version 1 as their parent."""
     folder = shutil.copytree(trained, tmp_path_factory.mktemp("mixed") / "project")
     numbers = {}
-    for name in ("lora", "adapter", "scratch", "gradual", "delta", "finetune", "replay"):
+    for name in ("lora", "adapter", "scratch", "gradual", "delta"):
         czech = toy.episode("czech", toy.corpus("en", "cs", ["train", "valid"]), method=name)
         numbers[name] = toy.run_here(folder, toy.base(), czech).numbers()[-1]
     return folder, numbers
@@ -242,14 +242,9 @@ def test_an_isolating_episode_learns_and_changes_no_old_line(mixed, name):
     assert {loss.changed_lines for loss in assessment.forgetting.values()} == {0}
 
 
-def test_fine_tuning_moves_the_old_directions_and_replay_saves_them(mixed):
-    folder, numbers = mixed
-    lost = {
-        name: toy.stored(folder).version(numbers[name]).assessment.forgetting["en-de"].bleu
-        for name in ("finetune", "replay")
-    }
-    assert lost["finetune"] > 30 > lost["replay"]
-    assert "finetune" in render_report(toy.stored(folder), toy.stored(folder).versions())
+def test_the_report_shows_methods_with_and_without_a_mask(mixed):
+    model = toy.stored(mixed[0])
+    assert render_report(model, model.versions()).count("<h3>The mask") == 2
 
 
 @pytest.mark.parametrize("name", ["adapter", "scratch"])
@@ -267,8 +262,25 @@ def test_adapters_are_not_exported_as_if_they_were_absent(mixed, tmp_path):
         export(toy.stored(mixed[0]), mixed[1]["adapter"], "en", "cs", "transformers", tmp_path)
 
 
-def test_the_search_prefers_a_trial_that_the_gate_would_pass(project):
+@pytest.fixture
+def backwards(project):
+    """Czech with its words in reverse, which pulls against all that the base has learned."""
+    for name in ("train.cs", "valid.cs", "test.cs"):
+        lines = (" ".join(reversed(line.split())) for line in toy.lines(project, name))
+        (project / "data" / name).write_text("\n".join(lines), "utf-8")
+    return project
+
+
+def test_fine_tuning_moves_the_old_directions_and_replay_saves_them(backwards):
+    def worst_loss(method):
+        model = toy.run_here(backwards, toy.base(), toy.CZECH | {"method": method})
+        return max(loss.bleu for loss in model.versions()[-1].assessment.forgetting.values())
+
+    assert worst_loss("finetune") > 30 > worst_loss("replay")
+
+
+def test_the_search_prefers_a_trial_that_the_gate_would_pass(backwards):
     czech = toy.CZECH | {"method": "l2", "tune": {"strength": [0, 1000]}}
     gate = toy.OPEN_GATE | {"max_forgetting": 10}
-    free, held = toy.run_here(project, toy.base(), czech, gate=gate).version(3).trials
+    free, held = toy.run_here(backwards, toy.base(), czech, gate=gate).version(3).trials
     assert free.bleu > held.bleu and (free.outcome, held.outcome) == ("finished", "chosen")

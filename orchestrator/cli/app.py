@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import signal
 import sys
 import time
@@ -280,6 +281,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="lingraft")
     except (LingraftError, OSError) as error:
+        if os.environ.get("LINGRAFT_TRACEBACK"):
+            raise
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         remedy = "; free some space, as with `lingraft gc`, and run again" if is_full else ""
         err.print(f"error: {error}{remedy}")

@@ -47,7 +47,7 @@ class RayRunner:
                 return ray.get(task.remote(work, self._scoring, watch))  # type: ignore[no-any-return]
             except RayTaskError as error:
                 if isinstance(error.cause, LingraftError | OSError):
-                    raise error.cause from None
+                    raise error.cause from error
                 raise
 
 
