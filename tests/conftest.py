@@ -92,6 +92,15 @@ def project(trained, tmp_path):
 
 
 @pytest.fixture
+def backwards(project):
+    """Czech with its words in reverse, which pulls against all that the base has learned."""
+    for name in ("train.cs", "valid.cs", "test.cs"):
+        lines = (" ".join(reversed(line.split())) for line in toy.lines(project, name))
+        (project / "data" / name).write_text("\n".join(lines), "utf-8")
+    return project
+
+
+@pytest.fixture
 def fresh(tmp_path):
     """The toy corpus, and no store."""
     toy.write_corpus(tmp_path / "data")

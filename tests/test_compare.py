@@ -59,8 +59,9 @@ def test_the_command_prints_writes_and_logs_and_promotes_nothing(project):
     assert logged == {file.name for file in (project / "toy-comparison").iterdir()}
 
 
-def test_episodes_in_turn_show_what_the_later_cost_the_earlier(project):
-    race = contest(project, "lora,finetune", CZECH, GREEK)
+def test_episodes_in_turn_show_what_the_later_cost_the_earlier(backwards):
+    czech = toy.episode("czech", corpus("en", "cs"), steps=60)
+    race = contest(backwards, "lora,finetune", czech, GREEK)
     with Controller(race.plan, unwatched, InProcessRunner()) as controller:
         outcome = standings(race.arena, race.run(controller, lambda *_: None))
     lora, finetune = outcome.entrants

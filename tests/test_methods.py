@@ -262,15 +262,6 @@ def test_adapters_are_not_exported_as_if_they_were_absent(mixed, tmp_path):
         export(toy.stored(mixed[0]), mixed[1]["adapter"], "en", "cs", "transformers", tmp_path)
 
 
-@pytest.fixture
-def backwards(project):
-    """Czech with its words in reverse, which pulls against all that the base has learned."""
-    for name in ("train.cs", "valid.cs", "test.cs"):
-        lines = (" ".join(reversed(line.split())) for line in toy.lines(project, name))
-        (project / "data" / name).write_text("\n".join(lines), "utf-8")
-    return project
-
-
 def test_fine_tuning_moves_the_old_directions_and_replay_saves_them(backwards):
     def worst_loss(method):
         model = toy.run_here(backwards, toy.base(), toy.CZECH | {"method": method})

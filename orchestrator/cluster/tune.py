@@ -1,5 +1,6 @@
 """Rival phases as Ray Tune trials. A trial that is not stopped is a finished model."""
 
+import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -68,6 +69,7 @@ def run_trials(
         except (LingraftError, OSError) as error:  # no use trying again
             return {"failure": error}
 
+    logging.getLogger("ray.tune.execution.tune_controller").disabled = True  # we report failures
     scheduler = StopWhenBehind([phase.settings for phase in phases], stop_early)
     with tempfile.TemporaryDirectory(prefix="lingraft-tune-") as scratch:
         results = tune.Tuner(
