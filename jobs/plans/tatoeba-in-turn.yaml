@@ -1,0 +1,39 @@
+# For `lingraft compare`: Ukrainian and then Greek, on the base of tatoeba.yaml.
+model: tatoeba
+
+base:
+  size: tiny
+  vocabulary_size: 4000
+  corpora:
+    - languages: [en, de]
+      train: ${TATOEBA:-tatoeba}/en-de/train
+      valid: ${TATOEBA:-tatoeba}/en-de/val
+      test: ${TATOEBA:-tatoeba}/en-de/test
+    - languages: [en, fr]
+      train: ${TATOEBA:-tatoeba}/en-fr/train
+      valid: ${TATOEBA:-tatoeba}/en-fr/val
+      test: ${TATOEBA:-tatoeba}/en-fr/test
+  training: {max_steps: 1500}
+
+episodes:
+  - name: ukrainian
+    corpora:
+      - languages: [en, uk]
+        train: ${TATOEBA:-tatoeba}/en-uk/train
+        valid: ${TATOEBA:-tatoeba}/en-uk/val
+        test: ${TATOEBA:-tatoeba}/en-uk/test
+    retention: pruned
+    probe: {max_steps: 100}
+    training: {max_steps: 200}
+
+  - name: greek
+    corpora:
+      - languages: [en, el]
+        train: ${TATOEBA:-tatoeba}/en-el/train
+        valid: ${TATOEBA:-tatoeba}/en-el/val
+        test: ${TATOEBA:-tatoeba}/en-el/test
+    retention: pruned
+    probe: {max_steps: 100}
+    training: {max_steps: 200}
+
+gate: {min_bleu: 2, max_forgetting: 0.5, max_off_target: 10}
