@@ -12,7 +12,7 @@ from toy import corpus
 from orchestrator import InputError
 from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.contest import Contest
-from orchestrator.comparison.entrants import plan_of
+from orchestrator.comparison.entrants import Entrant, plan_of
 from orchestrator.comparison.standings import standings
 from orchestrator.comparison.tables import tables
 from orchestrator.episode.runner import InProcessRunner
@@ -83,6 +83,35 @@ def test_every_entrant_gets_the_same_steps_and_trials(project):
         assert own.max_steps + probe.max_steps * (entrant.method == "bvp") == 27
         assert len(episode.candidates) == 3
         assert (episode.retention == "pruned") == (entrant.method == "bvp")
+
+
+@pytest.mark.parametrize(
+    ("entrant", "field", "expected"),
+    [
+        ("lora", "bvp:b=75", "bvp:b=75"),
+        ("lora:seed=2", "bvp:seed=1,bvp:seed=2", "bvp:seed=2"),
+        ("pte:b=5", "bvp:b=50,bvp:b=5", "bvp:b=5"),
+        ("pte:b=5", "bvp:b=50", "None"),
+        ("lora:rank=2", "bvp", "None"),
+    ],
+)
+def test_an_entrant_takes_its_size_from_the_bvp_most_like_it(entrant, field, expected):
+    assert str(Entrant.parse(entrant).pacesetter(map(Entrant.parse, field.split(",")))) == expected
+
+
+@pytest.mark.parametrize(
+    ("entrant", "grid"),
+    [
+        ("lora", {"learning_rate": [0.01, 0.02]}),
+        ("finetune", {"learning_rate": [0.004, 0.008]}),
+        ("lora:learning_rate=0.003", {}),
+        ("ewc:learning_rate=0.003", {"strength": [0.1, 1]}),
+        ("ewc:strength=5", {"learning_rate": [0.004, 0.008]}),
+    ],
+)
+def test_rates_suit_the_method_and_a_stated_key_is_not_varied(project, entrant, grid):
+    race = contest(project, entrant, CZECH | {"training": {"learning_rate": 0.01}})
+    assert plan_of(race.entrants[0], race.plan, 0, 2, ()).episodes[0].axes == grid
 
 
 @pytest.mark.parametrize(

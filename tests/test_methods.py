@@ -54,7 +54,7 @@ class Bench:
 
     def _run(self, name, **knobs):
         method = METHODS[name](Knobs(**{"strength": TRAITS[name].strength} | knobs))
-        study = self.probe if method.probed else method.study(self.ground, SETTINGS)
+        study = self.probe if method.probed else method.study(self.ground, SETTINGS, Resources())
         return Run(self, method, study)
 
 
@@ -255,6 +255,14 @@ def test_later_episodes_do_not_build_on_a_model_apart(mixed, name):
     assert passed_on.keys() == old.keys()
     assert all(torch.equal(passed_on[key][: len(old[key])], old[key]) for key in old)
     assert child.view(Direction("en", "cs")).key != parent.view(Direction("en", "de")).key
+
+
+def test_a_later_mask_takes_nothing_from_a_model_of_its_own(backwards):
+    czech = toy.episode("czech", toy.corpus("en", "cs"), method="scratch", steps=5)
+    greek = toy.episode("greek", toy.corpus("en", "el"), retention="pruned", steps=5)
+    model = toy.run_here(backwards, toy.base(), czech, greek)
+    lineage = Lineage.open(model.lineage(model.numbers()[-1]))
+    assert [len(lineage.view(Direction("en", code)).pruned_by) for code in ("cs", "de")] == [0, 1]
 
 
 def test_adapters_are_not_exported_as_if_they_were_absent(mixed, tmp_path):

@@ -284,6 +284,6 @@ def main(arguments: list[str] | None = None) -> None:
         if os.environ.get("LINGRAFT_TRACEBACK"):
             raise
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        remedy = "; free some space, as with `lingraft gc`, and run again" if is_full else ""
+        remedy = "; free some space and run again, which resumes the work" if is_full else ""
         err.print(f"error: {error}{remedy}")
         sys.exit(getattr(error, "exit_code", 1))

@@ -55,8 +55,8 @@ class Contest:
         self._copy(_versions(controller, shared, self.model))
         results: dict[Entrant, list[Version]] = {}
         for entrant in sorted(self.entrants, key=lambda entrant: entrant.method != "bvp"):
-            pace = results.get(entrant.pacesetter, []) if entrant.pacesetter else []
-            ratios = [version.pruned_percent for version in pace[1:]]
+            pace = entrant.pacesetter(results)
+            ratios = [version.pruned_percent for version in results[pace][1:]] if pace else []
             plan = plan_of(entrant, self.plan, self.first, self.trials, ratios)
             results[entrant] = _versions(controller, plan, self.arena)[self.first :]
             for version in results[entrant]:

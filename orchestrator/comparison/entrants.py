@@ -1,6 +1,6 @@
 """From `--methods` to the episodes that each entrant runs."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,13 +40,17 @@ class Entrant:
     def __str__(self) -> str:
         return ":".join([self.method, *map("=".join, self.settings)])
 
-    @property
-    def pacesetter(self) -> "Entrant | None":
-        """The BVP run whose realised ratio this entrant takes, if it leaves its size open."""
-        settings = dict(self.settings)
-        if "ratio" not in TRAITS[self.method].keys or settings.keys() & {"ratio", "rank"}:
+    def pacesetter(self, field: Iterable["Entrant"]) -> "Entrant | None":
+        """The BVP entrant most like this one, whose realised ratio it takes if its size is open."""
+        if "ratio" not in TRAITS[self.method].keys or dict(self.settings).keys() & {
+            "ratio",
+            "rank",
+        }:
             return None
-        return Entrant("bvp", tuple(item for item in self.settings if item[0] in ("a", "b")))
+        own = set(self.settings)
+        size = {item for item in own if item[0] in ("a", "b")}
+        rivals = [other for other in field if other.method == "bvp" and size <= set(other.settings)]
+        return min(rivals, key=lambda other: len(own ^ set(other.settings)), default=None)
 
 
 def entrants_of(methods: str, episodes: Sequence[Episode]) -> list[Entrant]:
@@ -94,25 +98,41 @@ def _recast(
     training = {key: value for key, value in settings.items() if key in Training.model_fields}
     fields |= {key: value for key, value in settings.items() if key not in training}
     fields |= {"ratio": round(ratio, 2)} if ratio else {}
+    given, axes = episode.training.given(), episode.axes
+    # The plan's rates suit its own method; a dense one needs lower rates than a sparse one.
+    scale = _usual_rate(entrant.method, episode, plan) / _usual_rate(episode.method, episode, plan)
+    if "learning_rate" in given:
+        given["learning_rate"] = _rounded(given["learning_rate"] * scale)
+    if "learning_rate" in axes:
+        axes["learning_rate"] = [_rounded(rate * scale) for rate in axes["learning_rate"]]
     fields |= {
         "method": entrant.method,
         "probe": probe.override({"max_steps": probe_steps}).model_dump(exclude_none=True)
         if has_probe
         else {},
-        "training": episode.training.given()
-        | {"max_steps": steps - probe_steps * has_probe}
-        | training,
+        "training": given | {"max_steps": steps - probe_steps * has_probe} | training,
         "tune": {},
     }
     untuned = Episode.model_validate(fields)
-    grid = {k: v for k, v in episode.axes.items() if k in Training.model_fields.keys() - training}
-    return Episode.model_validate(fields | {"tune": grid or _grid(untuned, plan, trials)})
+    grid = {k: v for k, v in axes.items() if k in Training.model_fields.keys() - training}
+    return Episode.model_validate(fields | {"tune": grid or _grid(untuned, settings, plan, trials)})
 
 
-def _grid(episode: Episode, plan: Plan, trials: int) -> dict[str, list[float]]:
-    """Around its value, the setting that matters most: a penalty's strength, or else the rate."""
-    if episode.method in ("l2", "ewc"):
+def _grid(episode: Episode, pinned: Container[str], plan: Plan, trials: int) -> dict[str, Any]:
+    """Around its value, the open setting that matters most: a penalty's strength, or the rate."""
+    if episode.method in ("l2", "ewc") and "strength" not in pinned:
         key, factor, centre = "strength", 10.0, float(episode.candidates[0]["strength"])
-    else:
+    elif "learning_rate" not in pinned:
         key, factor, centre = "learning_rate", 2.0, plan.base.settings_for(episode)[1].learning_rate
-    return {key: [float(f"{centre * factor**power:.6g}") for power in _EXPONENTS[:trials]]}
+    else:
+        return {}
+    return {key: [_rounded(centre * factor**power) for power in _EXPONENTS[:trials]]}
+
+
+def _usual_rate(method: str, episode: Episode, plan: Plan) -> float:
+    bare = episode.model_copy(update={"method": method, "training": Training()})
+    return plan.base.settings_for(bare)[1].learning_rate
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.6g}")

@@ -51,8 +51,8 @@ def standings(model: StoredModel, results: Mapping[Entrant, list[Version]]) -> S
     scores = own[-1].assessment.scores
     split = "test" if scores["valid"].keys() <= scores["test"].keys() else "valid"
     trained = list(dict.fromkeys(way for version in own for way in version.trained))
-    new, before = list(map(str, trained)), parent.assessment.scores[split]
-    old = [way for way in before if way not in new]
+    new, known = list(map(str, trained)), _known(model.ancestry(parent.version))
+    old = [way for way in parent.assessment.scores[split] if way in known and way not in new]
     groups = {"old": old, "new": new, "zero-shot": [w for w in scores[split] if w not in old + new]}
 
     def quality(version: Version, ways: Sequence[str]) -> Quality:
@@ -87,6 +87,13 @@ def standings(model: StoredModel, results: Mapping[Entrant, list[Version]]) -> S
             for (entrant, (_, *made)), tally in zip(results.items(), tallies, strict=True)
         ],
     )
+
+
+def _known(ancestry: Sequence[Version]) -> set[str]:
+    """The directions that were trained, here or by the makers of a pretrained base."""
+    base = ancestry[0]
+    imported = base.assessment.scores["valid"] if base.method == "pretrained" else ()
+    return {*imported, *(str(way) for version in ancestry for way in version.trained)}
 
 
 def _tallies(

@@ -144,8 +144,9 @@ class MethodPhase(Phase):
     def study(self) -> Stage | None:
         if (inputs := self.method.study_inputs(self.settings)) is None:
             return self.probe
-        return self.workspace.model.stages.stage(
-            "study", self.workspace.data.name, self.seed, inputs
+        workspace = self.workspace
+        return workspace.model.stages.stage(
+            "study", workspace.data.name, workspace.old_text_checksums, self.seed, inputs
         )
 
     @property
@@ -159,7 +160,7 @@ class MethodPhase(Phase):
         """Make `study` and `mask`, as far as the method has them. The probe must be finished."""
         if self.study and not self.study.exists():
             began = time.perf_counter()
-            study = self.method.study(ground, self.settings)
+            study = self.method.study(ground, self.settings, self.resources)
             with self.study.building() as draft:
                 save_weights(study, draft / _STUDY_FILE)
                 Curve(points=[], seconds=time.perf_counter() - began).write(draft / CURVE_FILE)

@@ -157,7 +157,9 @@ class Search:
         if safe := [trial for trial, known in scored if not known.forgets(self.gate)]:
             # Only under `exact` does a smaller patch save space.
             return choose(safe, self.episode.tolerance * (self.probe.header.retention == "exact"))
-        return max(scored, key=lambda entry: (entry[0].bleu or 0) - entry[1].worst_loss)[0]
+        # Plain fine-tuning has no aim but the new directions, so what it forgets does not count.
+        cost = self.episode.method != "finetune"
+        return max(scored, key=lambda entry: (entry[0].bleu or 0) - cost * entry[1].worst_loss)[0]
 
 
 def _trial(settings: dict[str, Setting], attempt: Attempt | None, known: _Measures) -> Trial:

@@ -2,8 +2,9 @@
 
 import platform
 from dataclasses import dataclass
+from functools import cached_property
 
-from orchestrator.data.heldout import load_held_out
+from orchestrator.data.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.episode.prepare import load_task
 from orchestrator.errors import LingraftError
 from orchestrator.evaluation.assessor import Assessor
@@ -20,6 +21,11 @@ class Workspace:
     model: StoredModel
     parent_number: int | None
     data: Stage
+
+    @cached_property
+    def old_text_checksums(self) -> list[str]:
+        """Of the ancestors' held-out text, which can change while their weights stay the same."""
+        return [version.files[HELD_OUT_FILE] for version in self.model.ancestry(self.parent_number)]
 
     def parent(self) -> Lineage:
         if not self.data.exists():

@@ -7,6 +7,7 @@ from orchestrator.methods.ground import Ground
 from orchestrator.methods.l2 import L2
 from orchestrator.models.network import build_network
 from orchestrator.models.weights import Weights
+from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.training.hardware import best_device
 from orchestrator.training.loss import TranslationLoss
@@ -20,7 +21,7 @@ class Ewc(L2):
     def study_inputs(self, settings: Training) -> object:
         return "fisher"
 
-    def study(self, ground: Ground, settings: Training) -> Weights:
+    def study(self, ground: Ground, settings: Training, resources: Resources) -> Weights:
         """Squared gradients on the old validation text, each tensor divided by its mean."""
         network = build_network(ground.architecture, ground.old, best_device()).eval()
         task, parameters = ground.old_task, dict(network.named_parameters())

@@ -33,15 +33,13 @@ class Lfr(Finetune):
     def study_inputs(self, settings: Training) -> object:
         return "region", self.knobs.strength, settings
 
-    def study(self, ground: Ground, settings: Training) -> Weights:
+    def study(self, ground: Ground, settings: Training, resources: Resources) -> Weights:
         steps = max(1, int(_SEARCH_SHARE * settings.max_steps))
         dropout = max(settings.dropout, _LEAST_DROPOUT)
         settings = settings.override({"max_steps": steps, "dropout": dropout})
         rule = Push(entries(ground.old, ground.everything), self.knobs.strength or 0)
         search = Lesson(ground.old, ground.everything, rule, loss=partial(Divergence, ground))
-        learner = Learner(
-            ground.architecture, search, ground.old_task, settings, Resources(), ALONE
-        )
+        learner = Learner(ground.architecture, search, ground.old_task, settings, resources, ALONE)
         batches = learner.sampler.steps(settings.batch_tokens, settings.temperature, ground.seed)
         torch.manual_seed(ground.seed)
         for step, picks in enumerate(itertools.islice(batches, steps), start=1):

@@ -8,6 +8,7 @@ from orchestrator.methods.ground import Ground
 from orchestrator.models.patch import Patch
 from orchestrator.models.weights import Weights
 from orchestrator.plan.methods import Knobs
+from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.training.lesson import Lesson
 
@@ -25,7 +26,7 @@ class Method(ABC):
         """What `study` depends on besides the ground; None if the method has no study."""
         return None
 
-    def study(self, ground: Ground, settings: Training) -> Weights:
+    def study(self, ground: Ground, settings: Training, resources: Resources) -> Weights:
         """Tensors for `lesson` that take long to make, and are kept as a stage."""
         return {}
 

@@ -15,6 +15,7 @@ from orchestrator.languages import Direction
 from orchestrator.methods.finetune import Finetune
 from orchestrator.methods.ground import Ground
 from orchestrator.models.weights import Weights
+from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.training.lesson import Lesson
 
@@ -25,7 +26,7 @@ class Replay(Finetune):
     def study_inputs(self, settings: Training) -> object:
         return "pseudo-data", self.knobs.pseudo_sentences
 
-    def study(self, ground: Ground, settings: Training) -> Weights:
+    def study(self, ground: Ground, settings: Training, resources: Resources) -> Weights:
         pivot, text = self._readable_side(ground)
         translator, vocabulary = Translator(ground.parent), ground.parent.vocabulary
 

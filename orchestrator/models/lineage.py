@@ -32,6 +32,11 @@ class Header(Record):
     adapters: bool = False
     digest: str = ""  # of the graft's weights, vocabulary and architecture
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it runs on none of the weights that later grafts may prune."""
+        return not (self.passed_on or self.adapters)
+
 
 @dataclass(frozen=True)
 class Graft:
@@ -157,7 +162,8 @@ class Lineage:
             (n for n, header in able if direction in header.trained or not header.retention),
             default=able[0][0],
         )
-        pruned_by = tuple(g for g in self.grafts[depth:] if g.header.retention == "pruned")
+        later = () if self.grafts[depth - 1].header.stands_alone else self.grafts[depth:]
+        pruned_by = tuple(graft for graft in later if graft.header.retention == "pruned")
         return View(direction, self.grafts[:depth], pruned_by)
 
     def _among(self, code: str, word: str, able: list[str]) -> str:
