@@ -51,6 +51,7 @@ def test_listing_is_paged_and_removal_spares_a_longer_name(store, monkeypatch):
     assert (store.root.names(), (store.root / "1").size()) == (names, 15)
     (store.root / "1").remove()
     assert [(store.root / name).size() for name in names] == [0, 15, 15, 15, 15]
+    assert store.root.names() == names[1:]
 
 
 def test_of_many_who_swap_one_wins(store):

@@ -57,12 +57,10 @@ class InBucket(Place):
         return str(self)
 
     def names(self) -> list[str]:
+        # Not by Delimiter: some servers go on listing a folder after its last object is removed.
         prefix = (self / "").key
-        keys = {
-            entry.get("Key") or entry["Prefix"]
-            for entry in self._list("[Contents, CommonPrefixes][]", Prefix=prefix, Delimiter="/")
-        }
-        return sorted({key.removeprefix(prefix).rstrip("/") for key in keys} - {""})
+        paths = (entry["Key"].removeprefix(prefix) for entry in self._list(prefix))
+        return sorted({path.partition("/")[0] for path in paths} - {""})
 
     def size(self) -> int:
         return sum(entry["Size"] for entry in self._objects())
@@ -144,15 +142,15 @@ class InBucket(Place):
         return None, None
 
     def _objects(self) -> list[dict[str, Any]]:
-        found = self._list("Contents", Prefix=self.key)
+        found = self._list(self.key)
         return [entry for entry in found if f"{entry['Key']}/".startswith((self / "").key)]
 
-    def _list(self, query: str, **which: str) -> list[dict[str, Any]]:
+    def _list(self, prefix: str) -> list[dict[str, Any]]:
         with self._requests() as s3:
             pages = s3.get_paginator("list_objects_v2").paginate(
-                Bucket=self.bucket, PaginationConfig={"PageSize": PAGE_SIZE}, **which
+                Bucket=self.bucket, Prefix=prefix, PaginationConfig={"PageSize": PAGE_SIZE}
             )
-            return [entry for entry in pages.search(query) if entry]
+            return [entry for entry in pages.search("Contents") if entry]
 
     @contextmanager
     def _requests(self) -> Iterator[Any]:
