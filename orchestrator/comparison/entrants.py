@@ -42,10 +42,8 @@ class Entrant:
 
     def pacesetter(self, field: Iterable["Entrant"]) -> "Entrant | None":
         """The BVP entrant most like this one, whose realised ratio it takes if its size is open."""
-        if "ratio" not in TRAITS[self.method].keys or dict(self.settings).keys() & {
-            "ratio",
-            "rank",
-        }:
+        is_sized = dict(self.settings).keys() & {"ratio", "rank"}
+        if is_sized or "ratio" not in TRAITS[self.method].keys:
             return None
         own = set(self.settings)
         size = {item for item in own if item[0] in ("a", "b")}

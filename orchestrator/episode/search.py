@@ -157,8 +157,7 @@ class Search:
         if safe := [trial for trial, known in scored if not known.forgets(self.gate)]:
             # Only under `exact` does a smaller patch save space.
             return choose(safe, self.episode.tolerance * (self.probe.header.retention == "exact"))
-        # Plain fine-tuning has no aim but the new directions, so what it forgets does not count.
-        cost = self.episode.method != "finetune"
+        cost = 1 if self.episode.traits.protects else 0
         return max(scored, key=lambda entry: (entry[0].bleu or 0) - cost * entry[1].worst_loss)[0]
 
 

@@ -41,6 +41,7 @@ class Traits:
     retentions: tuple[Retention, ...]  # none, if every direction moves to the new weights
     dense: bool = False  # it trains every weight, and so at the probe's lower rate
     strength: float | None = None  # its default
+    protects: bool = True  # it aims to keep the old directions, so forgetting counts against it
 
 
 _SHARE = ("a", "b", "ratio")
@@ -60,7 +61,7 @@ TRAITS = {
     "delta": Traits(("bits",), ("exact",), dense=True),
     "embeddings": Traits((), ("exact",)),
     "scratch": Traits((), ("exact",), dense=True),
-    "finetune": Traits((), (), dense=True),
+    "finetune": Traits((), (), dense=True, protects=False),
     "replay": Traits(("pseudo_sentences",), (), dense=True),
     "l2": Traits(("strength",), (), dense=True, strength=0.1),
     "ewc": Traits(("strength",), (), dense=True, strength=0.1),
