@@ -12,7 +12,7 @@ from orchestrator.models.architecture import Architecture
 from orchestrator.models.network import build_network
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
-from orchestrator.training.hardware import best_device, compute_dtype
+from orchestrator.training.hardware import best_device, compute_dtype, keep_freed_memory
 from orchestrator.training.lesson import Lesson
 from orchestrator.training.optimizer import MaskedAdam
 from orchestrator.training.team import Team
@@ -41,6 +41,7 @@ class Learner:
     ) -> None:
         self.settings, self.team, self.rule = settings, team, lesson.rule
         self._device = best_device()
+        keep_freed_memory()
         self._network = network = build_network(
             architecture, lesson.weights, self._device, settings.dropout
         )
