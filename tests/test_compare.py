@@ -13,7 +13,6 @@ from orchestrator import InputError
 from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.contest import Contest
 from orchestrator.comparison.entrants import Entrant, plan_of
-from orchestrator.comparison.standings import standings
 from orchestrator.comparison.tables import tables
 from orchestrator.episode.runner import InProcessRunner
 from orchestrator.plan.loader import load_plan
@@ -63,7 +62,7 @@ def test_episodes_in_turn_show_what_the_later_cost_the_earlier(backwards):
     czech = toy.episode("czech", corpus("en", "cs"), steps=60)
     race = contest(backwards, "lora,finetune", czech, GREEK)
     with Controller(race.plan, unwatched, InProcessRunner()) as controller:
-        outcome = standings(race.arena, race.run(controller, lambda *_: None))
+        outcome = race.run(controller, lambda *_: None)
     lora, finetune = outcome.entrants
     assert lora.groups["old"] == outcome.parent["old"] != finetune.groups["old"]
     assert len(set(lora.episodes["czech"])) == 1

@@ -29,6 +29,7 @@ from orchestrator.training.loop import train
 from orchestrator.training.team import ALONE
 
 SETTINGS = Training(max_steps=20, batch_tokens=60, learning_rate=0.01, dropout=0.1)
+ON_A_SHARED_BASE = [name for name in METHODS if name != "modules"]
 MATRIX = "model.decoder.layers.0.fc1.weight"
 
 
@@ -79,7 +80,7 @@ def test_plans_and_the_catalogue_name_the_same_methods():
     assert list(METHODS) == list(TRAITS)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", ON_A_SHARED_BASE)
 def test_an_interrupted_run_equals_an_undisturbed_one(bench, name, tmp_path):
     calm = bench.run(name)
     for fatal in (7, 15):
@@ -94,7 +95,7 @@ def test_an_interrupted_run_equals_an_undisturbed_one(bench, name, tmp_path):
     assert all(torch.equal(weights[key], calm.trained[key]) for key in weights)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", ON_A_SHARED_BASE)
 def test_what_is_stored_is_what_was_validated(bench, name):
     run = bench.run(name)
     stored = bench.learner(type(run.lesson)(run.weights, bench.ground.new_rows))

@@ -1,10 +1,7 @@
 """Every family: import, an episode, and both exports."""
 
 import json
-import re
 import shutil
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import checkpoints
@@ -12,6 +9,7 @@ import pytest
 import torch
 import toy
 import transformers
+from cards import run_cards
 from toy import corpus, episode, run_here
 
 import orchestrator
@@ -34,16 +32,6 @@ BASE = {
 }
 ADD = episode("add", corpus("en", NEW, ["train", "valid"]), steps=60, b=75)
 IMPROVE = episode("improve", corpus("en", "de", ["train", "valid"], directions=["en-de"]), steps=40)
-
-WITHOUT_LINGRAFT = """
-import json, sys
-results = []
-for code, texts in json.load(sys.stdin):
-    exec(code, scope := {})
-    results.append([[scope["translate"](text, beam) for text in texts] for beam in (1, 4)])
-assert not any(name.startswith("orchestrator") for name in sys.modules)
-print(json.dumps(results))
-"""
 
 
 def build(name, folder):
@@ -73,20 +61,6 @@ def translate(folder, version, texts, way=EN_DE, beam=1, engine="ctranslate2"):
 
 def view_of(family, version, way=EN_DE):
     return Lineage.open(family.model.lineage(version)).view(way)
-
-
-def run_cards(jobs):
-    """For each (folder, texts), what the model card's code makes of them with beam 1 and 4."""
-    cards = [((folder / "README.md").read_text("utf-8"), texts) for folder, texts in jobs]
-    work = [(re.search(r"(?s)```python\n(.*?)```", card)[1], texts) for card, texts in cards]
-    done = subprocess.run(
-        [sys.executable, "-I", "-c", WITHOUT_LINGRAFT],
-        input=json.dumps(work),
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def test_ids_and_greedy_output_equal_those_of_transformers(family):

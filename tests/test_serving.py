@@ -64,7 +64,8 @@ def test_json_a_form_and_a_query_string_agree(server, text):
     fields = REQUEST | {"q": text["en"][:2]}
     encoded = urllib.parse.urlencode(fields, doseq=True)
     form = {"Content-Type": "application/x-www-form-urlencoded"}
-    expected = (200, {"translatedText": text["de"][:2], "model": "toy", "version": 2}, "2")
+    body = {"translatedText": text["de"][:2], "route": ["direct"] * 2, "model": "toy", "version": 2}
+    expected = (200, body, "2")
     assert server.ask("/translate", fields) == expected
     assert server.ask("/translate", encoded.encode(), form) == expected
     assert server.ask(f"/translate?{encoded}", b"") == expected

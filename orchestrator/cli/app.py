@@ -84,7 +84,11 @@ def run(plan: PlanPath, store: StoreOption = None) -> None:
 def compare(
     plan: PlanPath,
     methods: Annotated[
-        str, typer.Option(help="Names, each with any settings of its own: bvp,lora,delta:bits=4.")
+        str,
+        typer.Option(
+            help="Names, each with any settings of its own: bvp,lora,delta:bits=4. "
+            "Or, to compare bases, some of single,shared,m2."
+        ),
     ],
     start: Annotated[
         str | None,
@@ -102,9 +106,13 @@ def compare(
 
     loaded = load_plan(plan)
     from orchestrator.cli import compare
+    from orchestrator.comparison.bases import BaseContest
     from orchestrator.comparison.contest import Contest
 
-    contest = Contest.of(loaded, methods, start, trials, Store.at(store).model(loaded.model))
+    model = Store.at(store).model(loaded.model)
+    contest = BaseContest.of(loaded, methods, model) or Contest.of(
+        loaded, methods, start, trials, model
+    )
     compare.compare(contest, output or Path(f"{loaded.model}-comparison"), as_json)
 
 
@@ -157,6 +165,15 @@ def report(
 
 
 @app.command()
+def analyse(model: ModelName, as_json: JsonOption = False, store: StoreOption = None) -> None:
+    """Show zero-shot scores beside pivoting, and how well the languages share one space."""
+    stored, number = Store.at(store).find(model)
+    from orchestrator.cli import analyse
+
+    analyse.analyse(stored, stored.resolve(number), as_json)
+
+
+@app.command()
 def export(
     model: ModelName,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
@@ -171,11 +188,8 @@ def export(
     stored, number = Store.at(store).find(model)
     from orchestrator.export import folders
 
-    if differing := folders.export(stored, stored.resolve(number), source, target, layout, folder):
-        err.print(
-            f"warning: the exported tokenizer splits {len(differing)} validation sentences "
-            f"differently, such as: {differing[0]}"
-        )
+    for warning in folders.export(stored, stored.resolve(number), source, target, layout, folder):
+        err.print(f"warning: {warning}")
     out.print(f"{folder / 'README.md'} has the lines that load it.")
 
 

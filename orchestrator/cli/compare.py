@@ -5,26 +5,26 @@ from pathlib import Path
 from orchestrator.cli.console import err, out, watching
 from orchestrator.cli.status import print_table
 from orchestrator.cluster.controller import Controller
+from orchestrator.comparison.bases import BaseContest
 from orchestrator.comparison.contest import Contest
 from orchestrator.comparison.plots import plots
-from orchestrator.comparison.standings import Standings, standings
+from orchestrator.comparison.standings import Standings
 from orchestrator.comparison.tables import tables
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.models import StoredModel
 
 
-def compare(contest: Contest, folder: Path, as_json: bool) -> None:
+def compare(contest: Contest | BaseContest, folder: Path, as_json: bool) -> None:
     if folder.is_file():
         raise InputError(f"{folder} is a file; --output names a folder")
     try:
         with watching() as watch, Controller(contest.plan, watch) as controller:
             contest.check(watch)
-            results = contest.run(
+            outcome = contest.run(
                 controller, lambda entrant, label: err.print(f"{entrant} is {label}", style="bold")
             )
     except KeyboardInterrupt:
         raise LingraftError("interrupted; the same command goes on from here") from None
-    outcome = standings(contest.arena, results)
     files = _write(outcome, folder)
     _record(contest.model, outcome, files)
     if as_json:

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from orchestrator.cli.console import out
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import Version
+from orchestrator.store.records import Assessment, Score, Version
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -81,23 +81,22 @@ def print_trials(version: Version) -> None:
     )
 
 
+def both_scores(score: Score) -> str:
+    return f"{score.bleu:.1f} / {score.chrf:.1f}"
+
+
 def _print_scores(versions: list[Version], split: str) -> None:
-    columns = [version.assessment.scores[split] for version in versions]
-    directions = dict.fromkeys(direction for column in columns for direction in column)
-    if directions:
+    def cell(assessment: Assessment, way: str) -> str | None:
+        if not (score := assessment.scores[split].get(way)):
+            return None
+        return both_scores(score) + " via en" * (way in map(str, assessment.pivoted))
+
+    columns = [version.assessment for version in versions]
+    if directions := dict.fromkeys(way for column in columns for way in column.scores[split]):
         print_table(
             f"BLEU / chrF on {split}",
             ["direction", *(f"@{version.version}" for version in versions)],
-            (
-                [
-                    way,
-                    *(
-                        f"{c[way].bleu:.1f} / {c[way].chrf:.1f}" if way in c else None
-                        for c in columns
-                    ),
-                ]
-                for way in directions
-            ),
+            ([way, *(cell(column, way) for column in columns)] for way in directions),
         )
 
 
@@ -110,7 +109,8 @@ def _version_json(model: StoredModel, version: Version) -> dict[str, Any]:
         "trained": list(map(str, version.trained)),
         "gate": model.gate(version.version),
         "gate_reasons": verdict.reasons if verdict else [],
-        **version.assessment.model_dump(exclude={"samples", "int8"}),
+        **version.assessment.model_dump(exclude={"samples"}),
         "int8": list(map(str, version.assessment.int8)),
+        "pivoted": list(map(str, version.assessment.pivoted)),
         "trials": [trial.model_dump(exclude={"curve"}) for trial in version.trials],
     }

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.entrants import Entrant, entrants_of, plan_of
-from orchestrator.episode.agenda import agenda
+from orchestrator.comparison.standings import Standings, standings
+from orchestrator.episode.agenda import agenda, check_modules
 from orchestrator.errors import InputError
 from orchestrator.evaluation.gate import judge
 from orchestrator.plan.schema import Plan
@@ -13,7 +14,7 @@ from orchestrator.progress import Watcher
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 
-Announcer = Callable[[Entrant, str], None]  # with the label of a version that it has reached
+Announcer = Callable[[str, str], None]  # an entrant, and the label of a version that it reached
 
 
 @dataclass(frozen=True)
@@ -40,30 +41,31 @@ class Contest:
 
     @property
     def arena(self) -> StoredModel:
-        return self.model.store.model(f"{self.model.name}-compared")
+        return arena_of(self.model)
 
     def check(self, watch: Watcher) -> None:
         """Read all input, and write nothing."""
         plans = [
             plan_of(entrant, self.plan, self.first, self.trials, ()) for entrant in self.entrants
         ]
+        for plan in plans:
+            check_modules(plan)
         agenda(plans[0], self.model, watch)
 
-    def run(self, controller: Controller, announce: Announcer) -> dict[Entrant, list[Version]]:
-        """For each entrant, the common parent and then its own versions."""
+    def run(self, controller: Controller, announce: Announcer) -> Standings:
         shared = self.plan.model_copy(update={"episodes": self.plan.episodes[: self.first]})
-        self._copy(_versions(controller, shared, self.model))
-        results: dict[Entrant, list[Version]] = {}
+        self._copy(versions_of(controller, shared, self.model))
+        results: dict[Entrant, list[Version]] = {}  # the common parent, then its own versions
         for entrant in sorted(self.entrants, key=lambda entrant: entrant.method != "bvp"):
             pace = entrant.pacesetter(results)
             ratios = [version.pruned_percent for version in results[pace][1:]] if pace else []
             plan = plan_of(entrant, self.plan, self.first, self.trials, ratios)
-            results[entrant] = _versions(controller, plan, self.arena)[self.first :]
+            results[entrant] = versions_of(controller, plan, self.arena)[self.first :]
             for version in results[entrant]:
                 verdict = judge(version.assessment, version.trained, plan.gate)
                 self.arena.set_verdict(version.version, verdict)
-            announce(entrant, self.arena.label(results[entrant][-1].version))
-        return {entrant: results[entrant] for entrant in self.entrants}
+            announce(str(entrant), self.arena.label(results[entrant][-1].version))
+        return standings(self.arena, {entrant: results[entrant] for entrant in self.entrants})
 
     def _copy(self, ancestry: list[Version]) -> None:
         with self.arena.claim():
@@ -78,7 +80,11 @@ class Contest:
                 parent = number
 
 
-def _versions(controller: Controller, plan: Plan, model: StoredModel) -> list[Version]:
+def arena_of(model: StoredModel) -> StoredModel:
+    return model.store.model(f"{model.name}-compared")
+
+
+def versions_of(controller: Controller, plan: Plan, model: StoredModel) -> list[Version]:
     versions: list[Version] = []
     controller.make(plan, model, lambda version, is_new: versions.append(version))
     return versions

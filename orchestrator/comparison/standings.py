@@ -5,6 +5,8 @@ from statistics import fmean
 
 from orchestrator.comparison.entrants import Entrant
 from orchestrator.data.heldout import load_held_out
+from orchestrator.engines.pool import EnginePool
+from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.assessor import Assessor
 from orchestrator.evaluation.metrics import Tally, chance_of_no_lead
 from orchestrator.languages import Direction
@@ -46,7 +48,7 @@ class Standings(Record):
 
 
 def standings(model: StoredModel, results: Mapping[Entrant, list[Version]]) -> Standings:
-    """On test text if every scored direction has some, and otherwise on validation text."""
+    """On test text if every scored direction has some. Zero-shot scores are without a pivot."""
     parent, *own = next(iter(results.values()))
     scores = own[-1].assessment.scores
     split = "test" if scores["valid"].keys() <= scores["test"].keys() else "valid"
@@ -56,9 +58,9 @@ def standings(model: StoredModel, results: Mapping[Entrant, list[Version]]) -> S
     groups = {"old": old, "new": new, "zero-shot": [w for w in scores[split] if w not in old + new]}
 
     def quality(version: Version, ways: Sequence[str]) -> Quality:
-        return Quality.mean([version.assessment.scores[split][way] for way in ways])
+        return Quality.mean([version.assessment.direct(split)[way] for way in ways])
 
-    tallies = [_tallies(model, versions[-1], split, trained) for versions in results.values()]
+    tallies = [tallies_of(model, versions[-1], split, trained) for versions in results.values()]
     return Standings(
         split=split,
         parent={"old": quality(parent, old)} if old else {},
@@ -75,7 +77,7 @@ def standings(model: StoredModel, results: Mapping[Entrant, list[Version]]) -> S
                     ]
                     for n, version in enumerate(made)
                 },
-                p_value=None if tally is tallies[0] else _two_sided(tally, tallies[0]),
+                p_value=None if tally is tallies[0] else paired_p(tally, tallies[0]),
                 pruned_percent=fmean(version.pruned_percent for version in made),
                 added_bytes=sum(version.added_bytes for version in made),
                 seconds=sum(version.seconds for version in made),
@@ -96,14 +98,15 @@ def _known(ancestry: Sequence[Version]) -> set[str]:
     return {*imported, *(str(way) for version in ancestry for way in version.trained)}
 
 
-def _tallies(
+def tallies_of(
     model: StoredModel, version: Version, split: str, ways: list[Direction]
 ) -> list[Tally]:
-    folders = model.lineage(version.version)
-    lineage, int8 = Lineage.open(folders), version.assessment.int8
-    judge = Assessor(Lineage(), lineage, load_held_out(folders), model.stages, int8=int8)
+    translator = Translator.of(model, version.version, EnginePool(memory=0))
+    held_out = load_held_out(translator.lineage.folders)
+    judge = Assessor(Translator(Lineage()), translator, held_out, model.stages)
     return [judge.tally(split, way) for way in ways]
 
 
-def _two_sided(first: list[Tally], second: list[Tally]) -> float:
+def paired_p(first: list[Tally], second: list[Tally]) -> float:
+    """Two-sided."""
     return min(1, 2 * min(chance_of_no_lead(first, second), chance_of_no_lead(second, first)))

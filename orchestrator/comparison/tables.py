@@ -52,7 +52,7 @@ def _summary(standings: Standings) -> Table:
         f"Mean BLEU / chrF on {standings.split}; p compares new BLEU with {first.entrant}'s",
         ["method", *first.groups, *costs],
         [
-            ["(parent)", *parent, *[""] * len(costs)],
+            *[["(parent)", *parent, *[""] * len(costs)]] * any(parent),
             *([s.entrant, *map(_both, s.groups.values()), *_costs(s)] for s in standings.entrants),
         ],
     )

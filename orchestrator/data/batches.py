@@ -6,12 +6,14 @@ noisier gradient, and ever-changing shapes make the CPU's matrix library recompi
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from orchestrator.languages import Direction
 
 _ROW_WIDTH = 64  # or the multiple of it that the batch's longest sentence needs
 _WIDTH_STEP = 8
@@ -55,12 +57,14 @@ class Batch:
     target: Side
     labels: Tensor
     languages: Tensor
+    direction: Direction | None  # of all its sentences, where the model needs them apart
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
+        parts = ("source", "target", "labels", "languages")
+        return replace(self, **{part: getattr(self, part).to(device) for part in parts})
 
 
-def pack(examples: Sequence[Example]) -> Batch:
+def pack(examples: Sequence[Example], direction: Direction | None = None) -> Batch:
     """First fit, longest first, with a sentence's two sides in rows of the same number."""
     source_width, width = _widths(examples)
     rows: list[list[Example]] = [[] for _ in examples]
@@ -78,6 +82,7 @@ def pack(examples: Sequence[Example]) -> Batch:
         languages=_lay_out(
             [[[e.language] * len(e.labels) for e in row] for row in rows], width, NOTHING
         ),
+        direction=direction,
     )
 
 

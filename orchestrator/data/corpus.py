@@ -25,7 +25,7 @@ MAX_HELD_OUT = 1000
 HELD_OUT_SHARE = 0.05
 _IDENTIFIED_PAIRS = 200
 
-_KEPT, _EMPTY, _TOO_LONG, _RATIO, _DUPLICATE, _LEAKED, _HELD_OUT = range(7)
+_KEPT, _EMPTY, _TOO_LONG, _RATIO, _DUPLICATE, _LEAKED, _HELD_OUT, _OTHER_PART, _SURPLUS = range(9)
 _REASONS = (
     "kept",
     "empty",
@@ -34,6 +34,8 @@ _REASONS = (
     "duplicate",
     "in_valid_or_test",
     "held_out",
+    "other_part",
+    "over_max_pairs",
 )
 
 
@@ -135,6 +137,10 @@ class Corpus:
         verdicts[(verdicts == _KEPT) & is_repeat] = _DUPLICATE
         verdicts[(verdicts == _KEPT) & np.isin(hashes, np.array(reserved, np.uint64))] = _LEAKED
 
+        if self.spec.part:
+            which, parts = self.spec.part
+            verdicts[np.arange(len(verdicts)) % parts != which - 1] = _OTHER_PART
+
         self._verdicts = verdicts
         if not self.spec.valid:
             # Choosing by hash makes the held-out part independent of the order of the lines.
@@ -143,6 +149,8 @@ class Corpus:
             verdicts[kept[np.argsort(hashes[kept])[:count]]] = _HELD_OUT
             self.held_out["valid"] = list(self._with_verdict(_HELD_OUT))
             self.tallies["valid"] = Tally(len(self.held_out["valid"]), {})
+        if self.spec.max_pairs:
+            verdicts[np.flatnonzero(verdicts == _KEPT)[self.spec.max_pairs :]] = _SURPLUS
         self._tally("train", verdicts.tobytes())
 
     def _tally(self, split: str, verdicts: Iterable[int]) -> None:

@@ -8,6 +8,7 @@ from orchestrator.store.records import Record
 Scheme = Literal[
     #                  encoder input          decoder starts with
     "own",  #          target X </s>          target
+    "modular",  #      X </s>                 </s>                 M2, whose modules say it
     "codes",  #        source X </s>          </s> target          mBART-50, NLLB, M2M-100
     "codes_last",  #   X </s> source          </s> target          NLLB with legacy_behaviour
     "marian",  #       target? X </s>         <pad>
@@ -40,6 +41,11 @@ class Framing(Record):
     split: bool = False  # whether the encoder and the decoder number their tokens differently
     prompt: str = DEFAULT_PROMPT
     prompts: dict[str, str] = {}  # by direction, where the checkpoint states its own
+
+    @property
+    def modular(self) -> bool:
+        """Whether each language has modules of its own, and numbers its rows by itself."""
+        return self.scheme == "modular"
 
     @property
     def forces_tag(self) -> bool:

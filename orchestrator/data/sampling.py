@@ -1,5 +1,7 @@
 """Which sentence pairs go into each step. Every worker draws the same, and takes its share."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 from orchestrator.data.batches import NOTHING, Batch, Example, pack
 from orchestrator.data.tokens import Bitext
 from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.languages import Direction
 
 _VALIDATION_BATCHES = 20
 
@@ -29,20 +32,23 @@ class Sampler:
         self._bitexts = bitexts
         self._frames = [vocabulary.frame(bitext.direction) for bitext in bitexts]
         self._languages = [list(vocabulary.languages).index(b.direction.target) for b in bitexts]
-        self._end = vocabulary.framing.end
+        self._framing = vocabulary.framing
 
-    def steps(self, tokens: int, temperature: float, seed: int) -> Iterator[list[Pick]]:
+    def steps(
+        self, tokens: int, temperature: float, seed: int, round_robin: bool = False
+    ) -> Iterator[list[Pick]]:
         """An endless stream in which no pair comes again before its bitext is used up."""
         random = np.random.default_rng(seed)
         shares = sampling_shares(self._bitexts, temperature)
         orders = [_epochs(len(bitext), random) for bitext in self._bitexts]
-
-        def draw() -> Iterator[Pick]:
-            while True:
-                for choice in random.choice(len(orders), 1024, p=shares).tolist():
-                    yield choice, next(orders[choice])
-
-        return self._groups(draw(), tokens)
+        choices = _draws(shares, random)
+        if round_robin:
+            ways = [bitext.direction for bitext in self._bitexts]
+            turns = [
+                _draws(shares * [own == way for own in ways], random) for way in dict.fromkeys(ways)
+            ]
+            choices = map(next, itertools.cycle(turns))
+        return self._groups(((choice, next(orders[choice])) for choice in choices), tokens)
 
     def validation(self, tokens: int) -> list[Pick]:
         """Every pair once, or an even sample where that would be over `_VALIDATION_BATCHES`."""
@@ -51,8 +57,13 @@ class Sampler:
         return [(n, row) for n, b in enumerate(self._bitexts) for row in range(0, len(b), stride)]
 
     def batches(self, picks: Iterable[Pick], tokens: int) -> Iterator[Batch]:
-        for group in self._groups(picks, tokens):
-            yield pack([self._example(*pick) for pick in group])
+        """In a modular model a batch runs through one encoder and one decoder."""
+        apart: dict[Direction | None, list[Pick]] = defaultdict(list)
+        for pick in picks:
+            apart[self._bitexts[pick[0]].direction if self._framing.modular else None].append(pick)
+        for direction, own in apart.items():
+            for group in self._groups(own, tokens):
+                yield pack([self._example(*pick) for pick in group], direction)
 
     def _groups(self, picks: Iterable[Pick], tokens: int) -> Iterator[list[Pick]]:
         """Each ends with the sentence that brings it to `tokens` target tokens."""
@@ -72,9 +83,14 @@ class Sampler:
         return Example(
             source=frame.around(bitext.sources[row]),
             target=[*frame.start, *target],
-            labels=[*[NOTHING] * (len(frame.start) - 1), *target, self._end],
+            labels=[*[NOTHING] * (len(frame.start) - 1), *target, self._framing.end],
             language=self._languages[number],
         )
+
+
+def _draws(weights: NDArray[np.float64], random: np.random.Generator) -> Iterator[int]:
+    while True:
+        yield from random.choice(len(weights), 1024, p=weights / weights.sum()).tolist()
 
 
 def _epochs(size: int, random: np.random.Generator) -> Iterator[int]:

@@ -9,9 +9,10 @@ import io
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import tokenizers
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
@@ -69,6 +70,15 @@ class Tokenizer(ABC):
         """The name of the model's file in a store."""
         digest = hashlib.sha256(self.model + self._table).hexdigest()[:16]
         return f"{digest}.{'spm' if isinstance(self, SentencePiece) else 'json'}"
+
+    @cached_property
+    def rows(self) -> int:
+        """How many a table needs to hold all its pieces."""
+        return max(self.pieces.values()) + 1
+
+    def shifted(self, by: int) -> Self:
+        pieces = {piece: row + by for piece, row in self.pieces.items()}
+        return replace(self, pieces=pieces, unknown=self.unknown + by)
 
     def encode(self, text: str) -> list[int]:
         return self.encode_all([normalize(text)])[0]

@@ -1,11 +1,12 @@
 """The vocabulary: for each language its tokenizers, its tag and the tokens it may be written in.
 
-All languages index the same embedding rows. A language keeps its tokenizers for ever, and a
-later one reuses the rows of identical pieces and puts the rest after the last row.
+A language keeps its tokenizers for ever. In a shared model all languages index the same rows: a
+later one reuses those of identical pieces and puts the rest after the last row. In a modular model
+each has a table of its own.
 """
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from orchestrator.store.records import Record
 Spans = tuple[tuple[int, int], ...]  # a set of rows as ranges, each without its end
 
 _FILE = "vocabulary.json"
+_MARKERS = 3  # the first rows under the default framing
 
 
 def spans_of(rows: Iterable[int]) -> Spans:
@@ -61,7 +63,7 @@ class Vocabulary:
     """The languages of a version, oldest first, and the number of embedding rows they need."""
 
     languages: Mapping[str, Language] = field(default_factory=dict)
-    size: int = 3  # the markers of the default framing
+    size: int = _MARKERS  # in a modular model, of the largest table
     framing: Framing = field(default_factory=Framing)
 
     def __getitem__(self, code: str) -> Language:
@@ -96,6 +98,10 @@ class Vocabulary:
         assert tokenizer, f"{code} is no target language"
         return tokenizer
 
+    def rows_of(self, code: str) -> int:
+        """The size of a language's own table in a modular model."""
+        return (self[code].reader or self.writer(code)).rows
+
     def frame(self, direction: Direction) -> Frame:
         source, target = (() if (tag := self[code].tag) is None else (tag,) for code in direction)
         end, start = (self.framing.end,), (self.framing.start,)
@@ -106,7 +112,7 @@ class Vocabulary:
                 return Frame(source, end, start + target)
             case "codes_last":
                 return Frame((), end + source, start + target)
-            case "marian":
+            case "marian" | "modular":
                 return Frame(target, end, start)
             case "prompt":
                 prompt = self.reader(self.sources[0]).encode(self.framing.prompt_for(direction))
@@ -123,22 +129,18 @@ class Vocabulary:
 
     def grow(self, directions: Sequence[Direction], models: Mapping[str, bytes]) -> "Vocabulary":
         """Make room for `directions`, given a model for each language that is `lacking`."""
-        rows = itertools.count(self.size)
-        known: dict[str, int] = {}
-        for tokenizer in () if self.framing.split else self._tokenizers.values():
-            known |= tokenizer.pieces
-        fresh = {}
-        for model in dict.fromkeys(models.values()):
-            pieces = text_pieces(model)
-            known |= {piece: next(rows) for piece in pieces if piece not in known}
-            fresh[model] = SentencePiece(model, {p: known[p] for p in pieces}, self.framing.unknown)
-
+        fresh = dict(self._number(dict.fromkeys(models.values())))
+        rows = itertools.count(max([self.size, *(tokenizer.rows for tokenizer in fresh.values())]))
         languages = dict(self.languages)
         for code in dict.fromkeys(itertools.chain(*directions)):
             old = new = languages.get(code, Language())
             own = fresh[models[code]] if code in models else old.reader or old.writer
             assert own
-            if old.tag is None and not old.writer and self.framing.scheme != "prompt":
+            if (
+                old.tag is None
+                and not old.writer
+                and self.framing.scheme not in ("prompt", "modular")
+            ):
                 new = replace(new, tag=next(rows))
             if not old.reader and any(way.source == code for way in directions):
                 new = replace(new, reader=own)
@@ -177,12 +179,25 @@ class Vocabulary:
         }
         return Vocabulary({**self.languages, **changed}, stored.size, stored.framing)
 
+    def _number(self, models: Iterable[bytes]) -> Iterator[tuple[bytes, Tokenizer]]:
+        """Give each piece of the new SentencePiece models a row."""
+        rows, known = itertools.count(self.size), dict[str, int]()
+        for tokenizer in () if self.framing.split else self._tokenizers.values():
+            known |= tokenizer.pieces
+        for model in models:
+            if self.framing.modular:
+                rows, known = itertools.count(_MARKERS), {}
+            pieces = text_pieces(model)
+            known |= {piece: next(rows) for piece in pieces if piece not in known}
+            yield model, SentencePiece(model, {p: known[p] for p in pieces}, self.framing.unknown)
+
     def _first_outputs(self, writer: Tokenizer, tag: int | None) -> Spans:
-        """A new tokenizer's pieces are allowed as text uses them, a pretrained one's at once."""
+        """A module or a pretrained tokenizer may write all its pieces, others those of the text."""
         rows = [self.framing.end]
         if self.framing.forces_tag and tag is not None:
             rows.append(tag)
-        if self.framing.scheme != "own" and writer.name in self._tokenizers:
+        is_pretrained = self.framing.scheme != "own" and writer.name in self._tokenizers
+        if is_pretrained or self.framing.modular:
             rows += writer.pieces.values()
         return spans_of(rows)
 

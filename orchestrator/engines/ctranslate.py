@@ -8,7 +8,7 @@ import ctranslate2
 import torch
 
 from orchestrator.engines.ctranslate_spec import assemble
-from orchestrator.models.lineage import View
+from orchestrator.models.view import View
 
 _BATCH_SENTENCES = 64
 

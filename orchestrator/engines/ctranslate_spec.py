@@ -16,7 +16,7 @@ from ctranslate2.specs import (
 from torch import Tensor
 
 from orchestrator.models.architecture import BIAS, HEAD, Architecture
-from orchestrator.models.lineage import View
+from orchestrator.models.view import View
 from orchestrator.models.weights import Weights
 
 _ACTIVATIONS = {

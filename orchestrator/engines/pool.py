@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from orchestrator.engines.ctranslate import CTranslate2Engine
 from orchestrator.engines.ctranslate_spec import is_expressible
-from orchestrator.models.lineage import View
+from orchestrator.models.view import View
 
 EngineName = Literal["ctranslate2", "torch"]
 

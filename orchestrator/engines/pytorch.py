@@ -7,8 +7,8 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
 
-from orchestrator.models.lineage import View
 from orchestrator.models.network import build_network
+from orchestrator.models.view import View
 
 _BATCH_SENTENCES = 32
 

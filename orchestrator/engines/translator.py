@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Literal, NamedTuple, Self
 
@@ -11,8 +11,10 @@ from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.segments import Lookup, Segmenter
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
-from orchestrator.models.lineage import Lineage, View
+from orchestrator.models.lineage import Lineage
+from orchestrator.models.view import View
 from orchestrator.store.models import StoredModel
+from orchestrator.store.records import Assessment, Route
 
 BEAM = 4
 MAX_BEAM = 32
@@ -34,16 +36,29 @@ class Translation(NamedTuple):
 
 @dataclass(frozen=True)
 class Translator:
-    """Translates with one version. `int8` lists the directions that may be quantised."""
+    """Translates with one version. `int8` directions are quantised, `pivoted` ones go via en."""
 
     lineage: Lineage
     pool: EnginePool = field(default_factory=EnginePool)
     int8: Collection[Direction] = ()
+    pivoted: Collection[Direction] = ()
 
     @classmethod
     def of(cls, model: StoredModel, number: int, pool: EnginePool) -> Self:
-        """A stored version, in the precision that the gate scored."""
-        return cls(Lineage.open(model.lineage(number)), pool, model.version(number).assessment.int8)
+        lineage = Lineage.open(model.lineage(number))
+        return cls(lineage, pool).scored_as(model.version(number).assessment)
+
+    def scored_as(self, assessment: Assessment) -> Self:
+        """In the precision and on the routes that the gate judged."""
+        return replace(self, int8=assessment.int8, pivoted=assessment.pivoted)
+
+    def route(self, direction: Direction) -> Route:
+        return "pivot" if direction in self.pivoted else "direct"
+
+    def legs(self, direction: Direction) -> list[View]:
+        """The views that a text passes through, in order."""
+        is_pivoted = direction in self.pivoted
+        return self.lineage.pivot(direction) if is_pivoted else [self.lineage.view(direction)]
 
     def try_out(self) -> None:
         """Load the newest weights and translate with them, which fails if they are unusable."""
@@ -64,20 +79,29 @@ class Translator:
         """Up to `count` translations of each text. All their sentences are decoded together."""
         if not 1 <= beam <= MAX_BEAM:
             raise InputError(f"the beam must be from 1 to {MAX_BEAM}, not {beam}")
-        view = self.lineage.view(direction)
-        reader, writer = (
-            view.vocabulary.reader(direction.source),
-            view.vocabulary.writer(direction.target),
-        )
+        (first, *more), int8 = self.legs(direction), direction in self.int8
+        if not more:
+            return self.translate_leg(first, int8, texts, beam, count)
+        halfway = self.translate_leg(first, int8, texts, beam)
+        english = [Text(h.candidates[0], t.format) for h, t in zip(halfway, texts, strict=True)]
+        results = self.translate_leg(more[0], int8, english, beam, count)
+        return [
+            result._replace(source_tokens=half.source_tokens)
+            for half, result in zip(halfway, results, strict=True)
+        ]
+
+    def translate_leg(
+        self, view: View, int8: bool, texts: Sequence[Text], beam: int = BEAM, count: int = 1
+    ) -> list[Translation]:
+        direction, vocabulary = view.direction, view.vocabulary
+        reader, writer = vocabulary.reader(direction.source), vocabulary.writer(direction.target)
         encode = cache(reader.encode)
-        room = min(
-            MAX_SENTENCE_TOKENS, view.vocabulary.framing.positions - sum(map(len, view.frame))
-        )
+        room = min(MAX_SENTENCE_TOKENS, vocabulary.framing.positions - sum(map(len, view.frame)))
         segmenter = Segmenter(direction, fits=lambda sentence: len(encode(sentence)) <= room)
 
         sentences = [_sentences(text, segmenter) for text in texts]
         sources = {s: view.frame.around(encode(s)) for s in itertools.chain(*sentences)}
-        outputs = self._generate(view, sources, beam, count)
+        outputs = self._generate(view, int8, sources, beam, count)
 
         def ranked(rank: int, sentence: str) -> str:
             return writer.decode(outputs[sentence][: rank + 1][-1])
@@ -96,12 +120,12 @@ class Translator:
         ]
 
     def _generate(
-        self, view: View, sources: dict[str, list[int]], beam: int, count: int
+        self, view: View, int8: bool, sources: dict[str, list[int]], beam: int, count: int
     ) -> dict[str, list[list[int]]]:
         outputs: dict[str, list[list[int]]] = {}
         by_length = sorted(sources, key=lambda sentence: len(sources[sentence]))
         for limit, group in itertools.groupby(by_length, lambda s: _output_limit(view, sources[s])):
-            batch, engine = list(group), self.pool.engine(view, view.direction in self.int8)
+            batch, engine = list(group), self.pool.engine(view, int8)
             generated = engine.generate(view, [sources[s] for s in batch], beam, limit, count)
             outputs.update(zip(batch, generated, strict=True))
         return outputs

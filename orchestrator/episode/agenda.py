@@ -8,6 +8,7 @@ from orchestrator.data.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.episode.recipes import find_version, recipe_of, sources_of
 from orchestrator.errors import InputError
+from orchestrator.languages import canonical
 from orchestrator.plan.schema import Base, Episode, Plan
 from orchestrator.progress import Watcher
 from orchestrator.store.models import StoredModel
@@ -50,6 +51,7 @@ def agenda(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version | Pen
             known = checkpoint.vocabulary
         steps = [step.renamed(known.find) for step in steps]
     _check_directions(steps, known)
+    check_modules(plan)
     reserved = _reserved_by(done, model)
     items: list[Version | Pending] = list(done)
     for said, step in list(zip(plan.steps, steps, strict=True))[len(done) :]:
@@ -82,3 +84,30 @@ def _check_directions(steps: list[Base | Episode], base: Vocabulary) -> None:
                     f"{step.name} scores {unable[0]}, but by then the model cannot {lacks}; "
                     "train that in an episode first"
                 )
+
+
+def check_modules(plan: Plan) -> None:
+    """A modular model's episodes train new modules, and nothing else does."""
+    earlier = plan.base.trained
+    for episode in plan.episodes:
+        if plan.base.modular != (episode.method == "modules"):
+            raise InputError(
+                f"{episode.name}: {episode.method} does not suit this base; "
+                "method: modules goes with architecture: m2, and all others with shared"
+            )
+        encoders, decoders = {way.source for way in earlier}, {way.target for way in earlier}
+        for way in episode.trained if plan.base.modular else ():
+            if way.source in encoders and way.target in decoders:
+                raise InputError(
+                    f"{episode.name} trains {way}, whose modules exist and are frozen; "
+                    "leave it out, or move that text to the base"
+                )
+        for settings in episode.candidates:
+            if (code := settings.get("init_from")) and canonical(
+                str(code)
+            ) not in encoders | decoders:
+                raise InputError(
+                    f"{episode.name}: init_from is {code}, but by then the model has only "
+                    f"{', '.join(sorted(encoders | decoders))}"
+                )
+        earlier = earlier + episode.trained

@@ -13,7 +13,9 @@ from orchestrator.errors import LingraftError
 from orchestrator.methods.division import probe_lesson
 from orchestrator.methods.ground import Ground
 from orchestrator.methods.method import Method
-from orchestrator.models.lineage import Header, save_graft
+from orchestrator.methods.modules import modular_lesson, modular_patch
+from orchestrator.models.graft import Header
+from orchestrator.models.lineage import save_graft
 from orchestrator.models.network import initial_weights
 from orchestrator.models.weights import Weights, save_weights
 from orchestrator.plan.resources import Resources
@@ -118,6 +120,17 @@ class BasePhase(Phase):
 
     def _save(self, folder: Path, ground: Ground, lesson: Lesson, trained: Weights) -> None:
         save_graft(folder, self.header, trained, ground.task.vocabulary, on=ground.parent)
+
+
+class ModularBasePhase(BasePhase):
+    """Trains the modules of every language from a random start."""
+
+    def _lesson(self, ground: Ground) -> Lesson:
+        return modular_lesson(ground, self.header.architecture)
+
+    def _save(self, folder: Path, ground: Ground, lesson: Lesson, trained: Weights) -> None:
+        patch = modular_patch(ground, trained)
+        save_graft(folder, self.header, patch, ground.task.vocabulary, on=ground.parent)
 
 
 class ProbePhase(Phase):

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from orchestrator.data.corpus import Corpus
 from orchestrator.data.formats import Pair
+from orchestrator.data.framing import Framing
 from orchestrator.data.heldout import load_held_out, save_held_out
 from orchestrator.data.tokenizer import train_sentencepiece
 from orchestrator.data.tokens import Bitext, read_tokens, write_tokens
+from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.episode.agenda import Pending
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
@@ -35,7 +37,11 @@ def prepare(
     step, seed = pending.step, pending.plan.seed
     text = {key: [file.sha256 for file in files] for key, files in pending.sources.items()}
     ways = [(c.spec.pair, c.spec.ways, c.spec.columns, c.tallies) for c in pending.corpora]
-    stage = stages.stage("data", parent.key, text, ways, vocabulary_size, seed)
+    selections = [corpus.spec.selection for corpus in pending.corpora]
+    old, modular = parent.vocabulary, pending.plan.base.modular
+    if modular and not parent.grafts:
+        old = Vocabulary(framing=Framing(scheme="modular"))
+    stage = stages.stage("data", parent.key, text, ways, selections, vocabulary_size, modular, seed)
     if stage.exists():
         return stage
 
@@ -43,12 +49,12 @@ def prepare(
     corpora = [corpus for corpus in pending.corpora if corpus.spec.train]
     total = sum(corpus.tallies["train"].kept for corpus in corpora)
     watch(Progress(task, note="training SentencePiece"))
-    lacking, models = parent.vocabulary.lacking(step.trained), dict[str, bytes]()
-    # The base's languages share one model; each later language has its own.
-    for codes in [[code] for code in lacking] if parent.grafts else [lacking]:
+    lacking, models = old.lacking(step.trained), dict[str, bytes]()
+    # The languages of a shared base have one model; every other language has its own.
+    for codes in [[code] for code in lacking] if parent.grafts or modular else [lacking]:
         sentences = list(dict.fromkeys(_sample(corpora, codes, seed)))
         models |= dict.fromkeys(codes, train_sentencepiece(sentences, vocabulary_size))
-    vocabulary = parent.vocabulary.grow(step.trained, models)
+    vocabulary = old.grow(step.trained, models)
 
     counter, fitted, unknown = itertools.count(1), 0, dict[str, float]()
 
@@ -75,7 +81,8 @@ def prepare(
         vocabulary.save(draft, parent.vocabulary)
         save_held_out(pending.corpora, draft)
         _Index(corpora=[(c.spec.pair, c.spec.ways) for c in corpora]).write(draft / _INDEX_FILE)
-    note = f"{vocabulary.size - parent.vocabulary.size:,} new rows"
+    rows = sum(map(vocabulary.rows_of, lacking)) if modular else vocabulary.size - old.size
+    note = f"{rows:,} new rows"
     note += f"; {total - fitted:,} pairs are too long for the model" if fitted < total else ""
     for code, share in unknown.items():
         note += f"; warning: {share:.1%} of the {code} tokens are <unk> to the checkpoint"

@@ -58,6 +58,8 @@ def recipe_of(plan: Plan, step: Base | Episode) -> str:
         [spec.pair, spec.ways, spec.columns, [s for s in SPLITS if getattr(spec, s)]]
         for spec in step.corpora
     ]
+    if any(selections := [spec.selection for spec in step.corpora]):
+        said["selections"] = selections
     said["training"] = step.training.given()
     if (int8_loss := plan.int8_loss(step.name)) is not None:
         said["max_int8_loss"] = int8_loss

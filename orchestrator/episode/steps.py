@@ -6,16 +6,22 @@ from functools import partial
 
 from orchestrator.data.heldout import HELD_OUT_FILE, save_held_out
 from orchestrator.episode.agenda import Pending
-from orchestrator.episode.phases import CURVE_FILE, BasePhase, ProbePhase, course_of
+from orchestrator.episode.phases import (
+    CURVE_FILE,
+    BasePhase,
+    ModularBasePhase,
+    ProbePhase,
+    course_of,
+)
 from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import Runner
 from orchestrator.episode.search import Search
 from orchestrator.episode.workspace import Workspace
 from orchestrator.methods.catalogue import METHODS
 from orchestrator.models.architecture import Architecture
-from orchestrator.models.lineage import Header, Lineage, save_graft
+from orchestrator.models.graft import Header
+from orchestrator.models.lineage import Lineage, save_graft
 from orchestrator.plan.schema import Base, Episode
-from orchestrator.plan.settings import nearest_preset
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Point, Settings, Trial, Version
@@ -90,22 +96,24 @@ def _import_base(pending: Pending, base: Base, model: StoredModel, watch: Watche
 
 
 def _train_base(pending: Pending, base: Base, model: StoredModel, runner: Runner) -> _Result:
-    preset = nearest_preset(base.size)
-    size = base.vocabulary_size or preset.vocabulary_size
+    size = base.pieces
     data = prepare(pending, Lineage(), size, model.stages, runner.watch)
-    phase = BasePhase(
+    phase = (ModularBasePhase if base.modular else BasePhase)(
         title="base: training",
         workspace=Workspace(model, None, data),
         header=Header(
-            architecture=Architecture.of(base.size), trained=base.trained, retention="exact"
+            architecture=Architecture.of(base.size, base.spread),
+            trained=base.trained,
+            retention="exact",
         ),
-        settings=preset.base.override(base.training.given()),
+        settings=base.settings,
         seed=pending.plan.seed,
         resources=pending.plan.resources,
     )
     if not phase.output.exists():
         runner.train(phase)
-    settings = base.size.model_dump() | {"vocabulary_size": size} | phase.settings.model_dump()
+    settings: Settings = {"architecture": base.architecture, "vocabulary_size": size}
+    settings |= base.size.model_dump() | phase.settings.model_dump()
     curves, seconds = {"train": phase.curve}, course_of(phase.output).seconds
     return _Result(phase.output, phase.workspace, "base", settings, curves, seconds=seconds)
 
@@ -163,11 +171,14 @@ def _new_pieces(pending: Pending) -> int:
     if base.pretrained:
         pairs = sum(corpus.tallies["train"].kept for corpus in pending.corpora if corpus.spec.train)
         return min(32_000, max(1000, pairs // 10))
-    return (base.vocabulary_size or nearest_preset(base.size).vocabulary_size) // 2
+    return base.pieces if base.modular else base.pieces // 2
 
 
 def _assess(result: _Result, int8_loss: float | None, name: str, watch: Watcher) -> Assessment:
-    judge = result.workspace.assessor(result.graft)
+    workspace = result.workspace
+    parent = workspace.model.ancestry(workspace.parent_number)[-1:]
+    settled = {way for version in parent for way in version.assessment.scores["valid"]}
+    judge = workspace.assessor(result.graft).routed(settled, f"{name}: zero-shot", watch)
     if int8_loss is not None:
         judge = judge.quantised(int8_loss, f"{name}: int8", watch)
     return judge.assess(f"{name}: scoring", watch)

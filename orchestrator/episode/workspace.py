@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.data.heldout import HELD_OUT_FILE, load_held_out
+from orchestrator.engines.pool import EnginePool
+from orchestrator.engines.translator import Translator
 from orchestrator.episode.prepare import load_task
 from orchestrator.errors import LingraftError
 from orchestrator.evaluation.assessor import Assessor
@@ -38,11 +40,10 @@ class Workspace:
     def ground(self, seed: int) -> Ground:
         parent = self.parent()
         task = load_task(self.data.folder(), parent)
-        trained = {bitext.direction for bitext in task.train}
         old_text = {
             way: pairs
-            for way, pairs in load_held_out(g.folder for g in parent.grafts)["valid"].items()
-            if parent.vocabulary.covers(way) and way not in trained
+            for way, pairs in load_held_out(parent.folders)["valid"].items()
+            if parent.vocabulary.covers(way) and way not in task.directions
         }
         return Ground(parent, task, old_text, seed)
 
@@ -50,11 +51,16 @@ class Workspace:
         """Measures `graft` on the held-out text of its ancestors and of its own data stage."""
         parent = self.parent()
         candidate = parent.plus(graft.folder())
-        held_out = load_held_out([*(g.folder for g in parent.grafts), self.data.folder()])
+        held_out = load_held_out([*parent.folders, self.data.folder()])
         possible = {
             split: {way: pairs for way, pairs in sets.items() if candidate.vocabulary.covers(way)}
             for split, sets in held_out.items()
         }
-        ancestors = self.model.ancestry(self.parent_number)
-        parent_int8 = ancestors[-1].assessment.int8 if ancestors else []
-        return Assessor(parent, candidate, possible, self.model.stages, parent_int8)
+        pool = EnginePool(memory=0)
+        before = Translator(parent, pool)
+        if self.parent_number:
+            before = before.scored_as(self.model.version(self.parent_number).assessment)
+        after = Translator(
+            candidate, pool, pivoted=[w for w in before.pivoted if candidate.pivot(w)]
+        )
+        return Assessor(before, after, possible, self.model.stages)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from orchestrator.engines.translator import BEAM
 from orchestrator.languages import english_name, primary
-from orchestrator.models.lineage import View
+from orchestrator.models.view import View
 from orchestrator.store.models import StoredModel
 
 _TRANSFORMERS = """\
@@ -77,8 +77,8 @@ def model_card(
     scores = [
         f"- {split}, {score.sentences} sentences, beam {BEAM}: BLEU {score.bleu:.1f} "
         f"(`{score.bleu_signature}`), chrF {score.chrf:.1f}"
-        for split, by_direction in assessment.scores.items()
-        if (score := by_direction.get(str(direction)))
+        for split in assessment.scores
+        if (score := assessment.direct(split).get(str(direction)))
     ]
     pretrained = model.ancestry(number)[0].settings.get("pretrained")
     return _CARD.format(

@@ -14,7 +14,8 @@ from orchestrator.errors import InputError
 from orchestrator.export.card import model_card
 from orchestrator.export.tokenizer import ExportedVocabulary
 from orchestrator.models.architecture import BIAS
-from orchestrator.models.lineage import Lineage, View
+from orchestrator.models.lineage import Lineage
+from orchestrator.models.view import View
 from orchestrator.models.weights import save_weights
 from orchestrator.store.files import building
 from orchestrator.store.models import StoredModel
@@ -27,7 +28,7 @@ def export(
 ) -> list[str]:
     """Write a direction into a new or empty folder.
 
-    Returns the validation sentences that the exported tokenizer splits differently, if any.
+    Returns warnings about the ways in which the export differs from what is served.
     """
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder; name a new one")
@@ -49,13 +50,24 @@ def export(
         (draft / "README.md").write_text(card, encoding="utf-8")
 
     reader = view.vocabulary.reader(view.direction.source)
-    pairs = load_held_out(graft.folder for graft in lineage.grafts)["valid"].get(view.direction, [])
-    return [
+    pairs = load_held_out(lineage.folders)["valid"].get(view.direction, [])
+    differing = [
         text
         for text, _ in pairs
         if vocabulary.tokenizer.encode(text, add_special_tokens=False).ids
         != [row + vocabulary.offset for row in reader.encode(text)]
     ]
+    warnings = [
+        f"the exported tokenizer splits {len(differing)} validation sentences differently, "
+        f"such as: {first}"
+        for first in differing[:1]
+    ]
+    if view.direction in model.version(number).assessment.pivoted:
+        warnings.append(
+            f"{view.direction} is served through English, which scores better than the direct "
+            "model in this folder; to do likewise, export both legs"
+        )
+    return warnings
 
 
 def _transformers(view: View, vocabulary: ExportedVocabulary, folder: Path) -> None:

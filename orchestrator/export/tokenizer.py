@@ -14,7 +14,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 from orchestrator.data.text import SPACES
 from orchestrator.data.tokenizer import UNREACHABLE, SentencePiece
-from orchestrator.models.lineage import View
+from orchestrator.models.view import View
 
 Spec = dict[str, Any]
 

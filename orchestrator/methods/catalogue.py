@@ -12,6 +12,7 @@ from orchestrator.methods.l2 import L2
 from orchestrator.methods.lfr import Lfr
 from orchestrator.methods.lora import Lora
 from orchestrator.methods.method import Method
+from orchestrator.methods.modules import Modules
 from orchestrator.methods.pte import Pte
 from orchestrator.methods.replay import Replay
 from orchestrator.methods.scratch import Scratch
@@ -36,4 +37,5 @@ METHODS: dict[str, type[Method]] = {
     "l2": L2,
     "ewc": Ewc,
     "lfr": Lfr,
+    "modules": Modules,
 }

@@ -40,7 +40,7 @@ class Lfr(Finetune):
         rule = Push(entries(ground.old, ground.everything), self.knobs.strength or 0)
         search = Lesson(ground.old, ground.everything, rule, loss=partial(Divergence, ground))
         learner = Learner(ground.architecture, search, ground.old_task, settings, resources, ALONE)
-        batches = learner.sampler.steps(settings.batch_tokens, settings.temperature, ground.seed)
+        batches = learner.steps(ground.seed)
         torch.manual_seed(ground.seed)
         for step, picks in enumerate(itertools.islice(batches, steps), start=1):
             learner.step(picks, step)

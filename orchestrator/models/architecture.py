@@ -8,6 +8,7 @@ from orchestrator.store.records import Record
 
 Family = Literal["m2m_100", "mbart", "marian", "t5"]  # transformers' model types; NLLB is m2m_100
 
+SHARED = "model.shared.weight"  # the one table of a base that Lingraft trains
 HEAD = "lm_head.weight"
 BIAS = "final_logits_bias"  # kept as a column, so that it has a row per token like the others
 
@@ -22,9 +23,9 @@ class Architecture(Record):
     pretrained: bool
 
     @classmethod
-    def of(cls, size: Dimensions) -> "Architecture":
+    def of(cls, size: Dimensions, init_std: float = 0.02) -> "Architecture":
         """Lingraft's own: a pre-norm Transformer with one embedding matrix, as M2M-100 is."""
-        framing, shared = Framing(), "model.shared.weight"
+        framing = Framing()
         config = {
             "d_model": size.width,
             "encoder_layers": size.encoder_layers,
@@ -35,6 +36,7 @@ class Architecture(Record):
             "decoder_ffn_dim": size.feed_forward,
             "activation_function": "relu",
             "scale_embedding": True,
+            "init_std": init_std,
             "max_position_embeddings": framing.positions,
             "pad_token_id": framing.pad,
             "bos_token_id": framing.end,
@@ -45,8 +47,8 @@ class Architecture(Record):
         return cls(
             family="m2m_100",
             config=config,
-            aliases=dict.fromkeys(tied, shared),
-            tables=[shared],
+            aliases=dict.fromkeys(tied, SHARED),
+            tables=[SHARED],
             pretrained=False,
         )
 

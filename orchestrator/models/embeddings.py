@@ -24,11 +24,23 @@ def extend_tables(tables: Weights, size: int, bitexts: Sequence[Bitext], seed: i
     known = len(next(iter(tables.values())))
     if known == size:
         return tables
-    dice = (
-        _association(bitexts, known, size) if bitexts else sparse.csr_array((size - known, known))
-    )
+    dice = sparse.csr_array((size - known, known))
+    if bitexts:
+        sides = [(_presence(b.sources, size), _presence(b.targets, size)) for b in bitexts]
+        sides = [turned for pair in sides for turned in (pair, pair[::-1])]
+        dice = _association([(here[:, known:], there[:, :known]) for here, there in sides])
     generator = torch.Generator().manual_seed(seed)
     return {name: _extend(table, dice, generator) for name, table in tables.items()}
+
+
+def table_after(
+    model: Tensor, rows: int, sides: Sequence[tuple[Sentences, Sentences]], seed: int
+) -> Tensor:
+    """A table of its own for a language, from its sentences beside those of the `model` table's."""
+    dice = sparse.csr_array((rows, len(model)))
+    if sides:
+        dice = _association([(_presence(a, rows), _presence(b, len(model))) for a, b in sides])
+    return _extend(model, dice, torch.Generator().manual_seed(seed))[len(model) :]
 
 
 def _extend(table: Tensor, dice: sparse.csr_array, generator: torch.Generator) -> Tensor:
@@ -42,11 +54,9 @@ def _extend(table: Tensor, dice: sparse.csr_array, generator: torch.Generator) -
     return torch.cat([table, rows])
 
 
-def _association(bitexts: Sequence[Bitext], known: int, size: int) -> sparse.csr_array:
+def _association(sides: Sequence[tuple[sparse.csr_array, sparse.csr_array]]) -> sparse.csr_array:
     """Dice's coefficient between each new piece and each known piece on the other side."""
-    sides = [(_presence(b.sources, size), _presence(b.targets, size)) for b in bitexts]
-    here = sparse.vstack([side for pair in sides for side in pair], format="csr")[:, known:]
-    there = sparse.vstack([side for pair in sides for side in pair[::-1]], format="csr")[:, :known]
+    here, there = (sparse.vstack(side, format="csr") for side in zip(*sides, strict=True))
     together = (here.T @ there).tocoo()
     together.data = 2 * together.data / (here.sum(0)[together.row] + there.sum(0)[together.col])
     return together.tocsr()

@@ -5,46 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from safetensors.torch import load_file
-
-from orchestrator.data.framing import Frame
-from orchestrator.data.vocabulary import Language, Vocabulary
+from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 from orchestrator.models.architecture import Architecture
-from orchestrator.models.patch import Patch, load_masks
+from orchestrator.models.graft import WEIGHTS_FILE, Graft, Header, weights_of
+from orchestrator.models.patch import Patch
+from orchestrator.models.view import ModularView, View
 from orchestrator.models.weights import Weights, save_weights
-from orchestrator.plan.methods import Retention
 from orchestrator.store.files import checksums, fingerprint
-from orchestrator.store.records import Record
 
 _HEADER_FILE = "graft.json"
-_WEIGHTS_FILE = "weights.safetensors"
-
-
-class Header(Record):
-    """What a graft is for."""
-
-    architecture: Architecture
-    trained: list[Direction]
-    retention: Retention | None  # None moves every direction to this graft's weights
-    passed_on: bool = True  # if not, later grafts get its new rows and nothing else
-    adapters: bool = False
-    digest: str = ""  # of the graft's weights, vocabulary and architecture
-
-    @property
-    def stands_alone(self) -> bool:
-        """Whether it runs on none of the weights that later grafts may prune."""
-        return not (self.passed_on or self.adapters)
-
-
-@dataclass(frozen=True)
-class Graft:
-    """One folder of a lineage: the base's weights, or an episode's patch."""
-
-    folder: Path
-    header: Header
-    vocabulary: Vocabulary
 
 
 def save_graft(
@@ -54,52 +25,10 @@ def save_graft(
     if isinstance(content, Patch):
         content.save(folder)
     else:
-        save_weights(content, folder / _WEIGHTS_FILE)
+        save_weights(content, folder / WEIGHTS_FILE)
     vocabulary.save(folder, on.vocabulary)
     digest = fingerprint(checksums(folder), header.architecture)
     header.changed(digest=digest).write(folder / _HEADER_FILE)
-
-
-@dataclass(frozen=True)
-class View:
-    """All that translating one direction needs."""
-
-    direction: Direction
-    grafts: tuple[Graft, ...]  # up to the one whose weights the direction uses
-    pruned_by: tuple[Graft, ...]  # later grafts that took weights away from it
-
-    @property
-    def architecture(self) -> Architecture:
-        return self.grafts[0].header.architecture
-
-    @property
-    def vocabulary(self) -> Vocabulary:
-        return self.grafts[-1].vocabulary
-
-    @property
-    def has_adapters(self) -> bool:
-        return self.grafts[-1].header.adapters
-
-    @property
-    def target(self) -> Language:
-        return self.vocabulary[self.direction.target]
-
-    @cached_property
-    def frame(self) -> Frame:
-        return self.vocabulary.frame(self.direction)
-
-    @cached_property
-    def key(self) -> str:
-        """Names the weights and the output layer, which many directions may share."""
-        digests = [[g.header.digest for g in part] for part in (self.grafts, self.pruned_by)]
-        return fingerprint(digests, self.target.spans, self.frame.start[0])
-
-    def weights(self) -> Weights:
-        weights = _weights_of(self.grafts, own=self.grafts[-1])
-        for graft in self.pruned_by:
-            for name, mask in load_masks(graft.folder).items():
-                weights[name] = weights[name].masked_fill(mask, 0)
-        return weights
 
 
 @dataclass(frozen=True)
@@ -132,13 +61,17 @@ class Lineage:
         return list(self.vocabulary.languages)
 
     @property
+    def folders(self) -> list[Path]:
+        return [graft.folder for graft in self.grafts]
+
+    @property
     def key(self) -> str:
         """Identifies the newest weights and vocabulary, wherever they are stored."""
         return fingerprint([graft.header.digest for graft in self.grafts])
 
     def weights(self) -> Weights:
         """Those from which the next episode starts."""
-        return _weights_of(self.grafts, own=None)
+        return weights_of(self.grafts, own=None)
 
     def direction(self, source: str, target: str) -> Direction:
         """The direction that a user means, if the model has it."""
@@ -155,8 +88,29 @@ class Lineage:
 
     def view(self, direction: Direction) -> View:
         """The last graft that trained or moved the direction, or that of its newer language."""
+        return self._view(direction, len(self.grafts))
+
+    def pivot(self, direction: Direction) -> list[View]:
+        """The two legs through English, for a zero-shot direction that can take them; else none.
+
+        They are as old as the direction's own view, so they too change only if that does.
+        """
+        grafts = self.view(direction).grafts
+        english, base = grafts[-1].vocabulary.find("en"), grafts[0]
+        is_known = any(direction in graft.header.trained for graft in grafts) or (
+            base.header.architecture.pretrained and base.vocabulary.covers(direction)
+        )
+        if is_known or english is None or english in direction:
+            return []
+        legs = [Direction(direction.source, english), Direction(english, direction.target)]
+        is_open = all(map(grafts[-1].vocabulary.covers, legs))
+        return [self._view(leg, len(grafts)) for leg in legs] if is_open else []
+
+    def _view(self, direction: Direction, newest: int) -> View:
         able = [
-            (n, g.header) for n, g in enumerate(self.grafts, 1) if g.vocabulary.covers(direction)
+            (n, graft.header)
+            for n, graft in enumerate(self.grafts[:newest], 1)
+            if graft.vocabulary.covers(direction)
         ]
         depth = max(
             (n for n, header in able if direction in header.trained or not header.retention),
@@ -164,19 +118,17 @@ class Lineage:
         )
         later = () if self.grafts[depth - 1].header.stands_alone else self.grafts[depth:]
         pruned_by = tuple(graft for graft in later if graft.header.retention == "pruned")
-        return View(direction, self.grafts[:depth], pruned_by)
+        kind = ModularView if self.vocabulary.framing.modular else View
+        view = kind(direction, self.grafts[:depth], pruned_by)
+        return self._views.setdefault((direction, depth), view)
+
+    @cached_property
+    def _views(self) -> dict[tuple[Direction, int], View]:
+        """Each is kept for the sake of what it has cached."""
+        return {}
 
     def _among(self, code: str, word: str, able: list[str]) -> str:
         if (name := self.vocabulary.find(code)) is None or name not in able:
             listed = ", ".join(able)
             raise InputError(f"the model does not translate {word} {code!r}, only {word} {listed}")
         return name
-
-
-def _weights_of(grafts: Sequence[Graft], own: Graft | None) -> Weights:
-    weights = load_file(grafts[0].folder / _WEIGHTS_FILE)
-    for graft in grafts[1:]:
-        patch = Patch.load(graft.folder)
-        counts = graft.header.passed_on or graft is own
-        weights = (patch if counts else Patch(rows=patch.rows)).apply(weights)
-    return weights

@@ -42,10 +42,13 @@ def build_network(
     return nn.Module.to(network, device)
 
 
-def decoder_states(network: Network, batch: Batch) -> Tensor:
-    """The input of the output layer for packed rows, as if each sentence had been alone."""
+def decoder_states(network: Network, batch: Batch, reader: Network | None = None) -> Tensor:
+    """The input of the output layer for packed rows, as if each sentence had been alone.
+
+    With a `reader`, its encoder takes the place of the network's own.
+    """
     source, target = batch.source, batch.target
-    encoder, decoder = network.get_encoder(), network.get_decoder()
+    encoder, decoder = (reader or network).get_encoder(), network.get_decoder()
 
     def bias(queries: Side, keys: Side, causal: bool = False) -> Tensor:
         visible = queries.sentences[:, None, :, None] == keys.sentences[:, None, None, :]

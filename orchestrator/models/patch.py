@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from orchestrator.models.changes import Change, load_changes, save_changes
+from orchestrator.models.modules import Module
 from orchestrator.models.weights import Masks, Weights, save_weights
 
 MASK_FILE = "mask.safetensors"
@@ -25,6 +26,7 @@ class Patch:
     values: Weights = field(default_factory=dict)  # flat, in row-major order of the mask
     rows: Weights = field(default_factory=dict)  # to go below each of the parent's token tables
     changes: dict[str, Change] = field(default_factory=dict)  # made after the rows are added
+    modules: dict[Module, Weights] = field(default_factory=dict)  # views load these one by one
 
     @classmethod
     def take(cls, weights: Weights, masks: Masks, old_rows: Mapping[str, int]) -> "Patch":
@@ -48,6 +50,8 @@ class Patch:
         save_weights(packed | shapes, folder / MASK_FILE)
         if self.changes:
             save_changes(self.changes, folder / _CHANGES_FILE)
+        for module, weights in self.modules.items():
+            save_weights(weights, folder / module.file)
 
     @classmethod
     def load(cls, folder: Path) -> "Patch":

@@ -1,13 +1,13 @@
 """A corpus as a plan describes it."""
 
-from collections.abc import Callable
-from typing import Annotated, Self
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction, canonical
-from orchestrator.plan.settings import Section
+from orchestrator.plan.settings import Count, Section
 
 SPLITS = ("train", "valid", "test")
 
@@ -33,6 +33,8 @@ class CorpusSpec(Section):
     test: Location | None = None
     directions: Annotated[list[str], Field(min_length=1)] | None = None
     columns: tuple[str, str] | None = None  # of a table, in the order of `languages`
+    part: tuple[Count, Count] | None = None  # [2, 3]: of every three training lines, the second
+    max_pairs: Count | None = None  # to train on
 
     _pair: Direction | None = PrivateAttr(None)
 
@@ -52,6 +54,15 @@ class CorpusSpec(Section):
             or any(_loose("-".join(s[::order])) in map(_loose, self.directions) for s in spellings)
         ]
 
+    @property
+    def selection(self) -> dict[str, Any]:
+        """The keys that narrow the training text, as far as they are set."""
+        return self.model_dump(include={"part", "max_pairs"}, exclude_none=True)
+
+    def narrowed(self, way: Direction) -> Self:
+        """This corpus for one of its directions."""
+        return self.model_copy(update={"directions": [str(way)]})
+
     def renamed(self, find: Callable[[str], str | None]) -> Self:
         """This corpus under the names that a pretrained model has for its languages."""
         copy = self.model_copy()
@@ -70,7 +81,36 @@ class CorpusSpec(Section):
             raise ValueError("train is also named as valid or test; leave valid out to hold it out")
         if self.directions and len(self.ways) != len(set(self.directions)):
             raise ValueError(f"directions can only be {self.pair} and {self.pair.reverse}")
+        if self.selection and not self.train:
+            raise ValueError(
+                f"{' and '.join(self.selection)} can only narrow train, which is absent"
+            )
+        if self.part and self.part[0] > self.part[1]:
+            raise ValueError("write part as [which, of how many], such as [2, 3]")
         return self
+
+
+def non_sharing(corpora: Sequence[CorpusSpec]) -> list[CorpusSpec]:
+    """Parts of a multi-parallel text, such that no language gets a line twice (Lyu et al. 2020).
+
+    Pairs that play in the same round of a round-robin tournament have no language in common, so
+    they may have the same part.
+    """
+    pairs = [corpus.pair for corpus in corpora if corpus.train]
+    seats = list(dict.fromkeys(code for pair in pairs for code in pair))
+    rounds = len(seats) - 1 + len(seats) % 2
+
+    def round_of(pair: Direction) -> int:
+        first, second = sorted(map(seats.index, pair))
+        return (first + (first if second == rounds else second)) % rounds
+
+    used = list(dict.fromkeys(map(round_of, pairs)))
+    return [
+        corpus.model_copy(update={"part": (used.index(round_of(corpus.pair)) + 1, len(used))})
+        if corpus.train and not corpus.part
+        else corpus
+        for corpus in corpora
+    ]
 
 
 def _loose(direction: str) -> str:

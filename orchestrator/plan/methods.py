@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
+from orchestrator.plan.corpora import LanguageCode
 from orchestrator.plan.settings import Count, Percent, Section
 
 Retention = Literal["exact", "pruned"]
@@ -24,6 +25,7 @@ class Knobs(Section):
     bits: Annotated[int, Field(ge=1, le=8)] = 2
     strength: Annotated[float, Field(ge=0)] | None = None
     pseudo_sentences: Count = 20_000
+    init_from: LanguageCode | None = None
 
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> Self:
@@ -66,4 +68,5 @@ TRAITS = {
     "l2": Traits(("strength",), (), dense=True, strength=0.1),
     "ewc": Traits(("strength",), (), dense=True, strength=0.1),
     "lfr": Traits(("strength",), (), dense=True, strength=1.0),
+    "modules": Traits(("init_from",), ("exact",), dense=True),
 }

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from orchestrator.languages import Direction
-from orchestrator.plan.corpora import CorpusSpec, Location
+from orchestrator.plan.corpora import CorpusSpec, Location, non_sharing
 from orchestrator.plan.methods import TRAITS, Knobs, Retention, Traits
 from orchestrator.plan.resources import Resources, Serve
 from orchestrator.plan.settings import (
@@ -44,6 +44,7 @@ Setting = float | int | str
 class Step(Section):
     """What the base and an episode have in common: each makes one version."""
 
+    non_sharing: bool = False
     corpora: list[CorpusSpec]
     vocabulary_size: Count | None = None
     training: Training = Training()
@@ -62,6 +63,11 @@ class Step(Section):
     def renamed(self, find: Callable[[str], str | None]) -> Self:
         return self.model_copy(update={"corpora": [c.renamed(find) for c in self.corpora]})
 
+    @field_validator("corpora")
+    @classmethod
+    def _divide(cls, corpora: list[CorpusSpec], info: ValidationInfo) -> list[CorpusSpec]:
+        return non_sharing(corpora) if info.data.get("non_sharing") else corpora
+
 
 class Base(Step):
     """The first version: a pretrained checkpoint, or trained from parallel text."""
@@ -70,12 +76,37 @@ class Base(Step):
     pretrained: Location | None = None
     revision: str | None = None
     prompt: str | None = None
-    architecture: Literal["shared"] = "shared"
+    architecture: Literal["shared", "m2"] = "shared"
     size: Dimensions = Dimensions()
+    init_std: Annotated[float, Field(gt=0)] | None = None
 
     @property
     def name(self) -> str:
         return "base"
+
+    @property
+    def modular(self) -> bool:
+        return self.architecture == "m2"
+
+    @property
+    def pieces(self) -> int:
+        """The size of the joint vocabulary or, in a modular base, of each language's."""
+        usual = nearest_preset(self.size).vocabulary_size
+        return self.vocabulary_size or (usual // 2 if self.modular else usual)
+
+    @property
+    def spread(self) -> float:
+        """Of the first weights. From small ones, modules take long to start hearing each other."""
+        return self.init_std or (self.size.width**-0.5 if self.modular else 0.02)
+
+    @property
+    def settings(self) -> Training:
+        return nearest_preset(self.size).base.override(self._sampling, self.training.given())
+
+    @property
+    def _sampling(self) -> dict[str, Any]:
+        """Up-sampling harms a modular model, whose modules then converge at different times."""
+        return {"temperature": 1} if self.modular else {}
 
     def settings_for(self, episode: "Episode") -> tuple[Training, Training]:
         """Those of an episode's probe and of its own phase, with this base's defaults."""
@@ -86,7 +117,7 @@ class Base(Step):
             else (preset.probe, preset.masked)
         )
         rate = {"learning_rate": probe.learning_rate} if episode.traits.dense else {}
-        given = episode.training.given()
+        given = self._sampling | episode.training.given()
         return probe.override(given, episode.probe.given()), own.override(rate, given)
 
     def local_checkpoint(self, folder: Path) -> Path | None:
@@ -102,7 +133,9 @@ class Base(Step):
             raise ValueError("a pretrained base is not trained; move train into an episode")
         if not (self.pretrained or self.trained):
             raise ValueError("no corpus has a train path, and pretrained is not given")
-        own, imported = {"size", "training", "vocabulary_size"}, {"revision", "prompt"}
+        if self.pretrained and self.modular:
+            raise ValueError("a pretrained checkpoint is a shared model; remove architecture")
+        own, imported = {"size", "init_std", "training", "vocabulary_size"}, {"revision", "prompt"}
         if stray := sorted(self.model_fields_set & (own if self.pretrained else imported)):
             raise ValueError(
                 f"{stray[0]} goes {'without' if self.pretrained else 'with'} pretrained"
@@ -242,6 +275,13 @@ class Plan(Section):
         place = [step.name for step in self.steps].index(name)
         stated = [step.precision for step in self.steps[: place + 1] if step.precision]
         return self.gate.max_int8_loss if stated[-1:] == ["int8"] else None
+
+    @field_validator("episodes", mode="before")
+    @classmethod
+    def _default_to_modules(cls, episodes: Any, info: ValidationInfo) -> Any:
+        if "base" in info.data and info.data["base"].modular and isinstance(episodes, list):
+            return [{"method": "modules"} | e if isinstance(e, dict) else e for e in episodes]
+        return episodes
 
     @model_validator(mode="after")
     def _names_differ(self, info: ValidationInfo) -> Self:

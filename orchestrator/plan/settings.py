@@ -43,6 +43,7 @@ class Training(Section):
     schedule: Literal["linear", "inverse_sqrt"] = "linear"
     label_smoothing: Share = 0.1
     dropout: Share = 0.0
+    sampling: Literal["proportional", "round_robin"] = "proportional"
     temperature: Annotated[float, Field(gt=0)] = 5.0
     validate_every: Count | None = None
     patience: Count = 10

@@ -38,6 +38,7 @@ def _entry(model: StoredModel, version: Version) -> dict[str, Any]:
         "version": version,
         "trained": list(map(str, version.trained)),
         "int8": list(map(str, version.assessment.int8)),
+        "pivoted": list(map(str, version.assessment.pivoted)),
         "samples": [
             sample for sample in version.assessment.samples if sample.direction not in unchanged
         ],

@@ -10,6 +10,8 @@ from pydantic_core import from_json
 from starlette.datastructures import ImmutableMultiDict
 from starlette.types import Message
 
+from orchestrator.store.records import Route
+
 MAX_BYTES = 1_000_000
 MAX_TEXTS = 256
 MAX_CHARACTERS = 50_000
@@ -48,6 +50,7 @@ class Translated(_Answer):
     translated_text: str | list[str]
     detected_language: Detection | list[Detection] | None = None
     alternatives: list[str] | list[list[str]] | None = None
+    route: Route | list[Route] = Field(description="pivot, if the text went through English.")
     model: str
     version: int
 

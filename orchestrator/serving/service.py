@@ -6,7 +6,7 @@ from starlette.concurrency import run_in_threadpool
 
 from orchestrator.engines.markup import visible_text
 from orchestrator.engines.translator import BEAM, Text, Translation
-from orchestrator.languages import english_name
+from orchestrator.languages import Direction, english_name
 from orchestrator.serving.batcher import Batcher
 from orchestrator.serving.live import LiveModel, Served
 from orchestrator.serving.metrics import Usage
@@ -56,6 +56,7 @@ class Service:
             "translated_text": [result.candidates[0] for result in results],
             "alternatives": [r.candidates[1:] for r in results] if request.alternatives else None,
             "detected_language": detections,
+            "route": [served.translator.route(Direction(source, target)) for source in sources],
         }
         shaped = {
             key: values[0] if values and isinstance(request.q, str) else values

@@ -17,6 +17,7 @@ FORMAT = 1
 Settings = dict[str, int | float | str | None]
 # SHA-256 by relative path. No part starts with a dot, so none leads out of its folder.
 Checksums = dict[Annotated[str, Field(pattern=r"^[^./][^/]*(/[^./][^/]*)*$")], str]
+Route = Literal["direct", "pivot"]  # the pivot is English
 Outcome = Literal["chosen", "finished", "stopped", "forgets", "diverged"]
 
 
@@ -106,12 +107,22 @@ class Sample(Record):
 
 
 class Assessment(Record):
-    """Everything measured on a version. The gate reads `scores["valid"]` and `forgetting`."""
+    """Everything measured on a version. The gate reads `scores["valid"]` and `forgetting`.
+
+    Those are of each direction as it is served; `routes` has both ways for zero-shot ones.
+    """
 
     scores: dict[str, dict[str, Score]]
     forgetting: dict[str, Forgetting]
     samples: list[Sample]
     int8: list[Direction] = []  # the directions that were scored, and are served, quantised
+    pivoted: list[Direction] = []  # and those that go through English
+    routes: dict[str, dict[str, dict[Route, Score]]] = {}  # by split, then by direction
+
+    def direct(self, split: str) -> dict[str, Score]:
+        """The scores as they would be if no direction went through English."""
+        both = self.routes.get(split, {})
+        return self.scores[split] | {way: routes["direct"] for way, routes in both.items()}
 
 
 class Trial(Record):

@@ -107,6 +107,11 @@ def _version_metrics(version: Version) -> Iterator[Measure]:
         for direction, score in scores.items():
             for metric in ("bleu", "chrf", "off_target"):
                 yield f"{split}/{metric}/{direction}", getattr(score, metric), 0
+    for split, directions in version.assessment.routes.items():
+        for direction, routes in directions.items():
+            for route, score in routes.items():
+                yield f"{split}/bleu_{route}/{direction}", score.bleu, 0
+                yield f"{split}/chrf_{route}/{direction}", score.chrf, 0
     for direction, loss in version.assessment.forgetting.items():
         yield f"forgetting/bleu/{direction}", loss.bleu, 0
         if loss.p_value is not None:

@@ -1,6 +1,6 @@
 """A network in training: one step of it, and its validation loss, over all workers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,7 +8,9 @@ import torch
 from orchestrator.data.sampling import Pick, Sampler
 from orchestrator.data.tokens import Bitext
 from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.languages import Direction
 from orchestrator.models.architecture import Architecture
+from orchestrator.models.modular import ModularNetwork
 from orchestrator.models.network import build_network
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
@@ -26,6 +28,10 @@ class Task:
     train: Sequence[Bitext]
     valid: Sequence[Bitext]
 
+    @property
+    def directions(self) -> list[Direction]:
+        return list(dict.fromkeys(bitext.direction for bitext in self.train))
+
 
 class Learner:
     """However a batch is split over workers and passes, its gradient is that of the whole."""
@@ -42,7 +48,8 @@ class Learner:
         self.settings, self.team, self.rule = settings, team, lesson.rule
         self._device = best_device()
         keep_freed_memory()
-        self._network = network = build_network(
+        build = ModularNetwork if task.vocabulary.framing.modular else build_network
+        self._network = network = build(
             architecture, lesson.weights, self._device, settings.dropout
         )
         lesson.equip(network)
@@ -51,11 +58,17 @@ class Learner:
             network.activation_checkpointing_enable({"use_reentrant": False})
         self.optimizer = MaskedAdam(network, lesson, architecture.pretrained)
         self._loss_of = lesson.loss(network, task.vocabulary, settings.label_smoothing)
+        self._step_tokens = round(settings.batch_tokens * lesson.batches)
         self._pass_tokens = resources.micro_batch_tokens or settings.batch_tokens
         self.sampler = Sampler([*task.train, *lesson.more_text], task.vocabulary)
         held_out = Sampler(task.valid, task.vocabulary)
         own = team.share(held_out.validation(settings.batch_tokens))
         self._valid = list(held_out.batches(own, self._pass_tokens))
+
+    def steps(self, seed: int) -> Iterator[list[Pick]]:
+        """What each step learns from."""
+        temperature, in_turn = self.settings.temperature, self.settings.sampling == "round_robin"
+        return self.sampler.steps(self._step_tokens, temperature, seed, in_turn)
 
     def step(self, picks: Sequence[Pick], step: int) -> tuple[float, float]:
         """Learn from a batch. Steps count from 1. Returns the summed loss and the tokens."""

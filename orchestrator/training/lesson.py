@@ -48,6 +48,7 @@ class Lesson:
     trainable: Trainable
     rule: Rule = field(default_factory=Rule)
     more_text: Sequence[Bitext] = ()
+    batches: float = 1  # of `batch_tokens` each, that make one step
     # Gives the network the modules of those `weights` that the architecture lacks.
     equip: Callable[[Network], object] = lambda network: None
     loss: Callable[[Network, Vocabulary, float], TranslationLoss] = TranslationLoss

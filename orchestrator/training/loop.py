@@ -44,9 +44,8 @@ def train(
         for earlier in course.curve:
             observe(earlier.step, earlier)
 
-    batches = learner.sampler.steps(settings.batch_tokens, settings.temperature, seed)
     saved = time.monotonic()
-    for picks in itertools.islice(batches, course.step, settings.max_steps):
+    for picks in itertools.islice(learner.steps(seed), course.step, settings.max_steps):
         course.step = step = course.step + 1
         began, point = time.perf_counter(), None
         torch.manual_seed(int(fingerprint(seed, step, team.rank), 16))  # for dropout

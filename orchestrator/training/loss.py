@@ -72,12 +72,16 @@ class TranslationLoss:
     def predictions(self, batch: Batch) -> Iterator[tuple[Projection, Tensor]]:
         """For each language in the batch: what its logits are made from, and its labels."""
         batch = batch.to(self._network.device)
-        states = decoder_states(self._network, batch)
+        if batch.direction:  # of a modular model
+            reader, writer = (self._network[code] for code in batch.direction)
+        else:
+            reader = writer = self._network
+        states = decoder_states(writer, batch, reader)
         for language in batch.languages[batch.languages != NOTHING].unique().tolist():
             outputs, columns = self._outputs(language)
             labels = columns[batch.labels]
             counted = (batch.languages == language) & (labels != NOTHING)
-            yield (states[counted], *output_layer(self._network, outputs)), labels[counted]
+            yield (states[counted], *output_layer(writer, outputs)), labels[counted]
 
     def _look_up_outputs(self, index: int) -> tuple[Tensor, Tensor]:
         """A language's rows, and each row's place among them. The extra last entry is NOTHING's."""

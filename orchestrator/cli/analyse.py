@@ -1,0 +1,46 @@
+"""`lingraft analyse`."""
+
+import json
+
+from orchestrator.cli.console import out, watching
+from orchestrator.cli.status import both_scores, print_table
+from orchestrator.data.heldout import load_held_out
+from orchestrator.engines.pool import EnginePool
+from orchestrator.engines.translator import Translator
+from orchestrator.evaluation.space import measure_space
+from orchestrator.store.models import StoredModel
+
+
+def analyse(model: StoredModel, number: int, as_json: bool) -> None:
+    assessment = model.version(number).assessment
+    translator = Translator.of(model, number, EnginePool(memory=0))
+    with watching() as watch:
+        space = measure_space(translator, load_held_out(translator.lineage.folders)["valid"], watch)
+    pivoted = list(map(str, assessment.pivoted))
+    if as_json:
+        routes = assessment.model_dump(include={"routes"})
+        print(json.dumps(routes | {"pivoted": pivoted} | space.model_dump(), indent=2))
+        return
+
+    for split, directions in assessment.routes.items():
+        if directions:
+            print_table(
+                f"Zero-shot BLEU / chrF on {split}",
+                ["direction", "direct", "through English", "served"],
+                (
+                    [way, *map(both_scores, both.values()), "pivot" if way in pivoted else "direct"]
+                    for way, both in directions.items()
+                ),
+            )
+    if not any(assessment.routes.values()):
+        out.print("No zero-shot direction was scored; a corpus with valid and no train adds one.")
+    print_table(
+        "Cosine similarity of pooled encoder outputs, on valid",
+        ["languages", "translations", "unrelated"],
+        ([p, f"{s.translations:.3f}", f"{s.unrelated:.3f}"] for p, s in space.similarity.items()),
+    )
+    print_table(
+        "A language into itself, on valid",
+        ["language", "BLEU"],
+        ([code, f"{bleu:.1f}"] for code, bleu in space.same_language_bleu.items()),
+    )

@@ -1,0 +1,78 @@
+"""Two measures of how far the languages share one space (Lyu et al. 2020, section 5.4)."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity
+from torch.nn.utils.rnn import pad_sequence
+
+from orchestrator.data.formats import Pair
+from orchestrator.engines.translator import Translator
+from orchestrator.evaluation.metrics import Tally
+from orchestrator.languages import Direction
+from orchestrator.models.network import build_network
+from orchestrator.models.view import View
+from orchestrator.progress import Progress, Watcher
+from orchestrator.store.records import Record
+
+_BATCH_SENTENCES = 32
+
+
+class Similarity(Record):
+    """The mean cosine between sentences' pooled encoder outputs."""
+
+    translations: float
+    unrelated: float  # what any two sentences reach, and the first is to be read against
+
+
+class Space(Record):
+    similarity: dict[str, Similarity]  # by pair of languages
+    same_language_bleu: dict[str, float]  # of a language's text against its own "translation"
+
+
+def measure_space(
+    translator: Translator, text: Mapping[Direction, Sequence[Pair]], watch: Watcher
+) -> Space:
+    """For each pair with `text` whose languages the model can both read and write."""
+    lineage, task = translator.lineage, "measuring the shared space"
+    able = [code for code in lineage.vocabulary.sources if code in lineage.vocabulary.targets]
+    sides: dict[Direction, list[tuple[str, ...]]] = {}
+    for way, pairs in text.items():
+        if set(way) <= set(able):
+            # Both sides head for the newer language: a shared encoder is told its target.
+            order = 1 if able.index(way.source) < able.index(way.target) else -1
+            sides[Direction(*way[::order])] = list(zip(*pairs, strict=True))[::order]
+    lines = {code: own for way in sides for code, own in zip(way, sides[way], strict=True)}
+
+    similarity, bleus, total = dict[str, Similarity](), dict[str, float](), len(sides) + len(lines)
+    for way, (sources, targets) in sides.items():
+        watch(Progress(task, len(similarity), total, str(way)))
+        first = pooled(lineage.view(way), sources)
+        second = pooled(lineage.view(Direction(way.target, way.target)), targets)
+        similarity[str(way)] = Similarity(
+            translations=float(cosine_similarity(first, second).mean()),
+            unrelated=float(cosine_similarity(first, second.roll(len(second) // 2, 0)).mean()),
+        )
+    for code, own in lines.items():
+        watch(Progress(task, len(sides) + len(bleus), total, code))
+        bleus[code] = Tally(translator.translate(own, Direction(code, code)), own, code).bleu()
+    watch(Progress(task, total, total, finished=True))
+    return Space(similarity=similarity, same_language_bleu=bleus)
+
+
+@torch.no_grad()
+def pooled(view: View, sentences: Sequence[str]) -> Tensor:
+    """For each sentence, the mean of the encoder's outputs at its own tokens."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    encoder = build_network(view.architecture, view.weights(), device).eval().get_encoder()
+    framing, frame = view.vocabulary.framing, view.frame
+    reader, first = view.vocabulary.reader(view.direction.source), len(frame.before)
+    room, means = framing.positions - sum(map(len, frame)), []
+    for start in range(0, len(sentences), _BATCH_SENTENCES):
+        own = [reader.encode(line)[:room] for line in sentences[start : start + _BATCH_SENTENCES]]
+        rows = [torch.tensor(frame.around(ids), device=device) for ids in own]
+        batch = pad_sequence(rows, batch_first=True, padding_value=framing.pad)
+        states = encoder(input_ids=batch, attention_mask=batch != framing.pad).last_hidden_state
+        means += [states[n, first : first + max(1, len(ids))].mean(0) for n, ids in enumerate(own)]
+    return torch.stack(means)

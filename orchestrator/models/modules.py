@@ -1,0 +1,57 @@
+"""The modules of an M2 model: for each language an embedding, an encoder and a decoder.
+
+Together a language's three are the weights of one ordinary network. Each is a file of its own,
+in the graft that trained it, and never changes.
+"""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import torch
+from safetensors.torch import load_file
+
+from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.languages import Direction
+from orchestrator.models.architecture import SHARED
+from orchestrator.models.weights import Weights
+
+_PREFIXES = {"embedding": SHARED, "encoder": "model.encoder.", "decoder": "model.decoder."}
+
+
+class Module(NamedTuple):
+    language: str
+    part: Literal["embedding", "encoder", "decoder"]
+
+    @property
+    def file(self) -> str:
+        return f"{self.language}.{self.part}.safetensors"
+
+    def within(self, network: Weights) -> Weights:
+        """This module's share of the weights of its language's network."""
+        return {name: w for name, w in network.items() if name.startswith(_PREFIXES[self.part])}
+
+    def exists_in(self, vocabulary: Vocabulary) -> bool:
+        able = {"encoder": vocabulary.sources, "decoder": vocabulary.targets}
+        return self.language in able.get(self.part, vocabulary.languages)
+
+    def load(self, folders: Sequence[Path]) -> Weights:
+        [file] = filter(Path.exists, (folder / self.file for folder in folders))
+        return load_file(file)
+
+
+def modules_of(directions: Iterable[Direction]) -> list[Module]:
+    """Those that the directions run on."""
+    modules = []
+    for source, target in directions:
+        modules += [Module(source, "embedding"), Module(source, "encoder")]
+        modules += [Module(target, "embedding"), Module(target, "decoder")]
+    return list(dict.fromkeys(modules))
+
+
+def joined(folders: Sequence[Path], direction: Direction) -> Weights:
+    """An ordinary network for one direction, with the target's rows before the source's."""
+    source, target = direction
+    tables = [Module(code, "embedding").load(folders)[SHARED] for code in (target, source)]
+    stacks = Module(source, "encoder").load(folders) | Module(target, "decoder").load(folders)
+    return stacks | {SHARED: torch.cat(tables)}

@@ -1,0 +1,86 @@
+"""Views: plain weights, two tokenizers and a frame, whichever method and architecture made them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from orchestrator.data.framing import Frame
+from orchestrator.data.vocabulary import Language, Vocabulary
+from orchestrator.languages import Direction
+from orchestrator.models.architecture import Architecture
+from orchestrator.models.graft import Graft, weights_of
+from orchestrator.models.modules import joined
+from orchestrator.models.patch import load_masks
+from orchestrator.models.weights import Weights
+from orchestrator.store.files import fingerprint
+
+
+@dataclass(frozen=True)
+class View:
+    """All that translating one direction needs."""
+
+    direction: Direction
+    grafts: tuple[Graft, ...]  # up to the one whose weights the direction uses
+    pruned_by: tuple[Graft, ...]  # later grafts that took weights away from it
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.grafts[0].header.architecture
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.grafts[-1].vocabulary
+
+    @property
+    def has_adapters(self) -> bool:
+        return self.grafts[-1].header.adapters
+
+    @property
+    def target(self) -> Language:
+        return self.vocabulary[self.direction.target]
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.vocabulary.frame(self.direction)
+
+    @cached_property
+    def key(self) -> str:
+        """Names the weights and the output layer, which many directions may share."""
+        digests = [[g.header.digest for g in part] for part in (self.grafts, self.pruned_by)]
+        return fingerprint(digests, self.target.spans, self.frame.start[0])
+
+    def weights(self) -> Weights:
+        weights = weights_of(self.grafts, own=self.grafts[-1])
+        for graft in self.pruned_by:
+            for name, mask in load_masks(graft.folder).items():
+                weights[name] = weights[name].masked_fill(mask, 0)
+        return weights
+
+
+class ModularView(View):
+    """One language's encoder and another's decoder as an ordinary network.
+
+    Its one table has the target's rows and then the source's, so the source's ids are shifted.
+    """
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        whole, code = super().vocabulary, self.direction.source
+        source = replace(whole[code], reader=whole.reader(code).shifted(self._shift))
+        size = self._shift + whole.rows_of(code)
+        return replace(whole, languages={**whole.languages, code: source}, size=size)
+
+    @cached_property
+    def frame(self) -> Frame:
+        frame = self.vocabulary.frame(self.direction)
+        return frame._replace(after=tuple(row + self._shift for row in frame.after))
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint([graft.header.digest for graft in self.grafts], self.direction)
+
+    def weights(self) -> Weights:
+        return joined([graft.folder for graft in self.grafts], self.direction)
+
+    @property
+    def _shift(self) -> int:
+        return super().vocabulary.rows_of(self.direction.target)
