@@ -13,7 +13,9 @@ from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
 from orchestrator.models.patch import load_masks
 from orchestrator.plan.loader import load_plan
+from orchestrator.plan.methods import Knobs
 from orchestrator.progress import unwatched
+from orchestrator.store.files import fingerprint
 from orchestrator.store.records import Trial
 
 GREEK = episode("greek", corpus("en", "el"))
@@ -155,3 +157,13 @@ def test_the_smallest_mask_within_the_tolerance_is_chosen():
         for b, score in {75: 30.0, 50: 29.9, 25: 29.75, 5: 29.0}.items()
     ]
     assert [choose(trials, tolerance).settings["b"] for tolerance in (0, 0.3)] == [75, 25]
+
+
+def test_an_upgrade_renames_no_recipe_and_no_stage(fresh):
+    """Or finished plans would look new, and interrupted ones would start again."""
+    text = [corpus("en", "de", ["train", "valid"])]
+    base = {"size": toy.SIZE, "corpora": text, "training": {"max_steps": 0}}
+    version = run_here(fresh, base).version(1)
+    assert version.recipe == "555838263830745d"
+    assert version.stages == ["data-3769aae2cb9dfa0e", "base-7dd7220d16afe074"]
+    assert fingerprint(Knobs()) == "78aaa4602b0581b4"

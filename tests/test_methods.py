@@ -284,3 +284,9 @@ def test_the_search_prefers_a_trial_that_the_gate_would_pass(backwards):
     gate = toy.OPEN_GATE | {"max_forgetting": 10}
     free, held = toy.run_here(backwards, toy.base(), czech, gate=gate).version(3).trials
     assert free.bleu > held.bleu and (free.outcome, held.outcome) == ("finished", "chosen")
+
+
+def test_the_probe_moves_neither_norms_nor_old_embeddings(bench):
+    for name, old in bench.ground.old.items():
+        is_frozen = "norm" in name or "shared" in name
+        assert torch.equal(bench.probe[name][: len(old)], old) == is_frozen, name

@@ -209,7 +209,7 @@ def test_compare_gives_each_kind_of_base_the_same_text_and_tokens(fresh):
     corpora[1]["directions"] = ["en-fr"]
     base = BASE | {"corpora": corpora, "training": {"max_steps": 28, "batch_tokens": 100}}
     race = BaseContest.of(
-        load_plan(toy.write_plan(fresh, base)), "single,shared,m2", toy.stored(fresh)
+        load_plan(toy.write_plan(fresh, base)), "single,shared,m2", None, toy.stored(fresh)
     )
     steps = {kind: [p.base.settings.max_steps for p in race.plans_of(kind)] for kind in race.kinds}
     assert steps == {"single": [30, 30, 10], "shared": [70], "m2": [28]}

@@ -83,7 +83,7 @@ def test_an_export_says_that_it_is_the_direct_model(pivoting, tmp_path):
     model = toy.stored(pivoting)
     [warning] = export(model, 3, *CS_DE, "ctranslate2", tmp_path / "out")
     direct = model.version(3).assessment.routes["valid"]["cs-de"]["direct"]
-    assert "served through English" in warning
+    assert "export cs-en of toy@3 and en-de of toy@1" in warning
     assert f"chrF {direct.chrf:.1f}" in (tmp_path / "out" / "README.md").read_text("utf-8")
 
 
@@ -93,3 +93,12 @@ def test_the_space_of_a_shared_model_is_measured_too(trained):
     space = measure_space(translator, {Direction("cs", "en"): pairs}, unwatched)
     assert space.similarity["en-cs"].translations > space.similarity["en-cs"].unrelated
     assert space.same_language_bleu.keys() == {"en", "cs"}
+
+
+def test_an_old_direction_that_is_first_scored_later_keeps_its_route(pivoting, tmp_path):
+    project = shutil.copytree(pivoting, tmp_path / "project")
+    greek = episode("greek", corpus("en", "el"), corpus("cs", "fr", ["valid"]), steps=0)
+    assessment = run_here(project, toy.base(), CZECH, greek).version(4).assessment
+    both = assessment.routes["valid"]["cs-fr"]
+    assert both["pivot"].chrf > both["direct"].chrf and assessment.pivoted == [CS_DE]
+    assert {loss.changed_lines for loss in assessment.forgetting.values()} == {0}

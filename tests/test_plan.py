@@ -2,8 +2,12 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.demo.project import write_project
+from orchestrator.episode.agenda import agenda
 from orchestrator.errors import InputError
 from orchestrator.plan.loader import load_plan
+from orchestrator.progress import unwatched
+from orchestrator.store.models import Store
 
 PLAN = """\
 model: m
@@ -64,3 +68,10 @@ def test_a_mistake_is_named_with_its_line(tmp_path, old, new, message):
 )
 def test_the_shipped_plans_are_valid(path):
     assert all(episode.trained for episode in load_plan(path).episodes)
+
+
+def test_the_demo_tests_on_phrases_that_it_does_not_train_on(tmp_path):
+    plan = load_plan(write_project(tmp_path)[0])
+    steps = agenda(plan, Store.at(tmp_path / "store").model(plan.model), unwatched)
+    tallies = [c.tallies["train"] for step in steps for c in step.corpora if c.spec.train]
+    assert len(tallies) == 4 and not any("in_valid_or_test" in t.dropped for t in tallies)

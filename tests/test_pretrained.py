@@ -86,6 +86,13 @@ def test_the_other_methods_run_on_published_layouts(families, name, method, tmp_
     assert curve[-1].valid_loss < curve[0].valid_loss
 
 
+def test_an_added_language_comes_back_exactly(family):
+    writer = view_of(family, 2, Direction("en", NEW)).vocabulary.writer(NEW)
+    for text in ("Noël", "řeřicha spí", "می\u200cخواهم"):
+        assert writer.decode(writer.encode(text)) == text
+        assert writer.unknown not in writer.encode(text)
+
+
 def test_markers_and_codes_in_a_sentence_stay_text(family):
     view = view_of(family, 1)
     vocabulary = view.vocabulary

@@ -33,7 +33,7 @@ def analyse(model: StoredModel, number: int, as_json: bool) -> None:
                 ),
             )
     if not any(assessment.routes.values()):
-        out.print("No zero-shot direction was scored; a corpus with valid and no train adds one.")
+        out.print(f"{model.label(number)} has no direction that was scored on both routes.")
     print_table(
         "Cosine similarity of pooled encoder outputs, on valid",
         ["languages", "translations", "unrelated"],

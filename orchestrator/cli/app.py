@@ -110,7 +110,7 @@ def compare(
     from orchestrator.comparison.contest import Contest
 
     model = Store.at(store).model(loaded.model)
-    contest = BaseContest.of(loaded, methods, model) or Contest.of(
+    contest = BaseContest.of(loaded, methods, start, model) or Contest.of(
         loaded, methods, start, trials, model
     )
     compare.compare(contest, output or Path(f"{loaded.model}-comparison"), as_json)

@@ -28,14 +28,16 @@ KINDS = ("single", "shared", "m2")
 
 @dataclass(frozen=True)
 class BaseContest:
-    """Every entrant starts like the plan's own base, and sees as many tokens of each direction."""
+    """Every entrant starts alike, and sees as much of each direction as the plan's own base."""
 
     plan: Plan
     kinds: list[str]
     model: StoredModel
 
     @classmethod
-    def of(cls, plan: Plan, methods: str, model: StoredModel) -> "BaseContest | None":
+    def of(
+        cls, plan: Plan, methods: str, start: str | None, model: StoredModel
+    ) -> "BaseContest | None":
         """None if `methods` names no kind of base."""
         names = list(dict.fromkeys(name.strip() for name in methods.split(",")))
         if set(names).isdisjoint(KINDS):
@@ -44,6 +46,8 @@ class BaseContest:
             raise InputError(
                 f"{', '.join(KINDS)} are bases, and {stray[0]} is not; compare it apart"
             )
+        if start:
+            raise InputError("--start names an episode, and bases are compared without any")
         if plan.base.pretrained:
             raise InputError("bases are trained to be compared, and this plan's is pretrained")
         return cls(plan, names, model)
@@ -86,9 +90,8 @@ class BaseContest:
         changes = {"training": Training.model_validate(base.training.given() | budget)} | more
         if architecture != base.architecture and base.vocabulary_size:
             changes["vocabulary_size"] = base.pieces * 2 if base.modular else base.pieces // 2
-        recast = base.model_copy(
-            update=changes | {"architecture": architecture, "init_std": base.spread}
-        )
+        changes["init_std"] = base.init_std or base.size.width**-0.5  # without it, M2 is slow
+        recast = base.model_copy(update=changes | {"architecture": architecture})
         return self.plan.model_copy(update={"base": recast, "episodes": ()})
 
     @cached_property

@@ -36,12 +36,15 @@ def prepare(
 ) -> Stage:
     step, seed = pending.step, pending.plan.seed
     text = {key: [file.sha256 for file in files] for key, files in pending.sources.items()}
-    ways = [(c.spec.pair, c.spec.ways, c.spec.columns, c.tallies) for c in pending.corpora]
-    selections = [corpus.spec.selection for corpus in pending.corpora]
+    ways = [
+        (c.spec.pair, c.spec.ways, c.spec.columns, c.tallies, *c.spec.selection.items())
+        for c in pending.corpora
+    ]
     old, modular = parent.vocabulary, pending.plan.base.modular
     if modular and not parent.grafts:
         old = Vocabulary(framing=Framing(scheme="modular"))
-    stage = stages.stage("data", parent.key, text, ways, selections, vocabulary_size, modular, seed)
+    kind = "moduledata" if modular else "data"
+    stage = stages.stage(kind, parent.key, text, ways, vocabulary_size, seed)
     if stage.exists():
         return stage
 

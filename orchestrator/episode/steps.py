@@ -24,7 +24,15 @@ from orchestrator.models.lineage import Lineage, save_graft
 from orchestrator.plan.schema import Base, Episode
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import Assessment, Point, Settings, Trial, Version
+from orchestrator.store.records import (
+    FORMAT,
+    NEWEST_FORMAT,
+    Assessment,
+    Point,
+    Settings,
+    Trial,
+    Version,
+)
 from orchestrator.store.stages import Stage
 
 
@@ -57,7 +65,9 @@ def make_version(
         result = _train_base(pending, step, model, runner)
     data = result.workspace.data
     assess = partial(_assess, result, pending.plan.int8_loss(step.name), step.name)
+    assessment = runner.compute(assess)
     version = Version(
+        format=NEWEST_FORMAT if pending.plan.base.modular or assessment.pivoted else FORMAT,
         version=number,
         parent=parent,
         episode=step.name,
@@ -70,7 +80,7 @@ def make_version(
         curves=result.curves,
         trials=result.trials,
         seconds=result.seconds,
-        assessment=runner.compute(assess),
+        assessment=assessment,
         created=datetime.now(UTC),
         stages=[stage.name for stage in (data, *result.inputs, result.graft)],
     )
@@ -175,10 +185,7 @@ def _new_pieces(pending: Pending) -> int:
 
 
 def _assess(result: _Result, int8_loss: float | None, name: str, watch: Watcher) -> Assessment:
-    workspace = result.workspace
-    parent = workspace.model.ancestry(workspace.parent_number)[-1:]
-    settled = {way for version in parent for way in version.assessment.scores["valid"]}
-    judge = workspace.assessor(result.graft).routed(settled, f"{name}: zero-shot", watch)
+    judge = result.workspace.assessor(result.graft).routed(f"{name}: zero-shot", watch)
     if int8_loss is not None:
         judge = judge.quantised(int8_loss, f"{name}: int8", watch)
     return judge.assess(f"{name}: scoring", watch)

@@ -1,6 +1,6 @@
 """Translates held-out text with a version and with its parent, and measures both."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,16 +36,16 @@ class Assessor:
         """With other `int8` or `pivoted` directions for the candidate."""
         return replace(self, candidate=replace(self.candidate, **choices))
 
-    def routed(self, settled: Container[str], task: str, watch: Watcher) -> "Assessor":
+    def routed(self, task: str, watch: Watcher) -> "Assessor":
         """With the better route on validation for each zero-shot direction.
 
-        A direction that the parent has `settled` keeps its route for as long as its view stays.
+        An old one keeps its route, and so its output, for as long as it keeps its weights.
         """
         old, new = self.parent.lineage, self.candidate.lineage
         ways, pivoted = self._zero_shot("valid"), []
         for done, way in enumerate(ways):
             watch(Progress(task, done, len(ways), f"{way} directly and through English"))
-            if str(way) in settled and old.view(way).grafts == new.view(way).grafts:
+            if old.vocabulary.covers(way) and old.view(way).grafts == new.view(way).grafts:
                 pivots = way in self.parent.pivoted
             else:
                 scores = self._routes("valid", way)

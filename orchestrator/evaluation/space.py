@@ -1,6 +1,7 @@
 """Two measures of how far the languages share one space (Lyu et al. 2020, section 5.4)."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -48,8 +49,9 @@ def measure_space(
     similarity, bleus, total = dict[str, Similarity](), dict[str, float](), len(sides) + len(lines)
     for way, (sources, targets) in sides.items():
         watch(Progress(task, len(similarity), total, str(way)))
-        first = pooled(lineage.view(way), sources)
-        second = pooled(lineage.view(Direction(way.target, way.target)), targets)
+        view = lineage.view(way)
+        echo = replace(view, direction=Direction(way.target, way.target))  # on the same weights
+        first, second = pooled(view, sources), pooled(echo, targets)
         similarity[str(way)] = Similarity(
             translations=float(cosine_similarity(first, second).mean()),
             unrelated=float(cosine_similarity(first, second.roll(len(second) // 2, 0)).mean()),

@@ -71,7 +71,9 @@ def model_card(
         folder=str(folder.resolve()),
         beam=BEAM,
         longest=view.vocabulary.framing.positions - 1,
-        precision="int8" if direction in assessment.int8 else "float32",
+        precision="int8"
+        if direction in set(assessment.int8) - set(assessment.pivoted)
+        else "float32",
         prefix=f"[{forced!r}], " if forced else "",
     )
     scores = [

@@ -63,9 +63,14 @@ def export(
         for first in differing[:1]
     ]
     if view.direction in model.version(number).assessment.pivoted:
+        ancestry = model.ancestry(number)
+        legs = [
+            f"{leg.direction} of {model.label(ancestry[len(leg.grafts) - 1].version)}"
+            for leg in lineage.pivot(view.direction)
+        ]
         warnings.append(
             f"{view.direction} is served through English, which scores better than the direct "
-            "model in this folder; to do likewise, export both legs"
+            f"model in this folder; to do likewise, export {' and '.join(legs)}"
         )
     return warnings
 

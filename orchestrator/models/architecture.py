@@ -23,7 +23,7 @@ class Architecture(Record):
     pretrained: bool
 
     @classmethod
-    def of(cls, size: Dimensions, init_std: float = 0.02) -> "Architecture":
+    def of(cls, size: Dimensions, init_std: float | None = None) -> "Architecture":
         """Lingraft's own: a pre-norm Transformer with one embedding matrix, as M2M-100 is."""
         framing = Framing()
         config = {
@@ -36,13 +36,12 @@ class Architecture(Record):
             "decoder_ffn_dim": size.feed_forward,
             "activation_function": "relu",
             "scale_embedding": True,
-            "init_std": init_std,
             "max_position_embeddings": framing.positions,
             "pad_token_id": framing.pad,
             "bos_token_id": framing.end,
             "eos_token_id": framing.end,
             "architectures": ["M2M100ForConditionalGeneration"],
-        }
+        } | ({"init_std": init_std} if init_std else {})
         tied = ("model.encoder.embed_tokens.weight", "model.decoder.embed_tokens.weight", HEAD)
         return cls(
             family="m2m_100",

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from orchestrator.plan.corpora import LanguageCode
-from orchestrator.plan.settings import Count, Percent, Section
+from orchestrator.plan.settings import ADDED, Count, Percent, Section
 
 Retention = Literal["exact", "pruned"]
 Start = Literal["transfer", "copy", "random"]
@@ -25,7 +25,7 @@ class Knobs(Section):
     bits: Annotated[int, Field(ge=1, le=8)] = 2
     strength: Annotated[float, Field(ge=0)] | None = None
     pseudo_sentences: Count = 20_000
-    init_from: LanguageCode | None = None
+    init_from: LanguageCode | None = ADDED
 
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> Self:

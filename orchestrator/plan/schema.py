@@ -95,9 +95,9 @@ class Base(Step):
         return self.vocabulary_size or (usual // 2 if self.modular else usual)
 
     @property
-    def spread(self) -> float:
-        """Of the first weights. From small ones, modules take long to start hearing each other."""
-        return self.init_std or (self.size.width**-0.5 if self.modular else 0.02)
+    def spread(self) -> float | None:
+        """Of the first weights. From the usual small ones, modules are slow to hear each other."""
+        return self.init_std or (self.size.width**-0.5 if self.modular else None)
 
     @property
     def settings(self) -> Training:

@@ -11,6 +11,10 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Percent = Annotated[float, Field(gt=0, le=100)]
 
 
+# For a key that came after the first release: while it is unset, it changes no stage's name.
+ADDED: Any = Field(None, exclude_if=lambda value: value is None)
+
+
 class Section(BaseModel):
     """A part of a plan: immutable, and strict about its keys."""
 
@@ -43,7 +47,7 @@ class Training(Section):
     schedule: Literal["linear", "inverse_sqrt"] = "linear"
     label_smoothing: Share = 0.1
     dropout: Share = 0.0
-    sampling: Literal["proportional", "round_robin"] = "proportional"
+    sampling: Literal["proportional", "round_robin"] | None = ADDED
     temperature: Annotated[float, Field(gt=0)] = 5.0
     validate_every: Count | None = None
     patience: Count = 10

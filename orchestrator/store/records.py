@@ -13,6 +13,7 @@ from orchestrator.store.disk import OnDisk
 from orchestrator.store.place import Damaged, Place
 
 FORMAT = 1
+NEWEST_FORMAT = 2  # of a version with modules or pivots, which a reader of format 1 would misread
 
 Settings = dict[str, int | float | str | None]
 # SHA-256 by relative path. No part starts with a dot, so none leads out of its folder.
@@ -40,7 +41,7 @@ class Record(BaseModel):
     def parse(cls, content: bytes | None, file: Path | Place) -> Self:
         try:
             fields = json.loads(content or b"")
-            if fields.get("format", FORMAT) > FORMAT:
+            if fields.get("format", FORMAT) > NEWEST_FORMAT:
                 raise LingraftError(f"{file} was written by a newer Lingraft; upgrade to read it")
             return cls.model_validate(fields)
         except ValueError as error:
