@@ -26,6 +26,7 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:1",  # until the S3 server runs
     OMP_NUM_THREADS="1",  # test files run side by side
     OMP_WAIT_POLICY="passive",
+    RAY_worker_niceness="0",  # or the other test file would starve them
 )
 torch.set_num_threads(1)
 UNPREPARED_ENVIRONMENT = dict(os.environ)
@@ -39,7 +40,11 @@ NEEDS = {
 }
 
 
+SLOWEST = {"test_job", "test_ray", "test_pretrained", "test_serving"}
+
+
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)  # so that none runs alone at the end
     for item in items:
         for marker, (available, reason) in NEEDS.items():
             if not available and item.get_closest_marker(marker):

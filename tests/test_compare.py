@@ -29,7 +29,10 @@ def contest(project, methods, *episodes, start=None, trials=1):
 
 
 def test_the_command_prints_writes_and_logs_and_promotes_nothing(project):
-    plan, store = toy.write_plan(project, toy.base(), CZECH), project / "store"
+    race = contest(project, "bvp", CZECH)
+    with Controller(race.plan, unwatched, InProcessRunner()) as controller:
+        race.run(controller, lambda *_: None)  # which leaves one job, not three, to Ray
+    plan, store = project / "plan.yaml", project / "store"
     command = ["compare", plan, "--methods", "pte,bvp", "--trials", 1, "--store", store]
     environment = os.environ | {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'}
     printed, as_json = (

@@ -27,6 +27,14 @@ BASE["training"] |= {"dropout": 0.1, "validate_every": 5}
 CZECH = toy.episode("czech", corpus("en", "cs", ["train", "valid"]), steps=8, tune={"b": [5, 50]})
 CZECH["training"] |= {"dropout": 0.1, "validate_every": 4}
 
+# The fork server does not see this folder, so it cannot import this module itself.
+PRELOADED = [
+    "orchestrator.cli.plans",
+    "orchestrator.episode.steps",
+    "orchestrator.tracking.mirror",
+    "transformers.models.m2m_100.modeling_m2m_100",
+]
+
 # Each run dies on that call of that function, and the next takes over.
 DEATHS = [
     (prepare, "write_tokens", 1),  # tokenising
@@ -69,7 +77,7 @@ def run(folder, death=None):
 
 def outcome_of(target, *arguments):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__])
+    context.set_forkserver_preload(PRELOADED)
     process = context.Process(target=target, args=arguments)
     process.start()
     process.join()
