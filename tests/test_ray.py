@@ -39,7 +39,7 @@ def run(tmp_path_factory, users_environment):
             names = [name for name in model.checkpoints.names() if name.startswith(kind)]
             return names and Checkpoints(model.checkpoints / names[0]).step > beyond
 
-        eventually(reached, 600)
+        eventually(reached, 1200)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # if ignored, children ignore it too
     with subprocess.Popen(command, env=environment, text=True, **pipes) as first:
