@@ -4,13 +4,14 @@ model: demo
 
 base:
   # Enough for template phrases. For real text, write `size: tiny` (CPU), `base` or `big`, and
-  # delete vocabulary_size and every training and probe line to get the defaults.
+  # delete init_std, vocabulary_size and every training and probe line to get the defaults.
   size: {encoder_layers: 2, decoder_layers: 2, width: 128, feed_forward: 256, heads: 4}
+  init_std: 0.08
   vocabulary_size: 1000
   corpora:
     - {languages: [en, de], train: data/train, valid: data/valid, test: data/test}
     - {languages: [en, fr], train: data/train, valid: data/valid, test: data/test}
-  training: {max_steps: 1000, batch_tokens: 500, learning_rate: 0.003}
+  training: {max_steps: 450, batch_tokens: 500, learning_rate: 0.003}
 
 episodes:
   - name: romanian
@@ -25,7 +26,7 @@ episodes:
     corpora:
       - {languages: [en, ta], train: data/train, valid: data/valid, test: data/test}
     b: 50
-    probe: {max_steps: 200}
-    training: {max_steps: 350, batch_tokens: 500}
+    probe: {max_steps: 120}
+    training: {max_steps: 250, batch_tokens: 500}
 
 gate: {min_bleu: 40, max_forgetting: 0.5, max_off_target: 10}

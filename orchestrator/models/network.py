@@ -1,12 +1,13 @@
-"""The boundary to transformers' networks: building one, and running it on packed batches."""
+"""The boundary to transformers' networks: building one, and running it on packed batches.
+
+transformers is imported late: it takes seconds, and most of Ray's processes build no network.
+"""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForSeq2SeqLM
-from transformers.initialization import no_init_weights
 
 from orchestrator.data.batches import Batch, Side
 from orchestrator.models.adapters import attach_adapters
@@ -28,6 +29,8 @@ def build_network(
     architecture: Architecture, weights: Weights, device: torch.device, dropout: float = 0.0
 ) -> Network:
     """A network that holds a copy of `weights`, tied as the architecture says."""
+    from transformers.initialization import no_init_weights
+
     # On a CPU the fused kernel's bf16 backward pass is much slower than plain products.
     attention = "eager" if device.type == "cpu" or architecture.family == "t5" else "sdpa"
     with no_init_weights():
@@ -89,6 +92,8 @@ def _positions(stack: Any, side: Side) -> AbstractContextManager[object]:
 
 
 def _construct(architecture: Architecture, rows: int, dropout: float, attention: str) -> Network:
+    from transformers import AutoConfig, AutoModelForSeq2SeqLM
+
     noise = dict.fromkeys(_NO_NOISE, 0.0) | {"dropout": dropout, "dropout_rate": dropout}
     settings: dict[str, Any] = architecture.config_for(rows) | noise
     config = AutoConfig.for_model(**settings)
