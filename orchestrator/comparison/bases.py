@@ -8,11 +8,18 @@ from typing import Any
 
 from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.contest import Announcer, arena_of, versions_of
-from orchestrator.comparison.standings import Quality, Standing, Standings, paired_p, tallies_of
+from orchestrator.comparison.standings import (
+    Quality,
+    Standing,
+    Standings,
+    gate_of,
+    paired_p,
+    tallies_of,
+)
 from orchestrator.data.corpus import Reserved, read_corpora
 from orchestrator.episode.agenda import agenda
+from orchestrator.episode.release import give_verdict
 from orchestrator.errors import InputError
-from orchestrator.evaluation.gate import judge
 from orchestrator.evaluation.metrics import Tally
 from orchestrator.languages import Direction
 from orchestrator.methods.modules import batches_per_step
@@ -61,9 +68,7 @@ class BaseContest:
         for kind in self.kinds:
             for plan in self.plans_of(kind):
                 [version] = versions_of(controller, plan, arena)
-                arena.set_verdict(
-                    version.version, judge(version.assessment, version.trained, plan.gate)
-                )
+                give_verdict(plan, arena, version)
                 results.setdefault(kind, []).append(version)
                 announce(kind, arena.label(version.version))
         return _standings(arena, results, self.plan.base.trained)
@@ -73,7 +78,7 @@ class BaseContest:
         batches = base.settings.max_steps * _batches_per_step(base.trained, base.modular)
         if kind != "single":
             steps = batches / _batches_per_step(base.trained, modular=kind == "m2")
-            return [self._plan("m2" if kind == "m2" else "shared", steps)]
+            return [self._plan(kind, steps)]
         # A modular model of one direction is one encoder and one decoder.
         return [
             self._plan(
@@ -132,7 +137,7 @@ def _standings(
                 pruned_percent=0,
                 added_bytes=sum(version.added_bytes for version in made),
                 seconds=sum(version.seconds for version in made),
-                gate="passed" if {model.gate(v.version) for v in made} == {"passed"} else "refused",
+                gate=gate_of(model, made),
                 chosen=[version.settings for version in made],
             )
         )

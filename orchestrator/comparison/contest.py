@@ -7,8 +7,8 @@ from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.entrants import Entrant, entrants_of, plan_of
 from orchestrator.comparison.standings import Standings, standings
 from orchestrator.episode.agenda import agenda, check_modules
+from orchestrator.episode.release import give_verdict
 from orchestrator.errors import InputError
-from orchestrator.evaluation.gate import judge
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher
 from orchestrator.store.models import StoredModel
@@ -62,8 +62,7 @@ class Contest:
             plan = plan_of(entrant, self.plan, self.first, self.trials, ratios)
             results[entrant] = versions_of(controller, plan, self.arena)[self.first :]
             for version in results[entrant]:
-                verdict = judge(version.assessment, version.trained, plan.gate)
-                self.arena.set_verdict(version.version, verdict)
+                give_verdict(plan, self.arena, version)
             announce(str(entrant), self.arena.label(results[entrant][-1].version))
         return standings(self.arena, {entrant: results[entrant] for entrant in self.entrants})
 

@@ -81,14 +81,16 @@ def standings(model: StoredModel, results: Mapping[Entrant, list[Version]]) -> S
                 pruned_percent=fmean(version.pruned_percent for version in made),
                 added_bytes=sum(version.added_bytes for version in made),
                 seconds=sum(version.seconds for version in made),
-                gate="passed"
-                if all(model.gate(v.version) == "passed" for v in made)
-                else "refused",
+                gate=gate_of(model, made),
                 chosen=[t.settings for v in made for t in v.trials if t.outcome == "chosen"],
             )
             for (entrant, (_, *made)), tally in zip(results.items(), tallies, strict=True)
         ],
     )
+
+
+def gate_of(model: StoredModel, versions: Sequence[Version]) -> str:
+    return "passed" if all(model.gate(v.version) == "passed" for v in versions) else "refused"
 
 
 def _known(ancestry: Sequence[Version]) -> set[str]:

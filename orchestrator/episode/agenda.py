@@ -102,12 +102,11 @@ def check_modules(plan: Plan) -> None:
                     f"{episode.name} trains {way}, whose modules exist and are frozen; "
                     "leave it out, or move that text to the base"
                 )
-        for settings in episode.candidates:
-            if (code := settings.get("init_from")) and canonical(
-                str(code)
-            ) not in encoders | decoders:
+        known = encoders | decoders
+        for code in episode.axes.get("init_from", [episode.init_from]):
+            if code and canonical(code) not in known:
                 raise InputError(
                     f"{episode.name}: init_from is {code}, but by then the model has only "
-                    f"{', '.join(sorted(encoders | decoders))}"
+                    f"{', '.join(sorted(known))}"
                 )
         earlier = earlier + episode.trained

@@ -12,10 +12,15 @@ def release(plan: Plan, model: StoredModel, version: Version) -> Verdict:
 
     Verdicts come from stored scores, so a changed gate takes effect without any training.
     """
-    verdict = judge(version.assessment, version.trained, plan.gate)
-    model.set_verdict(version.version, verdict)
+    verdict = give_verdict(plan, model, version)
     if verdict.passed and _is_due(plan, model, version):
         promote(model, version.version)
+    return verdict
+
+
+def give_verdict(plan: Plan, model: StoredModel, version: Version) -> Verdict:
+    verdict = judge(version.assessment, version.trained, plan.gate)
+    model.set_verdict(version.version, verdict)
     return verdict
 
 

@@ -42,7 +42,7 @@ class Assessor:
         An old one keeps its route, and so its output, for as long as it keeps its weights.
         """
         old, new = self.parent.lineage, self.candidate.lineage
-        ways, pivoted = self._zero_shot("valid"), []
+        ways, pivoted = [way for way in self.held_out["valid"] if new.pivot(way)], []
         for done, way in enumerate(ways):
             watch(Progress(task, done, len(ways), f"{way} directly and through English"))
             if old.vocabulary.covers(way) and old.view(way).grafts == new.view(way).grafts:
@@ -79,7 +79,7 @@ class Assessor:
         routes: dict[str, dict[str, dict[Route, Score]]] = {split: {} for split in self.held_out}
         for done, (split, way) in enumerate(sets):
             watch(Progress(task, done, len(sets), f"{way} {split}"))
-            if way in self._zero_shot(split):
+            if self.candidate.lineage.pivot(way):
                 routes[split][str(way)] = both = self._routes(split, way)
                 scores[split][str(way)] = both[self.candidate.route(way)]
             else:
@@ -118,9 +118,6 @@ class Assessor:
             )
             for way in directions
         }
-
-    def _zero_shot(self, split: str) -> list[Direction]:
-        return [way for way in self.held_out[split] if self.candidate.lineage.pivot(way)]
 
     def _routes(self, split: str, direction: Direction) -> dict[Route, Score]:
         return {
