@@ -12,14 +12,16 @@ from orchestrator.data.batches import NOTHING
 from orchestrator.data.sampling import Sampler, sampling_shares
 from orchestrator.data.tokens import Bitext, Sentences
 from orchestrator.languages import Direction
+from orchestrator.models.architecture import SHARED
 from orchestrator.models.lineage import Lineage
+from orchestrator.models.network import build_network
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.store.disk import OnDisk
-from orchestrator.training import learner, loop
+from orchestrator.training import learner, loop, loss
 from orchestrator.training.checkpoints import Checkpoints
 from orchestrator.training.lesson import Lesson
-from orchestrator.training.loss import ProjectedCrossEntropy
+from orchestrator.training.optimizer import MaskedAdam
 from orchestrator.training.team import ALONE, Team
 
 WAY = Direction("en", "de")
@@ -116,6 +118,7 @@ def test_frozen_weights_stay_bit_equal(lineage, task, dtype, monkeypatch):
     monkeypatch.setattr(learner, "compute_dtype", lambda device: dtype)
     before = lineage.weights()
     masks = {name: torch.rand(w.shape) < 0.2 for name, w in before.items() if "fc" in name}
+    masks[SHARED] = (torch.arange(len(before[SHARED])) >= 300)[:, None].expand_as(before[SHARED])
     after, _ = train(lineage, task, masks, max_steps=5)
     for name, weight in before.items():
         moved = weight.view(torch.int32) != after[name].view(torch.int32)
@@ -138,16 +141,41 @@ def test_divergence_is_named(lineage, task):
         train(lineage, task, dict.fromkeys(lineage.weights()), max_steps=9, learning_rate=1e30)
 
 
-def test_the_fused_loss_has_the_plain_gradient():
+@pytest.mark.parametrize("frozen", [0, 3, 7])
+@pytest.mark.parametrize("logits_at_a_time", [1, 10**6])
+def test_the_fused_loss_has_the_plain_gradient(frozen, logits_at_a_time, monkeypatch):
+    monkeypatch.setattr(loss, "_MAX_LOGITS", logits_at_a_time)
     torch.manual_seed(0)
-    inputs = [torch.randn(shape, requires_grad=True) for shape in ((9, 4), (7, 4))]
-    bias, labels = torch.randn(7), torch.randint(7, (9,))
-    fused = ProjectedCrossEntropy.apply(*inputs, bias, labels, 0.1)
-    logits, plain = inputs[0] @ inputs[1].T + bias, torch.nn.functional.cross_entropy
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((150, 4), (7 - frozen, 4))]
+    rows = torch.cat([torch.randn(frozen, 4), inputs[1]])
+    bias, labels = torch.randn(7), torch.randint(7, (150,))
+    fused = loss.ProjectedCrossEntropy.apply(*inputs, rows.detach(), bias, labels, 0.1)
+    logits, plain = inputs[0] @ rows.T + bias, torch.nn.functional.cross_entropy
     torch.testing.assert_close(fused, plain(logits, labels, reduction="sum"))
     smoothed = plain(logits, labels, reduction="sum", label_smoothing=0.1)
     torch.testing.assert_close(
         torch.autograd.grad(fused, inputs), torch.autograd.grad(smoothed, inputs)
+    )
+
+
+@pytest.mark.parametrize("frozen", [0, 300])
+def test_the_rows_that_learn_get_the_whole_tables_gradient(lineage, task, frozen):
+    weights, sampler = lineage.weights(), Sampler(task.train, task.vocabulary)
+    [batch] = sampler.batches(next(sampler.steps(200, 5, 0)), 200)
+    fast, plain = (build_network(lineage.architecture, weights, torch.device("cpu")) for _ in "ab")
+    plain.get_encoder().embed_tokens.sparse = plain.get_decoder().embed_tokens.sparse = False
+    [part] = loss.TranslationLoss(plain, task.vocabulary, 0).predictions(batch)
+    torch.nn.functional.cross_entropy(part.logits(), part.labels, reduction="sum").backward()
+
+    mask = torch.ones_like(weights[SHARED], dtype=torch.bool)
+    mask[:frozen] = False
+    optimizer = MaskedAdam(fast, Lesson(weights, {SHARED: mask}))
+    loss.TranslationLoss(fast, task.vocabulary, 0, frozen)(batch)[0].backward()
+    assert fast.lm_head.weight.grad.is_sparse
+    optimizer.collect()
+    assert optimizer.gradient.any()
+    torch.testing.assert_close(
+        optimizer.gradient, plain.lm_head.weight.grad[mask], atol=1e-4, rtol=1e-4
     )
 
 

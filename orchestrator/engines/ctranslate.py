@@ -8,6 +8,7 @@ import ctranslate2
 import torch
 
 from orchestrator.engines.ctranslate_spec import assemble
+from orchestrator.models.network import best_device
 from orchestrator.models.view import View
 
 _BATCH_SENTENCES = 64
@@ -23,7 +24,7 @@ class CTranslate2Engine:
             self.size = Path(folder, "model.bin").stat().st_size // (4 if int8 else 1)
             self._translator = ctranslate2.Translator(
                 folder,
-                device="cuda" if torch.cuda.is_available() else "cpu",
+                device=best_device().type,
                 compute_type="int8" if int8 else "float32",
                 intra_threads=torch.get_num_threads(),
             )

@@ -7,7 +7,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
 
-from orchestrator.models.network import build_network
+from orchestrator.models.network import best_device, build_network
 from orchestrator.models.view import View
 
 _BATCH_SENTENCES = 32
@@ -33,8 +33,7 @@ class TorchEngine:
     """The plain implementation, against which CTranslate2's is tested."""
 
     def __init__(self, view: View) -> None:
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._network = build_network(view.architecture, view.weights(), device).eval()
+        self._network = build_network(view.architecture, view.weights(), best_device()).eval()
         self._network.generation_config = GenerationConfig()  # none of the family's defaults
         self.size: int = self._network.get_memory_footprint()
 

@@ -12,7 +12,7 @@ from orchestrator.data.formats import Pair
 from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.metrics import Tally
 from orchestrator.languages import Direction
-from orchestrator.models.network import build_network
+from orchestrator.models.network import best_device, build_network
 from orchestrator.models.view import View
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.records import Record
@@ -66,7 +66,7 @@ def measure_space(
 @torch.no_grad()
 def pooled(view: View, sentences: Sequence[str]) -> Tensor:
     """For each sentence, the mean of the encoder's outputs at its own tokens."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = best_device()
     encoder = build_network(view.architecture, view.weights(), device).eval().get_encoder()
     framing, frame = view.vocabulary.framing, view.frame
     reader, first = view.vocabulary.reader(view.direction.source), len(frame.before)

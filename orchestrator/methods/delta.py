@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from orchestrator.methods.ground import Ground
 from orchestrator.methods.method import Method
 from orchestrator.models.changes import Change, Quantised, Whole, quantise
+from orchestrator.models.network import best_device
 from orchestrator.models.patch import Patch
 from orchestrator.models.weights import Weights
-from orchestrator.training.hardware import best_device
 from orchestrator.training.lesson import Lesson, Rule
 
 

@@ -5,11 +5,10 @@ import torch
 from orchestrator.data.sampling import Sampler
 from orchestrator.methods.ground import Ground
 from orchestrator.methods.l2 import L2
-from orchestrator.models.network import build_network
+from orchestrator.models.network import best_device, build_network
 from orchestrator.models.weights import Weights
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
-from orchestrator.training.hardware import best_device
 from orchestrator.training.loss import TranslationLoss
 
 # At the parent's optimum gradients have mean zero, so a batch's square stands for its sentences'.
@@ -33,7 +32,7 @@ class Ewc(L2):
             loss_of(batch)[0].backward()
             for name, total in sums.items():
                 if (gradient := parameters[name].grad) is not None:
-                    total.addcmul_(gradient, gradient)
+                    total.add_(gradient.to_dense().square())
         return {name: (total / total.mean()).nan_to_num().cpu() for name, total in sums.items()}
 
     def importance(self, ground: Ground, study: Weights) -> Weights:

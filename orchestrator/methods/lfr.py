@@ -7,13 +7,13 @@ the same. Each weight is then confined between its old value and the copy's.
 import itertools
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import kl_div, linear
+from torch.nn.functional import kl_div
 
 from orchestrator.data.batches import Batch
-from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.methods.finetune import Finetune
 from orchestrator.methods.ground import Ground
 from orchestrator.models.network import Network, build_network
@@ -82,17 +82,15 @@ class Push(Rule):
 class Divergence(TranslationLoss):
     """The Kullback-Leibler divergence of the network's output from the parent's."""
 
-    def __init__(
-        self, ground: Ground, network: Network, vocabulary: Vocabulary, smoothing: float
-    ) -> None:
-        super().__init__(network, vocabulary, smoothing)
+    def __init__(self, ground: Ground, network: Network, *settings: Any) -> None:
+        super().__init__(network, *settings)
         parent = build_network(ground.architecture, ground.old, network.device)
         torch.nn.Module.to(parent.eval().requires_grad_(False), network.dtype)
-        self._parent = TranslationLoss(parent, vocabulary, smoothing)
+        self._parent = TranslationLoss(parent, *settings)
 
     def __call__(self, batch: Batch) -> tuple[Tensor, int]:
         own, wanted = (
-            [linear(*layer).float().log_softmax(-1) for layer, _ in loss.predictions(batch)]
+            [part.logits().float().log_softmax(-1) for part in loss.predictions(batch)]
             for loss in (self, self._parent)
         )
         losses = map(partial(kl_div, reduction="sum", log_target=True), own, wanted)

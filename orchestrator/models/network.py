@@ -19,6 +19,10 @@ Network = Any  # one of transformers' encoder-decoder classes, which share no pr
 _NO_NOISE = ("attention_dropout", "activation_dropout", "encoder_layerdrop", "decoder_layerdrop")
 
 
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
 def initial_weights(architecture: Architecture, rows: int, seed: int) -> Weights:
     torch.manual_seed(seed)
     network = _construct(architecture, rows, dropout=0.0, attention="eager")
@@ -40,6 +44,8 @@ def build_network(
     for name, _ in list(network.named_parameters(remove_duplicate=False)):
         owner, _, attribute = name.rpartition(".")
         setattr(network.get_submodule(owner), attribute, parameters[architecture.kept_as(name)])
+    for stack in (network.get_encoder(), network.get_decoder()):
+        stack.embed_tokens.sparse = True  # a gradient for the batch's rows, not for the table
     if BIAS in weights:
         network.final_logits_bias = weights[BIAS].T.clone()
     return nn.Module.to(network, device)

@@ -1,14 +1,10 @@
-"""Where to train, and in which precision."""
+"""The precision and the allocator settings that train fastest on this machine."""
 
 import ctypes
 
 import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def compute_dtype(device: torch.device) -> torch.dtype:

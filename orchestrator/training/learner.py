@@ -9,12 +9,12 @@ from orchestrator.data.sampling import Pick, Sampler
 from orchestrator.data.tokens import Bitext
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.languages import Direction
-from orchestrator.models.architecture import Architecture
+from orchestrator.models.architecture import HEAD, Architecture
 from orchestrator.models.modular import ModularNetwork
-from orchestrator.models.network import build_network
+from orchestrator.models.network import best_device, build_network
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
-from orchestrator.training.hardware import best_device, compute_dtype, keep_freed_memory
+from orchestrator.training.hardware import compute_dtype, keep_freed_memory
 from orchestrator.training.lesson import Lesson
 from orchestrator.training.optimizer import MaskedAdam
 from orchestrator.training.team import Team
@@ -57,7 +57,9 @@ class Learner:
         if resources.activation_checkpointing:
             network.activation_checkpointing_enable({"use_reentrant": False})
         self.optimizer = MaskedAdam(network, lesson, architecture.pretrained)
-        self._loss_of = lesson.loss(network, task.vocabulary, settings.label_smoothing)
+        head = lesson.trainable.get(architecture.kept_as(HEAD))
+        frozen_rows = 0 if head is None else int((~head[:, 0]).sum())
+        self._loss_of = lesson.loss(network, task.vocabulary, settings.label_smoothing, frozen_rows)
         self._step_tokens = round(settings.batch_tokens * lesson.batches)
         self._pass_tokens = resources.micro_batch_tokens or settings.batch_tokens
         self.sampler = Sampler([*task.train, *lesson.more_text], task.vocabulary)

@@ -7,9 +7,8 @@ from torch import Tensor
 
 from orchestrator.data.tokens import Bitext
 from orchestrator.data.vocabulary import Vocabulary
-from orchestrator.models.network import Network
+from orchestrator.models.network import Network, best_device
 from orchestrator.models.weights import Weights
-from orchestrator.training.hardware import best_device
 from orchestrator.training.loss import TranslationLoss
 
 Trainable = Mapping[str, Tensor | None]  # by weight: a boolean mask, or None for all of it
@@ -51,4 +50,4 @@ class Lesson:
     batches: float = 1  # of `batch_tokens` each, that make one step
     # Gives the network the modules of those `weights` that the architecture lacks.
     equip: Callable[[Network], object] = lambda network: None
-    loss: Callable[[Network, Vocabulary, float], TranslationLoss] = TranslationLoss
+    loss: Callable[[Network, Vocabulary, float, int], TranslationLoss] = TranslationLoss

@@ -81,9 +81,14 @@ class MaskedAdam:
     def collect(self) -> None:
         """Move the network's gradients into `gradient`, where they add up in fp32."""
         for name, slot in self._slots.items():
-            if slot.parameter.grad is not None:  # an untied checkpoint carries an unused table
-                self._gradients[name].add_(_gather(slot.parameter.grad, slot.index))
-                slot.parameter.grad = None
+            gradient, slot.parameter.grad = slot.parameter.grad, None
+            if gradient is None:  # an untied checkpoint carries an unused table
+                continue
+            if gradient.is_sparse:  # of a token table, whose trainable rows are its last
+                rows = self._gradients[name].view(-1, gradient.shape[1])
+                rows.add_(gradient.narrow_copy(0, len(gradient) - len(rows), len(rows)).float())
+            else:
+                self._gradients[name].add_(_gather(gradient, slot.index))
 
     def step(self, learning_rate: float, progress: float) -> None:
         """Use up `gradient`, and write the new values into the network."""
