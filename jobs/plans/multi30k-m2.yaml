@@ -1,11 +1,14 @@
-# The modular model on image captions: English, German and French in all six directions, then Czech.
+# A small modular model on image captions: English, German and French in all six directions, each
+# pair on a third of the lines, and then Czech. A corpus without train is scored zero-shot.
 # For MULTI30K and the corpus's terms, see multi30k.yaml.
 model: modular
 
 base:
   architecture: m2
-  size: tiny
-  non_sharing: ${NON_SHARING:-false}
+  size: {width: 128, feed_forward: 512, encoder_layers: 2, decoder_layers: 2}
+  vocabulary_size: 2000
+  non_sharing: true
+  training: {max_steps: 1000, batch_tokens: 600, learning_rate: 0.004, validate_every: 250}
   corpora:
     - languages: [en, de]
       train: &train ${MULTI30K:-https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d/data/task1/raw}/train
@@ -13,15 +16,13 @@ base:
       test: &test ${MULTI30K:-https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d/data/task1/raw}/test_2016_flickr
     - {languages: [en, fr], train: *train, valid: *valid, test: *test}
     - {languages: [de, fr], train: *train, valid: *valid, test: *test}
-  training: {max_steps: 1500, batch_tokens: 600}
 
 episodes:
   - name: czech
+    training: {max_steps: 600, batch_tokens: 600, learning_rate: 0.004, validate_every: 200}
     corpora:
-      - {languages: [en, cs], train: *train, valid: *valid, test: *test}
-      - {languages: [de, cs], valid: *valid, test: *test} # no train: scored zero-shot
+      - {languages: [en, cs], train: *train, valid: *valid, test: *test, part: [3, 3]}
+      - {languages: [de, cs], valid: *valid, test: *test}
       - {languages: [fr, cs], valid: *valid, test: *test}
-    init_from: en
-    training: {max_steps: 800, batch_tokens: 600}
 
-gate: {min_bleu: 15, max_forgetting: 0.5, max_off_target: 10}
+gate: {min_bleu: 5, max_forgetting: 0.5, max_off_target: 10}

@@ -19,8 +19,8 @@ episodes:
         valid: *valid
         test: *test
     b: 75
-    probe: {max_steps: 200, learning_rate: 0.001, validate_every: 100}
-    training: {max_steps: 300, batch_tokens: 500, learning_rate: 0.002, dropout: 0, validate_every: 300}
+    probe: {max_steps: 120, learning_rate: 0.001}
+    training: {max_steps: 200, batch_tokens: 500, learning_rate: 0.002, dropout: 0, validate_every: 200}
 
   - name: german-captions
     corpora:

@@ -1,9 +1,10 @@
 # For `lingraft compare`: the two episodes of tatoeba-in-turn.yaml as one, with the steps of both.
-model: tatoeba
+model: small-tatoeba
 
 base:
-  size: tiny
+  size: {width: 128, feed_forward: 512, encoder_layers: 2, decoder_layers: 2}
   vocabulary_size: 4000
+  init_std: 0.09
   corpora:
     - languages: [en, de]
       train: ${TATOEBA:-tatoeba}/en-de/train
@@ -13,7 +14,7 @@ base:
       train: ${TATOEBA:-tatoeba}/en-fr/train
       valid: ${TATOEBA:-tatoeba}/en-fr/val
       test: ${TATOEBA:-tatoeba}/en-fr/test
-  training: {max_steps: 1500}
+  training: {max_steps: 1500, learning_rate: 0.004}
 
 episodes:
   - name: ukrainian-greek
@@ -27,7 +28,7 @@ episodes:
         valid: ${TATOEBA:-tatoeba}/en-el/val
         test: ${TATOEBA:-tatoeba}/en-el/test
     retention: pruned
-    probe: {max_steps: 200}
-    training: {max_steps: 400}
+    probe: {max_steps: 200, learning_rate: 0.004}
+    training: {max_steps: 400, batch_tokens: 600, learning_rate: 0.01, validate_every: 200}
 
 gate: {min_bleu: 2, max_forgetting: 0.5, max_off_target: 10}

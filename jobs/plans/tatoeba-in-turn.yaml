@@ -1,9 +1,10 @@
-# For `lingraft compare`: Ukrainian and then Greek, on the base of tatoeba.yaml.
-model: tatoeba
+# For `lingraft compare`: Ukrainian and then Greek, on a base as small as multi30k-compare.yaml's.
+model: small-tatoeba
 
 base:
-  size: tiny
+  size: {width: 128, feed_forward: 512, encoder_layers: 2, decoder_layers: 2}
   vocabulary_size: 4000
+  init_std: 0.09
   corpora:
     - languages: [en, de]
       train: ${TATOEBA:-tatoeba}/en-de/train
@@ -13,7 +14,7 @@ base:
       train: ${TATOEBA:-tatoeba}/en-fr/train
       valid: ${TATOEBA:-tatoeba}/en-fr/val
       test: ${TATOEBA:-tatoeba}/en-fr/test
-  training: {max_steps: 1500}
+  training: {max_steps: 1500, learning_rate: 0.004}
 
 episodes:
   - name: ukrainian
@@ -23,8 +24,8 @@ episodes:
         valid: ${TATOEBA:-tatoeba}/en-uk/val
         test: ${TATOEBA:-tatoeba}/en-uk/test
     retention: pruned
-    probe: {max_steps: 100}
-    training: {max_steps: 200}
+    probe: {max_steps: 100, learning_rate: 0.004}
+    training: {max_steps: 200, batch_tokens: 600, learning_rate: 0.01, validate_every: 200}
 
   - name: greek
     corpora:
@@ -33,7 +34,7 @@ episodes:
         valid: ${TATOEBA:-tatoeba}/en-el/val
         test: ${TATOEBA:-tatoeba}/en-el/test
     retention: pruned
-    probe: {max_steps: 100}
-    training: {max_steps: 200}
+    probe: {max_steps: 100, learning_rate: 0.004}
+    training: {max_steps: 200, batch_tokens: 600, learning_rate: 0.01, validate_every: 200}
 
 gate: {min_bleu: 2, max_forgetting: 0.5, max_off_target: 10}
