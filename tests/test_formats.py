@@ -108,6 +108,12 @@ def test_every_format_reads_as_people_save_it(read, name, saved):
     assert read(name, SAVED[saved](FILES[name])) == PAIRS
 
 
+@pytest.mark.parametrize("name", ["plain.tsv", "comma.csv", "flat.jsonl", "messages.po"])
+def test_old_mac_line_ends_are_named(read, name):
+    with pytest.raises(InputError, match=f"{name}: its lines end in CR alone"):
+        read(name, FILES[name].replace("\n", "\r"))
+
+
 @pytest.mark.parametrize("saved", [*SAVED.values(), lambda text: text.replace("A dog", "A\rdog")])
 def test_only_a_line_feed_ends_a_line(aligned, saved):
     english, czech = ("".join(f"{line}\n" for line in side) for side in zip(*PAIRS, strict=True))
