@@ -8,15 +8,16 @@ from toy import CZECH, corpus, episode, run_here
 import orchestrator
 from orchestrator.episode import release
 from orchestrator.episode.agenda import agenda
-from orchestrator.episode.search import choose
+from orchestrator.episode.search import Search, _Measures, choose
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
 from orchestrator.models.patch import load_masks
 from orchestrator.plan.loader import load_plan
 from orchestrator.plan.methods import Knobs
+from orchestrator.plan.schema import Episode, Gate
 from orchestrator.progress import unwatched
 from orchestrator.store.files import fingerprint
-from orchestrator.store.records import Trial
+from orchestrator.store.records import Forgetting, Trial
 
 GREEK = episode("greek", corpus("en", "el"))
 
@@ -157,6 +158,14 @@ def test_the_smallest_mask_within_the_tolerance_is_chosen():
         for b, score in {75: 30.0, 50: 29.9, 25: 29.75, 5: 29.0}.items()
     ]
     assert [choose(trials, tolerance).settings["b"] for tolerance in (0, 0.3)] == [75, 25]
+
+
+@pytest.mark.parametrize(("method", "winner"), [("finetune", 22), ("replay", 20)])
+def test_if_every_trial_forgets_only_fine_tuning_ignores_how_much(method, winner):
+    search = Search(Episode.model_validate(CZECH | {"method": method}), Gate(), None, None)
+    trials = [Trial(settings={}, outcome="finished", pruned_percent=0, bleu=x) for x in (20, 22)]
+    losses = [Forgetting(bleu=x, changed_lines=9, p_value=0) for x in (5, 30)]
+    assert search._winner(trials, [_Measures(losses=[loss]) for loss in losses]).bleu == winner
 
 
 def test_an_upgrade_renames_no_recipe_and_no_stage(fresh):

@@ -135,7 +135,7 @@ class Search:
             watch(Progress(task, done, len(phases)))
             if phase.output in raced and phase.output.exists():
                 judge = self.probe.workspace.assessor(phase.output)
-                bleu = fmean(judge.score("valid", way).bleu for way in self.episode.trained)
+                bleu = fmean(judge.tally("valid", way).bleu() for way in self.episode.trained)
                 known = self._size_and_losses(phase.output) if known.losses is None else known
                 known = replace(known, bleu=bleu)
             measures.append(known)

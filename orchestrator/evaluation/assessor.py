@@ -63,7 +63,7 @@ class Assessor:
         trial, passed = self.served(int8=ways), []
         for done, way in enumerate(ways):
             watch(Progress(task, done, len(ways), f"{way} in int8"))
-            if self.score("valid", way).bleu - trial.score("valid", way).bleu <= max_loss:
+            if self.tally("valid", way).bleu() - trial.tally("valid", way).bleu() <= max_loss:
                 passed.append(way)
         watch(Progress(task, 1, 1, f"passes in {len(passed)} of {len(ways)} directions", True))
         return self.served(int8=passed)
