@@ -13,6 +13,7 @@ from orchestrator.export.folders import export
 from orchestrator.languages import Direction
 from orchestrator.methods.catalogue import METHODS
 from orchestrator.methods.division import probe_lesson
+from orchestrator.methods.gradual import Shrinking
 from orchestrator.methods.ranking import lowest
 from orchestrator.models.changes import Quantised, quantise
 from orchestrator.models.lineage import Lineage
@@ -152,6 +153,13 @@ def test_gradual_ends_at_its_share_of_the_candidates(bench):
         assert not (mask & ~lowest(matrices[name].abs(), 25)).any()
     kept = [run.lesson.rule.kept(progress) for progress in (0.2, 0.45, 0.7, 1)]
     assert kept == pytest.approx([1, 0.2 + 0.8 / 8, 0.2, 0.2])
+
+
+def test_a_weight_that_gradual_hides_may_come_back():
+    rule, values = Shrinking({"w": torch.zeros(4)}, 0.5), {"w": torch.tensor([1.0, -2, 3, -4])}
+    assert rule.shown(values, 1)["w"].tolist() == [0, 0, 3, -4]
+    values["w"][1] -= 1.5
+    assert rule.shown(values, 1)["w"].tolist() == [0, -3.5, 0, -4]
 
 
 @pytest.mark.parametrize("bits", [1, 2, 4])

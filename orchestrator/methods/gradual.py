@@ -37,7 +37,10 @@ class Gradual(Method):
 
 @dataclass(frozen=True)
 class Shrinking(Rule):
-    """Puts the candidates that moved least back to the parent's values, after every step."""
+    """The network sees the parent's value in place of each candidate that moved little.
+
+    Such a candidate goes on learning out of sight, and so may win its place back.
+    """
 
     anchors: Weights
     target: float  # the share of the candidates that stays
@@ -48,14 +51,16 @@ class Shrinking(Rule):
         left = min(1, max(0, (_END - progress) / (_END - _BEGIN)))
         return self.target + (1 - self.target) * left**3
 
-    def constrain(self, values: Weights, progress: float) -> None:
+    def shown(self, values: Weights, progress: float) -> Weights:
         if progress <= _BEGIN:
-            return
+            return values
         moves = {
             name: (values[name] - self.anchors[name]).abs() for name in self.anchors.keys() & values
         }
         stride = sum(map(len, moves.values())) // _SAMPLE + 1
         sample = torch.cat([move[::stride] for move in moves.values()])
         threshold = sample.quantile(1 - self.kept(progress))
-        for name, move in moves.items():
-            values[name].copy_(torch.where(move >= threshold, values[name], self.anchors[name]))
+        return values | {
+            name: torch.where(move >= threshold, values[name], self.anchors[name])
+            for name, move in moves.items()
+        }
