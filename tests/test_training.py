@@ -18,8 +18,9 @@ from orchestrator.models.network import build_network
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.store.disk import OnDisk
-from orchestrator.training import learner, loop, loss
+from orchestrator.training import learner, loop, loss, sampled
 from orchestrator.training.checkpoints import Checkpoints
+from orchestrator.training.dropout import QuickDropout
 from orchestrator.training.lesson import Lesson
 from orchestrator.training.optimizer import MaskedAdam
 from orchestrator.training.team import ALONE, Team
@@ -170,13 +171,45 @@ def test_the_rows_that_learn_get_the_whole_tables_gradient(lineage, task, frozen
     mask = torch.ones_like(weights[SHARED], dtype=torch.bool)
     mask[:frozen] = False
     optimizer = MaskedAdam(fast, Lesson(weights, {SHARED: mask}))
+    arrived = []
+    fast.lm_head.weight.register_hook(arrived.append)
     loss.TranslationLoss(fast, task.vocabulary, 0, frozen)(batch)[0].backward()
-    assert fast.lm_head.weight.grad.is_sparse
-    optimizer.collect()
+    assert [gradient.is_sparse for gradient in arrived] == [True]
     assert optimizer.gradient.any()
     torch.testing.assert_close(
         optimizer.gradient, plain.lm_head.weight.grad[mask], atol=1e-4, rtol=1e-4
     )
+
+
+@pytest.mark.parametrize("resources", [{}, {"activation_checkpointing": True}])
+def test_sampled_gradients_train_as_dense_ones_do(lineage, task, resources, float32, monkeypatch):
+    chance, weights = torch.Generator().manual_seed(0), lineage.weights()
+    trainable = {
+        name: torch.rand(weight.shape, generator=chance) < 0.06 if weight.dim() == 2 else None
+        for name, weight in weights.items()
+        # A key's bias has no effect, so Adam would learn it from rounding errors.
+        if lineage.architecture.is_linear(name) and not name.endswith("k_proj.bias")
+    }
+    dense = train(lineage, task, trainable, resources, max_steps=20)
+    monkeypatch.setattr(sampled, "_MIN_WEIGHTS", 0)
+    monkeypatch.setattr(sampled, "_TOKENS_AT_A_TIME", 16)
+    with torch.profiler.profile() as profile:
+        train(lineage, task, trainable, resources, max_steps=1)
+    assert any("sampled_addmm" in event.key for event in profile.key_averages())
+    assert_same_training(dense, train(lineage, task, trainable, resources, max_steps=20))
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_quick_dropout_has_the_statistics_of_the_plain_one(share):
+    torch.manual_seed(0)
+    layer, states = QuickDropout(share), torch.ones(99_999, 3)
+    dropped = layer(states)
+    assert dropped.unique().tolist() == torch.dropout(states, share, True).unique().tolist()
+    gone = (dropped == 0).flatten().float()
+    for place in range(4):  # within a random number
+        assert float(gone[place::4].mean()) == pytest.approx(share, abs=0.01)
+    assert float((gone[1:] * gone[:-1]).mean()) == pytest.approx(share**2, abs=0.01)
+    assert torch.equal(layer.eval()(states), states)
 
 
 def test_temperature_lifts_the_small_direction():

@@ -14,6 +14,7 @@ from orchestrator.models.modular import ModularNetwork
 from orchestrator.models.network import best_device, build_network
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
+from orchestrator.training.dropout import quicken_dropout
 from orchestrator.training.hardware import compute_dtype, keep_freed_memory
 from orchestrator.training.lesson import Lesson
 from orchestrator.training.optimizer import MaskedAdam
@@ -53,6 +54,7 @@ class Learner:
             architecture, lesson.weights, self._device, settings.dropout
         )
         lesson.equip(network)
+        quicken_dropout(network)
         torch.nn.Module.to(network, compute_dtype(self._device))
         if resources.activation_checkpointing:
             network.activation_checkpointing_enable({"use_reentrant": False})
@@ -79,7 +81,6 @@ class Learner:
         for batch in self.sampler.batches(self.team.share(picks), self._pass_tokens):
             loss, tokens = self._loss_of(batch)
             loss.backward()
-            self.optimizer.collect()
             totals[0] += loss.detach()
             totals[1] += tokens
         self.team.add_up(totals)

@@ -1,13 +1,16 @@
 """Adam over a chosen part of a network's weights."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from orchestrator.errors import InputError
+from orchestrator.models.architecture import HEAD
 from orchestrator.models.weights import Weights
 from orchestrator.training.lesson import Lesson
+from orchestrator.training.sampled import sample_gradient, sampling_pays
 
 _MAX_GRADIENT_NORM = 1.0
 _USUAL_WEIGHT = 0.05  # root mean square
@@ -33,11 +36,23 @@ def _scatter(tensor: Tensor, index: Tensor | None, values: Tensor) -> None:
         tensor.view(-1).index_copy_(0, index.to(tensor.device), values.to(tensor))
 
 
+def _collect(into: Tensor, index: Tensor | None, parameter: Tensor) -> None:
+    """Take a gradient as soon as it is whole, so that the network never holds them all."""
+    gradient, parameter.grad = parameter.grad, None
+    if gradient is None:  # its layer has sampled it
+        return
+    if gradient.is_sparse:  # of a token table, whose trainable rows are its last
+        rows = into.view(-1, gradient.shape[1])
+        rows.add_(gradient.narrow_copy(0, len(gradient) - len(rows), len(rows)).float())
+    else:
+        into.add_(_gather(gradient, index))
+
+
 class MaskedAdam:
     """Keeps fp32 values and moments for the trainable entries alone.
 
     A frozen entry has no place here, so no momentum or rounding can move it, and the network
-    itself may compute in bf16.
+    itself may compute in bf16. Backward passes add up in `gradient`.
     """
 
     def __init__(self, network: nn.Module, lesson: Lesson, scale_rates: bool = False) -> None:
@@ -64,8 +79,12 @@ class MaskedAdam:
         device = next(network.parameters()).device
         self.gradient = torch.zeros(sum(sizes), device=device)  # all that workers exchange
         self._gradients = dict(zip(self._values, self.gradient.split(sizes), strict=True))
-        for name, values in self._values.items():
-            values.grad = self._gradients[name]
+        for name, slot in self._slots.items():
+            slot.values.grad = into = self._gradients[name]
+            slot.parameter.register_post_accumulate_grad_hook(partial(_collect, into, slot.index))
+            layer, mask = network.get_submodule(name.rpartition(".")[0]), trainable[name]
+            if mask is not None and name != HEAD and sampling_pays(layer, len(into)):
+                sample_gradient(layer, mask, into)
         groups: dict[float, list[Tensor]] = {}
         for name, slot in self._slots.items():
             size = float(weights[name].norm()) / weights[name].numel() ** 0.5 if scale_rates else 0
@@ -76,19 +95,6 @@ class MaskedAdam:
             fused=True,
         )
         self._update_network(0)
-
-    @torch.no_grad()
-    def collect(self) -> None:
-        """Move the network's gradients into `gradient`, where they add up in fp32."""
-        for name, slot in self._slots.items():
-            gradient, slot.parameter.grad = slot.parameter.grad, None
-            if gradient is None:  # an untied checkpoint carries an unused table
-                continue
-            if gradient.is_sparse:  # of a token table, whose trainable rows are its last
-                rows = self._gradients[name].view(-1, gradient.shape[1])
-                rows.add_(gradient.narrow_copy(0, len(gradient) - len(rows), len(rows)).float())
-            else:
-                self._gradients[name].add_(_gather(gradient, slot.index))
 
     def step(self, learning_rate: float, progress: float) -> None:
         """Use up `gradient`, and write the new values into the network."""
