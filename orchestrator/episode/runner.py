@@ -21,7 +21,9 @@ class Attempt:
 
 
 class Runner(Protocol):
-    watch: Watcher
+    @property
+    def watch(self) -> Watcher:
+        """Whoever is told of progress."""
 
     def train(self, phase: Phase) -> None:
         """Run one phase to its end."""

@@ -40,6 +40,10 @@ class Rule:
         """What the network computes with. Its gradient goes straight through to `values`."""
         return values
 
+    @property
+    def shows_values(self) -> bool:
+        return type(self).shown is Rule.shown
+
 
 @dataclass(frozen=True)
 class Lesson:

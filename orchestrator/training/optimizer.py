@@ -72,6 +72,8 @@ class MaskedAdam:
                 )
                 values = _gather(weights[name].to(parameter.device), index).clone()
                 self._slots[name] = _Slot(parameter, index, values)
+                if index is None and parameter.dtype == values.dtype and self._rule.shows_values:
+                    parameter.data = values.view_as(parameter)  # one copy serves both
         if not self._slots:
             raise InputError("the mask is empty and no row is new; raise a, b or ratio")
         self._values = {name: slot.values for name, slot in self._slots.items()}
@@ -115,8 +117,11 @@ class MaskedAdam:
         """The starting weights with `values` put in, in fp32 on the CPU."""
         weights = dict(self._start)
         for name, entries in values.items():
-            weights[name] = weights[name].clone()
-            _scatter(weights[name], self._slots[name].index, entries)
+            if (index := self._slots[name].index) is None:
+                weights[name] = entries.view_as(weights[name])
+            else:
+                weights[name] = weights[name].clone()
+                _scatter(weights[name], index, entries)
         return weights
 
     def state(self) -> Weights:
