@@ -1,0 +1,57 @@
+"""A store's size, and an endpoint's start-up time and memory, after one episode and after ten.
+
+    python benchmarks/growth.py
+
+The model is `tiny` and the text is the demo's. Training is cut short, since no size depends on it.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from footprint import resident_bytes
+from races.endpoint import served
+from races.track import Track
+
+from orchestrator.demo.phrases import generate
+from orchestrator.languages import Direction
+
+_ADDED = ("ro", "ta", "cs", "el", "uk", "fi", "tr", "he", "hi", "ka")
+_PHASE = {"max_steps": 3}
+_VALID_LINES = 4
+
+
+def main(track: Track) -> None:
+    phrases = generate(("en", "de", *_ADDED), 3000)
+    for split, rows in {"val": phrases[:_VALID_LINES], "train": phrases[_VALID_LINES:]}.items():
+        for code in phrases[0]:
+            text = "\n".join(row[code] for row in rows)
+            (track.data / f"{split}.{code}").write_text(text, encoding="utf-8")
+    base = {"size": "tiny", "corpora": [track.corpus("de", "train", "valid")], "training": _PHASE}
+    episodes = [
+        {"name": code, "corpora": [track.corpus(code, "train", "valid")]}
+        | {"probe": _PHASE, "training": _PHASE}
+        for code in _ADDED
+    ]
+    model = track.make("growing", base, *episodes)
+
+    for count in (1, len(_ADDED)):
+        stored = sum(version.added_bytes for version in model.versions()[: count + 1])
+        began = time.perf_counter()
+        with served(track, model.label(count + 1)) as endpoint:
+            endpoint.translate(Direction("en", _ADDED[count - 1]), [phrases[0]["en"]])
+            seconds = time.perf_counter() - began
+            for code in ("de", *_ADDED[:count]):
+                for way in (Direction("en", code), Direction(code, "en")):
+                    endpoint.translate(way, [phrases[0][way.source]])
+            memory = resident_bytes(psutil.Process(endpoint.pid))
+        print(
+            f"after {count}: {stored / 1e6:.1f} MB stored, first answer after {seconds:.0f} s, "
+            f"{memory / 1e9:.2f} GB with every trained direction loaded"
+        )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Track(Path(scratch), Path(scratch)))

@@ -1,0 +1,59 @@
+"""Lingraft against what its users would otherwise do, in turn on the same machine.
+
+    python benchmarks/peers.py --data /path/to/multi30k --json peers.json
+
+The file gets the median of each ratio, and under `rounds` the figures that it is from.
+`--only training` needs no Ray, and `--only eole` needs `eole` on the path.
+docs/speed.md describes the peers.
+"""
+
+import argparse
+import itertools
+import json
+import statistics
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from races import eole, quality, serving, training
+from races.track import Figures, Track
+
+RACES = {"training": training.rounds, "serving": serving.rounds, "quality": quality.rounds}
+ON_REQUEST = {"eole": eole.rounds}
+RATIOS = (
+    "train_speedup",
+    "time_to_quality_speedup",
+    "serve_speedup",
+    "serve_share_of_engine",
+    "eole_speedup",
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="a folder with Multi30k")
+    parser.add_argument("--json", type=Path, required=True)
+    parser.add_argument("--only", choices=RACES | ON_REQUEST, action="append")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--keep", type=Path, help="a folder in which bases last for the next run")
+    options = parser.parse_args()
+
+    rounds: list[Figures] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        track = Track(options.data.resolve(), (options.keep or Path(scratch)).resolve())
+        for name in options.only or RACES:
+            with closing((RACES | ON_REQUEST)[name](track)) as race:
+                for figures in itertools.islice(race, options.rounds):
+                    print(name, {key: round(x, 2) for key, x in figures.items()}, flush=True)
+                    rounds.append(figures)
+                    options.json.write_text(json.dumps(_summary(rounds), indent=2))
+
+
+def _summary(rounds: list[Figures]) -> dict[str, object]:
+    measured = {key: [figures[key] for figures in rounds if key in figures] for key in RATIOS}
+    medians = {key: statistics.median(values) for key, values in measured.items() if values}
+    return {**medians, "rounds": rounds}
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""The peer: transformers and PEFT, as a competent user sets them up."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import (
+    AutoModelForSeq2SeqLM,
+    PrinterCallback,
+    Seq2SeqTrainer,
+    Seq2SeqTrainingArguments,
+    TrainerCallback,
+)
+
+from orchestrator.methods.ground import Ground
+from orchestrator.models.network import Network, best_device
+from orchestrator.plan.settings import Training
+from orchestrator.training.hardware import compute_dtype
+
+RANK = 16
+IGNORED = -100  # transformers' label for padding
+
+_BATCH_SENTENCES = 32
+
+Rows = dict[str, list[int]]
+
+
+def with_lora(checkpoint: str | Path, ground: Ground, dropout: float) -> Network:
+    """The parent with rows for the new pieces, of which those and the factors learn."""
+    key = "dropout_rate" if ground.architecture.family == "t5" else "dropout"
+    noise: dict[str, Any] = {key: dropout}
+    network = AutoModelForSeq2SeqLM.from_pretrained(checkpoint, **noise)
+    network.resize_token_embeddings(size := ground.task.vocabulary.size)
+    config = LoraConfig(
+        task_type="SEQ_2_SEQ_LM",
+        r=RANK,
+        lora_alpha=2 * RANK,
+        target_modules="all-linear",
+        trainable_token_indices=list(range(ground.old_rows, size)),
+    )
+    return get_peft_model(network, config)
+
+
+def trainer(
+    network: Network, ground: Ground, settings: Training, folder: Path, watch: TrainerCallback
+) -> Seq2SeqTrainer:
+    """Its batches are grouped by length, and hold `batch_tokens` target tokens on average."""
+    examples, pad = _examples(ground), ground.task.vocabulary.framing.pad
+    sentences = settings.batch_tokens / fmean(len(example["labels"]) for example in examples)
+
+    def collate(batch: list[Rows]) -> dict[str, Tensor]:
+        fills = {"input_ids": pad, "decoder_input_ids": pad, "labels": IGNORED}
+        tensors = {key: _padded([rows[key] for rows in batch], fill) for key, fill in fills.items()}
+        return tensors | {"attention_mask": tensors["input_ids"] != pad}
+
+    arguments = Seq2SeqTrainingArguments(
+        output_dir=str(folder),
+        max_steps=settings.max_steps,
+        per_device_train_batch_size=round(sentences),
+        train_sampling_strategy="group_by_length",
+        learning_rate=settings.learning_rate,
+        warmup_steps=round(settings.warmup),
+        adam_beta2=0.98,
+        label_smoothing_factor=settings.label_smoothing,
+        bf16=compute_dtype(best_device()) == torch.bfloat16,
+        use_cpu=best_device().type == "cpu",
+        save_strategy="no",
+        logging_strategy="no",
+        report_to=[],
+        disable_tqdm=True,
+    )
+    made = Seq2SeqTrainer(network, arguments, collate, examples, callbacks=[watch])
+    made.remove_callback(PrinterCallback)
+    return made
+
+
+@torch.inference_mode()
+def generate(network: Network, sources: Sequence[list[int]], **options: Any) -> list[list[int]]:
+    """Beam 4, in batches of like length. The outputs keep their markers."""
+    order = sorted(range(len(sources)), key=lambda place: len(sources[place]))
+    pad, outputs = network.config.pad_token_id, dict[int, list[int]]()
+    for start in range(0, len(order), _BATCH_SENTENCES):
+        places = order[start : start + _BATCH_SENTENCES]
+        ids = _padded([sources[place] for place in places], pad).to(network.device)
+        generated = network.generate(
+            input_ids=ids,
+            attention_mask=ids != pad,
+            num_beams=4,
+            early_stopping=True,
+            max_length=3 * ids.shape[1],
+            **options,
+        )
+        outputs.update(zip(places, generated.tolist(), strict=True))
+    return [outputs[place] for place in range(len(sources))]
+
+
+def _examples(ground: Ground) -> list[Rows]:
+    """Lingraft's own token ids, so that both sides learn the same."""
+    vocabulary, examples = ground.task.vocabulary, []
+    for bitext in ground.task.train:
+        frame = vocabulary.frame(bitext.direction)
+        examples += [
+            {
+                "input_ids": frame.around(bitext.sources[row]),
+                "decoder_input_ids": [*frame.start, *bitext.targets[row]],
+                "labels": [*frame.start[1:], *bitext.targets[row], vocabulary.framing.end],
+            }
+            for row in range(len(bitext))
+        ]
+    return examples
+
+
+def _padded(rows: Sequence[list[int]], fill: int) -> Tensor:
+    return pad_sequence(list(map(torch.tensor, rows)), batch_first=True, padding_value=fill)

@@ -1,0 +1,46 @@
+"""Real target tokens a second, for Lingraft's training loop and for transformers'."""
+
+import itertools
+import time
+from typing import Any
+
+import torch
+from transformers import TrainerCallback
+
+from orchestrator.methods.ground import Ground
+from orchestrator.methods.method import Method
+from orchestrator.plan.resources import Resources
+from orchestrator.plan.settings import Training
+from orchestrator.training.learner import Learner
+from orchestrator.training.team import ALONE
+
+_WARM_UP = 2  # steps that are not timed
+
+
+class Meter(TrainerCallback):
+    """Counts the tokens of the steps after the warm-up, and their time."""
+
+    def __init__(self) -> None:
+        self._tokens: list[float] = []
+        self._ends: list[float] = []
+
+    def count(self, tokens: float) -> None:
+        self._tokens.append(tokens)
+
+    def on_step_end(self, *arguments: Any, **more: Any) -> None:
+        torch.get_device_module().synchronize()
+        self._ends.append(time.perf_counter())
+
+    @property
+    def rate(self) -> float:
+        tokens = sum(self._tokens[_WARM_UP : len(self._ends)])  # a loader may read ahead
+        return tokens / (self._ends[-1] - self._ends[_WARM_UP - 1])
+
+
+def our_rate(ground: Ground, method: Method, settings: Training) -> float:
+    lesson, meter = method.lesson(ground, {}), Meter()
+    learner = Learner(ground.architecture, lesson, ground.task, settings, Resources(), ALONE)
+    for step, picks in enumerate(itertools.islice(learner.steps(0), settings.max_steps), start=1):
+        meter.count(learner.step(picks, step)[1])
+        meter.on_step_end()
+    return meter.rate

@@ -1,0 +1,79 @@
+"""Sentences a second from English into German on t5-small, at beam 4."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import ctranslate2
+import torch
+from sacrebleu import corpus_bleu
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+from orchestrator.languages import Direction
+from orchestrator.models.network import best_device
+from orchestrator.training.hardware import compute_dtype
+from races import by_hand
+from races.endpoint import served
+from races.track import T5, Figures, Rounds, Track
+
+_WAY = Direction("en", "de")
+_PROMPT = "translate English to German: "
+_SENTENCES = 512
+
+Translate = Callable[[Sequence[str]], list[str]]
+
+
+def rounds(track: Track) -> Rounds:
+    base = {"pretrained": T5, "precision": "int8", "corpora": [track.corpus("de", "valid")]}
+    model = track.make("served", base)
+    is_int8 = _WAY in model.version(1).assessment.int8
+    sources, references = zip(*track.pairs("test_2016_flickr", *_WAY)[:_SENTENCES], strict=True)
+    tokenizer = AutoTokenizer.from_pretrained(T5)
+    with served(track, model.label(1)) as endpoint:
+        sides = {"peer": _generate(tokenizer), "engine": _engine(track, tokenizer, is_int8)}
+        sides["our"] = partial(endpoint.translate, _WAY)
+        for translate in sides.values():
+            translate(sources[:8])
+        while True:
+            figures: Figures = {"int8": is_int8}
+            for name, translate in sides.items():
+                began = time.perf_counter()
+                outputs = translate(sources)
+                figures[f"{name}_rate"] = len(sources) / (time.perf_counter() - began)
+                figures[f"{name}_bleu"] = corpus_bleu(outputs, [references]).score
+            yield figures | {
+                "serve_speedup": figures["our_rate"] / figures["peer_rate"],
+                "serve_share_of_engine": figures["our_rate"] / figures["engine_rate"],
+            }
+
+
+def _generate(tokenizer: Any) -> Translate:
+    device = best_device()
+    network = AutoModelForSeq2SeqLM.from_pretrained(T5, dtype=compute_dtype(device)).to(device)
+
+    def translate(texts: Sequence[str]) -> list[str]:
+        outputs = by_hand.generate(network, tokenizer([_PROMPT + t for t in texts]).input_ids)
+        return list(tokenizer.batch_decode(outputs, skip_special_tokens=True))
+
+    return translate
+
+
+def _engine(track: Track, tokenizer: Any, is_int8: bool) -> Translate:
+    """CTranslate2 with its own converter, in the precision that the endpoint uses."""
+    folder = str(track.folder / "t5-ctranslate2")
+    ctranslate2.converters.TransformersConverter(T5).convert(folder, force=True)
+    engine = ctranslate2.Translator(
+        folder,
+        device=best_device().type,
+        compute_type="int8" if is_int8 else "float32",
+        intra_threads=torch.get_num_threads(),
+    )
+
+    def translate(texts: Sequence[str]) -> list[str]:
+        ids = tokenizer([_PROMPT + text for text in texts]).input_ids
+        pieces = list(map(tokenizer.convert_ids_to_tokens, ids))
+        results = engine.translate_batch(pieces, beam_size=4, max_batch_size=64)
+        return [tokenizer.convert_tokens_to_string(result.hypotheses[0]) for result in results]
+
+    return translate

@@ -1,0 +1,103 @@
+"""What both sides of a race have in common: the text, the base and its token ids."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.data.formats import Pair, Wanted, read_pairs
+from orchestrator.episode.agenda import Pending, agenda
+from orchestrator.episode.prepare import prepare
+from orchestrator.episode.runner import InProcessRunner
+from orchestrator.episode.steps import make_version
+from orchestrator.episode.workspace import Workspace
+from orchestrator.languages import Direction
+from orchestrator.methods.ground import Ground
+from orchestrator.models.lineage import Lineage
+from orchestrator.plan.loader import load_plan
+from orchestrator.progress import Watcher, unwatched
+from orchestrator.store.models import Store, StoredModel
+from orchestrator.store.records import Version
+
+Figures = dict[str, float]
+Rounds = Generator[Figures, None, None]
+Section = dict[str, Any]  # of a plan
+
+T5 = "google-t5/t5-small"
+NEW_PIECES = 3000
+
+_PREFIXES = {"train": "train", "valid": "val"}
+
+
+@dataclass(frozen=True)
+class Track:
+    data: Path
+    folder: Path
+
+    @property
+    def store(self) -> Path:
+        return self.folder / "store"
+
+    def corpus(self, code: str, *splits: str, **more: Any) -> Section:
+        paths = {split: str(self.data / _PREFIXES[split]) for split in splits}
+        return {"languages": ["en", code], **paths, **more}
+
+    def pairs(self, prefix: str, source: str, target: str) -> list[Pair]:
+        files = [next(self.data.glob(f"{prefix}.{code}*")) for code in (source, target)]
+        return list(read_pairs(files, Wanted(Direction(source, target))))
+
+    def plan(self, model: str, base: Section, *episodes: Section) -> Path:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path = self.folder / f"{model}.yaml"
+        path.write_text(json.dumps({"model": model, "base": base, "episodes": episodes}))
+        return path
+
+    def make(
+        self, name: str, base: Section, *episodes: Section, watch: Watcher = unwatched
+    ) -> StoredModel:
+        """The model of that plan, made in this process as far as the store lacks it."""
+        plan, model = load_plan(self.plan(name, base, *episodes)), Store.at(self.store).model(name)
+        parent = None
+        for item in agenda(plan, model, watch):
+            if isinstance(item, Pending):
+                print(f"{name}: making {item.step.name}", flush=True)
+                item = make_version(item, parent, model, InProcessRunner(watch))
+            parent = item.version
+        return model
+
+    @contextmanager
+    def copy(self) -> Iterator["Track"]:
+        """A track with a copy of the store, so that a timed run finds no stage of another."""
+        with tempfile.TemporaryDirectory() as scratch:
+            shutil.copytree(self.store, (copy := Track(self.data, Path(scratch))).store)
+            yield copy
+
+    def time_run(self, name: str, base: Section, episode: Section) -> tuple[Version, float]:
+        """What the whole of `lingraft run` makes of the episode, and in how many seconds."""
+        with self.copy() as copy:
+            run = command("run", copy.plan(name, base, episode), "--store", copy.store)
+            began = time.perf_counter()
+            subprocess.run(run, check=True, stdout=subprocess.DEVNULL)
+            seconds = time.perf_counter() - began
+            return Store.at(copy.store).model(name).version(2), seconds
+
+    def ground(self, model: StoredModel, base: Section, corpus: Section) -> Ground:
+        """The start of an episode on that corpus."""
+        plan = load_plan(self.plan(model.name, base, {"name": "new", "corpora": [corpus]}))
+        _, pending = agenda(plan, model, unwatched)
+        assert isinstance(pending, Pending)
+        parent = Lineage.open(model.lineage(1))
+        apart = model.store.model("peer").stages  # so that a timed run has to make its own
+        data = prepare(pending, parent, NEW_PIECES, apart, unwatched)
+        return Workspace(model, 1, data).ground(plan.seed)
+
+
+def command(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "orchestrator", *map(str, arguments)]

@@ -1,0 +1,79 @@
+"""Real target tokens a second while t5-small learns Czech."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from orchestrator.methods.ground import Ground
+from orchestrator.methods.lora import Lora
+from orchestrator.methods.pte import Pte
+from orchestrator.models.network import best_device
+from orchestrator.plan.methods import Knobs
+from orchestrator.plan.settings import PRETRAINED_MASKED
+from orchestrator.training.hardware import compute_dtype
+from races import by_hand
+from races.meter import Meter, our_rate
+from races.track import T5, Rounds, Track
+
+_SETTINGS = PRETRAINED_MASKED.override({"max_steps": 200 if torch.cuda.is_available() else 8})
+
+
+def rounds(track: Track) -> Rounds:
+    base = {"pretrained": T5}
+    corpus = track.corpus("cs", "train", "valid", directions=["en-cs"])
+    ground = track.ground(track.make("t5", base), base, corpus)
+    while True:
+        peer = _peer(ground, track)
+        # A step costs the same under any mask of one size, and this one needs no probe.
+        masked = our_rate(ground, Pte(Knobs()), _SETTINGS)
+        lora = our_rate(ground, Lora(Knobs(rank=by_hand.RANK)), _SETTINGS)
+        yield {
+            "train_speedup": masked / peer,
+            "peer_tokens_per_second": peer,
+            "masked_tokens_per_second": masked,
+            "lora_tokens_per_second": lora,
+            "share_of_peak": masked * _operations_per_token(ground) / _peak(),
+        }
+
+
+def _peer(ground: Ground, track: Track) -> float:
+    network, meter = by_hand.with_lora(T5, ground, _SETTINGS.dropout), Meter()
+    trainer = by_hand.trainer(network, ground, _SETTINGS, track.folder / "peer", meter)
+    collate: Callable[..., Any] = trainer.data_collator
+
+    def counted(batch: list[by_hand.Rows]) -> Any:
+        meter.count(sum(len(rows["labels"]) for rows in batch))
+        return collate(batch)
+
+    trainer.data_collator = counted
+    trainer.train()
+    return meter.rate
+
+
+def _operations_per_token(ground: Ground) -> float:
+    """Of the matrix products that a masked step needs: six for each weight that a token meets."""
+    [text], vocabulary = ground.task.train, ground.task.vocabulary
+    frame = vocabulary.frame(text.direction)
+    source, target = (float(side.lengths.mean()) for side in (text.sources, text.targets))
+    read_per_written = (source + len(frame.around([]))) / (target + 1)
+    reads = ("encoder.", "EncDecAttention.k", "EncDecAttention.v")
+    weights = sum(
+        matrix.numel() * (read_per_written if any(part in name for part in reads) else 1)
+        for name, matrix in ground.matrices.items()
+    )
+    width: int = ground.architecture.config["d_model"]
+    return 6 * (weights + len(vocabulary[text.direction.target].outputs) * width)
+
+
+def _peak() -> float:
+    """Operations a second in the fastest of twenty large products."""
+    device = best_device()
+    size, times = 8192 if device.type == "cuda" else 2048, []
+    matrix = torch.randn(size, size, device=device, dtype=compute_dtype(device))
+    for _ in range(20):
+        began = time.perf_counter()
+        float((matrix @ matrix)[0, 0])
+        times.append(time.perf_counter() - began)
+    return 2 * size**3 / min(times)
