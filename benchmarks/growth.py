@@ -16,6 +16,7 @@ from races.track import Track
 
 from orchestrator.demo.phrases import generate
 from orchestrator.languages import Direction
+from orchestrator.tracking.mirror import mirror
 
 _ADDED = ("ro", "ta", "cs", "el", "uk", "fi", "tr", "he", "hi", "ka")
 _PHASE = {"max_steps": 3}
@@ -34,10 +35,16 @@ def main(track: Track) -> None:
         | {"probe": _PHASE, "training": _PHASE}
         for code in _ADDED
     ]
-    model = track.make("growing", base, *episodes)
 
     for count in (1, len(_ADDED)):
-        stored = sum(version.added_bytes for version in model.versions()[: count + 1])
+        mirror(model := track.make("growing", base, *episodes[:count]))
+        versions = sum(version.added_bytes for version in model.versions())
+        stages = _size(Path(str(model.stages.folder)))
+        print(
+            f"after {count}: a store of {_size(track.store) / 1e6:.0f} MB, of which the versions "
+            f"are {versions / 1e6:.0f} and the stages {stages / 1e6:.0f}",
+            flush=True,
+        )
         began = time.perf_counter()
         with served(track, model.label(count + 1)) as endpoint:
             endpoint.translate(Direction("en", _ADDED[count - 1]), [phrases[0]["en"]])
@@ -46,10 +53,11 @@ def main(track: Track) -> None:
                 for way in (Direction("en", code), Direction(code, "en")):
                     endpoint.translate(way, [phrases[0][way.source]])
             memory = resident_bytes(psutil.Process(endpoint.pid))
-        print(
-            f"after {count}: {stored / 1e6:.1f} MB stored, first answer after {seconds:.0f} s, "
-            f"{memory / 1e9:.2f} GB with every trained direction loaded"
-        )
+        print(f"an answer after {seconds:.0f} s; {memory / 1e9:.2f} GB with all directions loaded")
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from peft import LoraConfig, get_peft_model
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import (
+    AutoConfig,
     AutoModelForSeq2SeqLM,
     PrinterCallback,
     Seq2SeqTrainer,
@@ -18,7 +19,7 @@ from transformers import (
 )
 
 from orchestrator.methods.ground import Ground
-from orchestrator.models.network import Network, best_device
+from orchestrator.models.network import Network, best_device, noise
 from orchestrator.plan.settings import Training
 from orchestrator.training.hardware import compute_dtype
 
@@ -32,9 +33,9 @@ Rows = dict[str, list[int]]
 
 def with_lora(checkpoint: str | Path, ground: Ground, dropout: float) -> Network:
     """The parent with rows for the new pieces, of which those and the factors learn."""
-    key = "dropout_rate" if ground.architecture.family == "t5" else "dropout"
-    noise: dict[str, Any] = {key: dropout}
-    network = AutoModelForSeq2SeqLM.from_pretrained(checkpoint, **noise)
+    settings = AutoConfig.from_pretrained(checkpoint)
+    settings.update(noise(dropout))
+    network = AutoModelForSeq2SeqLM.from_pretrained(checkpoint, config=settings)
     network.resize_token_embeddings(size := ground.task.vocabulary.size)
     config = LoraConfig(
         task_type="SEQ_2_SEQ_LM",

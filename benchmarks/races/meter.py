@@ -33,8 +33,7 @@ class Meter(TrainerCallback):
 
     @property
     def rate(self) -> float:
-        tokens = sum(self._tokens[_WARM_UP : len(self._ends)])  # a loader may read ahead
-        return tokens / (self._ends[-1] - self._ends[_WARM_UP - 1])
+        return sum(self._tokens[_WARM_UP:]) / (self._ends[-1] - self._ends[_WARM_UP - 1])
 
 
 def our_rate(ground: Ground, method: Method, settings: Training) -> float:

@@ -20,7 +20,7 @@ BASE_NAME = "tiny"
 
 _PEER = Training(max_steps=2000, learning_rate=3e-3)
 _PEER_CHECKS = (1500, 1750, 2000)  # steps; the rate decays to zero, so the best comes late
-_OUR_STEPS: Sequence[int] = (550, 750, 1000, 1400, 2000)
+_OUR_STEPS: Sequence[int] = (750, 1000, 1400, 2000)
 
 
 def tiny_base(track: Track) -> Section:

@@ -19,7 +19,7 @@ from races.track import T5, Figures, Rounds, Track
 
 _WAY = Direction("en", "de")
 _PROMPT = "translate English to German: "
-_SENTENCES = 512
+_MAX_BLEU_LOSS = 0.3
 
 Translate = Callable[[Sequence[str]], list[str]]
 
@@ -28,7 +28,7 @@ def rounds(track: Track) -> Rounds:
     base = {"pretrained": T5, "precision": "int8", "corpora": [track.corpus("de", "valid")]}
     model = track.make("served", base)
     is_int8 = _WAY in model.version(1).assessment.int8
-    sources, references = zip(*track.pairs("test_2016_flickr", *_WAY)[:_SENTENCES], strict=True)
+    sources, references = zip(*track.pairs("test_2016_flickr", *_WAY), strict=True)
     tokenizer = AutoTokenizer.from_pretrained(T5)
     with served(track, model.label(1)) as endpoint:
         sides = {"peer": _generate(tokenizer), "engine": _engine(track, tokenizer, is_int8)}
@@ -42,8 +42,9 @@ def rounds(track: Track) -> Rounds:
                 outputs = translate(sources)
                 figures[f"{name}_rate"] = len(sources) / (time.perf_counter() - began)
                 figures[f"{name}_bleu"] = corpus_bleu(outputs, [references]).score
+            is_as_good = figures["our_bleu"] >= figures["peer_bleu"] - _MAX_BLEU_LOSS
             yield figures | {
-                "serve_speedup": figures["our_rate"] / figures["peer_rate"],
+                "serve_speedup": figures["our_rate"] / figures["peer_rate"] if is_as_good else 0,
                 "serve_share_of_engine": figures["our_rate"] / figures["engine_rate"],
             }
 

@@ -1,7 +1,7 @@
 """Real target tokens a second while t5-small learns Czech."""
 
+import random
 import time
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -40,20 +40,18 @@ def rounds(track: Track) -> Rounds:
 
 def _peer(ground: Ground, track: Track) -> float:
     network, meter = by_hand.with_lora(T5, ground, _SETTINGS.dropout), Meter()
-    trainer = by_hand.trainer(network, ground, _SETTINGS, track.folder / "peer", meter)
-    collate: Callable[..., Any] = trainer.data_collator
-
-    def counted(batch: list[by_hand.Rows]) -> Any:
-        meter.count(sum(len(rows["labels"]) for rows in batch))
-        return collate(batch)
-
-    trainer.data_collator = counted
+    trainer: Any = by_hand.trainer(network, ground, _SETTINGS, track.folder / "peer", meter)
+    # Its first batches are its longest, so those that are timed are drawn from a whole epoch.
+    batches = random.Random(1).choices(list(trainer.get_train_dataloader()), k=_SETTINGS.max_steps)
+    for batch in batches:
+        meter.count(int((batch["labels"] != by_hand.IGNORED).sum()))
+    trainer.get_train_dataloader = lambda: batches
     trainer.train()
     return meter.rate
 
 
 def _operations_per_token(ground: Ground) -> float:
-    """Of the matrix products that a masked step needs: six for each weight that a token meets."""
+    """In the products that no step can skip: two forward and two back for each weight met."""
     [text], vocabulary = ground.task.train, ground.task.vocabulary
     frame = vocabulary.frame(text.direction)
     source, target = (float(side.lengths.mean()) for side in (text.sources, text.targets))
@@ -64,7 +62,7 @@ def _operations_per_token(ground: Ground) -> float:
         for name, matrix in ground.matrices.items()
     )
     width: int = ground.architecture.config["d_model"]
-    return 6 * (weights + len(vocabulary[text.direction.target].outputs) * width)
+    return 4 * (weights + len(vocabulary[text.direction.target].outputs) * width)
 
 
 def _peak() -> float:

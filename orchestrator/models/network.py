@@ -23,6 +23,11 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def noise(dropout: float) -> dict[str, float]:
+    """The keys of any family's configuration that leave `dropout` as its only noise."""
+    return dict.fromkeys(_NO_NOISE, 0.0) | {"dropout": dropout, "dropout_rate": dropout}
+
+
 def initial_weights(architecture: Architecture, rows: int, seed: int) -> Weights:
     torch.manual_seed(seed)
     network = _construct(architecture, rows, dropout=0.0, attention="eager")
@@ -100,8 +105,7 @@ def _positions(stack: Any, side: Side) -> AbstractContextManager[object]:
 def _construct(architecture: Architecture, rows: int, dropout: float, attention: str) -> Network:
     from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
-    noise = dict.fromkeys(_NO_NOISE, 0.0) | {"dropout": dropout, "dropout_rate": dropout}
-    settings: dict[str, Any] = architecture.config_for(rows) | noise
+    settings: dict[str, Any] = architecture.config_for(rows) | noise(dropout)
     config = AutoConfig.for_model(**settings)
     return AutoModelForSeq2SeqLM.from_config(
         config, attn_implementation=attention, dtype=torch.float32
