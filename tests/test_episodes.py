@@ -3,9 +3,11 @@
 import pytest
 import torch
 import toy
+from sacrebleu import corpus_bleu
 from toy import CZECH, corpus, episode, run_here
 
 import orchestrator
+from orchestrator.engines.translator import Translator
 from orchestrator.episode import release
 from orchestrator.episode.agenda import agenda
 from orchestrator.episode.search import Search, _Measures, choose
@@ -64,6 +66,20 @@ def test_a_later_episode_needs_no_earlier_text_and_changes_no_old_output(project
     assert {loss.changed_lines for loss in model.version(3).assessment.forgetting.values()} == {0}
     for way in [("en", "de"), ("fr", "en"), ("de", "fr"), ("en", "cs"), ("de", "cs")]:
         assert translate(project, 3, *way) == translate(project, 2, *way)
+
+
+def test_old_directions_are_not_decoded_again_and_score_as_if_they_were(project, monkeypatch):
+    decoded, translate_leg = set(), Translator.translate_leg
+
+    def watched(self, view, *more):
+        decoded.add(view.direction)
+        return translate_leg(self, view, *more)
+
+    monkeypatch.setattr(Translator, "translate_leg", watched)
+    model = run_here(project, toy.base(), CZECH, episode("greek", corpus("en", "el"), steps=20))
+    assert decoded == {("en", "el"), ("el", "en")}
+    plain = corpus_bleu(translate(project, 3, "en", "cs"), [toy.lines(project, "test.cs")])
+    assert bleu(model, 3, "en-cs") == pytest.approx(plain.score, abs=0.01)
 
 
 def test_under_pruned_old_directions_run_with_the_mask_zeroed(project):
