@@ -39,9 +39,9 @@ def main(track: Track) -> None:
     for count in (1, len(_ADDED)):
         mirror(model := track.make("growing", base, *episodes[:count]))
         versions = sum(version.added_bytes for version in model.versions())
-        stages = _size(Path(str(model.stages.folder)))
+        whole, stages = model.store.root.size(), model.stages.folder.size()
         print(
-            f"after {count}: a store of {_size(track.store) / 1e6:.0f} MB, of which the versions "
+            f"after {count}: a store of {whole / 1e6:.0f} MB, of which the versions "
             f"are {versions / 1e6:.0f} and the stages {stages / 1e6:.0f}",
             flush=True,
         )
@@ -54,10 +54,6 @@ def main(track: Track) -> None:
                     endpoint.translate(way, [phrases[0][way.source]])
             memory = resident_bytes(psutil.Process(endpoint.pid))
         print(f"an answer after {seconds:.0f} s; {memory / 1e9:.2f} GB with all directions loaded")
-
-
-def _size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 if __name__ == "__main__":
