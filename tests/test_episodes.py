@@ -3,6 +3,7 @@
 import pytest
 import torch
 import toy
+from cards import run_cards
 from sacrebleu import corpus_bleu
 from toy import CZECH, corpus, episode, run_here
 
@@ -11,6 +12,7 @@ from orchestrator.engines.translator import Translator
 from orchestrator.episode import release
 from orchestrator.episode.agenda import agenda
 from orchestrator.episode.search import Search, _Measures, choose
+from orchestrator.export.folders import export
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
 from orchestrator.models.patch import load_masks
@@ -166,6 +168,12 @@ def test_int8_is_served_only_where_it_passed(project):
     assert model.version(3).files == model.version(2).files
     for way, score in quantised.scores["valid"].items():
         assert score.bleu >= plain.scores["valid"][way].bleu
+
+    way, folder = quantised.int8[0], project / "export"
+    export(model, 3, *way, "ctranslate2", folder)
+    assert "compute_type='int8'" in (folder / "README.md").read_text("utf-8")
+    [[_, exported]] = run_cards([(folder, toy.lines(project, f"test.{way.source}"))])
+    assert exported == translate(project, 3, *way)
 
 
 def test_the_smallest_mask_within_the_tolerance_is_chosen():

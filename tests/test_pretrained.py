@@ -5,6 +5,7 @@ import shutil
 from types import SimpleNamespace
 
 import checkpoints
+import ctranslate2
 import pytest
 import torch
 import toy
@@ -17,6 +18,7 @@ from orchestrator.data.batches import NOTHING
 from orchestrator.data.sampling import Sampler
 from orchestrator.data.text import normalize
 from orchestrator.data.tokens import Bitext
+from orchestrator.engines.ctranslate_spec import assemble
 from orchestrator.export.folders import export
 from orchestrator.languages import Direction
 from orchestrator.models.lineage import Lineage
@@ -61,6 +63,19 @@ def translate(folder, version, texts, way=EN_DE, beam=1, engine="ctranslate2"):
 
 def view_of(family, version, way=EN_DE):
     return Lineage.open(family.model.lineage(version)).view(way)
+
+
+def engine_scores(view, pairs, folder, for_int8, precision):
+    """The log probability of each target token."""
+    names = list(map(str, range(view.vocabulary.size)))
+    folder.mkdir(exist_ok=True)
+    assemble(view, names, names, for_int8).save(str(folder))
+    reader, writer = view.vocabulary.reader("en"), view.vocabulary.writer("de")
+    results = ctranslate2.Translator(str(folder), compute_type=precision).score_batch(
+        [[names[row] for row in view.frame.around(reader.encode(text))] for text, _ in pairs],
+        [[names[row] for row in writer.encode(text)] for _, text in pairs],
+    )
+    return torch.tensor([score for result in results for score in result.log_probs])
 
 
 def test_ids_and_greedy_output_equal_those_of_transformers(family):
@@ -127,6 +142,15 @@ def test_packed_training_computes_what_transformers_does(family):
     torch.testing.assert_close(
         packed.sort(0).values, torch.cat(plain).sort(0).values, atol=1e-4, rtol=1e-4
     )
+
+
+def test_the_model_made_for_int8_is_the_same_until_it_is_rounded(family, tmp_path):
+    pairs = list(zip(*(toy.lines(family.folder, f"test.{code}") for code in EN_DE), strict=True))
+    plain, balanced = (
+        engine_scores(view_of(family, 1), pairs, tmp_path, for_int8, "float32")
+        for for_int8 in (False, True)
+    )
+    torch.testing.assert_close(balanced, plain, atol=1e-4, rtol=1e-4)
 
 
 def test_episodes_train_and_leave_old_output_alone(family):
@@ -263,3 +287,10 @@ def test_the_published_t5_small(fresh):
         export(model, 1, "en", "de", layout, fresh / layout)
     outputs = run_cards([(fresh / layout, texts) for layout in ("transformers", "ctranslate2")])
     assert outputs == [[expected, translate(fresh, 1, texts, beam=4)]] * 2
+
+    view, pairs = Lineage.open(model.lineage(1)).view(EN_DE), [*zip(texts, expected, strict=True)]
+    exact, plain, balanced = (
+        engine_scores(view, pairs, fresh / "scored", *form)
+        for form in ((False, "float32"), (False, "int8"), (True, "int8"))
+    )
+    assert (balanced - exact).norm() < (plain - exact).norm()

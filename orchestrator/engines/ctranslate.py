@@ -20,7 +20,7 @@ class CTranslate2Engine:
     def __init__(self, view: View, int8: bool) -> None:
         names = list(map(str, range(view.vocabulary.size)))
         with tempfile.TemporaryDirectory() as folder:
-            assemble(view, names, names).save(folder)
+            assemble(view, names, names, int8).save(folder)
             self.size = Path(folder, "model.bin").stat().st_size // (4 if int8 else 1)
             self._translator = ctranslate2.Translator(
                 folder,

@@ -15,6 +15,7 @@ from ctranslate2.specs import (
 )
 from torch import Tensor
 
+from orchestrator.engines.balance import OutputLayer
 from orchestrator.models.architecture import BIAS, HEAD, Architecture
 from orchestrator.models.view import View
 from orchestrator.models.weights import Weights
@@ -37,9 +38,9 @@ def is_expressible(view: View) -> bool:
 
 
 def assemble(
-    view: View, source_names: Sequence[str], target_names: Sequence[str]
+    view: View, source_names: Sequence[str], target_names: Sequence[str], for_int8: bool
 ) -> TransformerSpec:
-    """A model whose output layer holds only the target language's rows."""
+    """A float32 model whose output layer holds only the target language's rows."""
     architecture, weights, framing = view.architecture, view.weights(), view.vocabulary.framing
     stacks = _T5Stacks if architecture.family == "t5" else _BartStacks
     spec = stacks(architecture, weights).spec()
@@ -56,6 +57,8 @@ def assemble(
     spec.decoder.projection.bias = bias + weights[BIAS][rows, 0] if BIAS in weights else bias
     if architecture.output_scale != 1:
         spec.decoder.scale_outputs = architecture.output_scale
+    if for_int8:
+        _balance(spec.decoder)
 
     spec.register_source_vocabulary(list(source_names))
     spec.register_target_vocabulary([target_names[row] for row in rows])
@@ -66,6 +69,15 @@ def assemble(
     spec.validate()
     spec.optimize()  # stores tied tables once
     return spec
+
+
+def _balance(decoder: TransformerDecoderSpec) -> None:
+    norm = decoder.layer_norm if decoder.pre_norm else decoder.layer[-1].ffn.layer_norm
+    shift = getattr(norm, "beta", torch.zeros_like(norm.gamma))
+    layer = OutputLayer(norm.gamma, shift, decoder.projection.weight).balanced()
+    norm.gamma, decoder.projection.weight = layer.gain, layer.rows
+    if hasattr(norm, "beta"):
+        norm.beta = layer.shift
 
 
 def _activation(architecture: Architecture) -> str:

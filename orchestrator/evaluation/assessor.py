@@ -137,8 +137,9 @@ class Assessor:
     def _outputs(self, translator: Translator, split: str, direction: Direction) -> list[str]:
         lines = [source for source, _ in self.held_out[split][direction]]
         int8 = direction in translator.int8
+        precision = int8 and "balanced int8"  # a store may hold outputs of plain int8 under True
         for view in translator.legs(direction):
-            file = self.stages.file(OUTPUTS, view.key, view.direction, int8, BEAM, lines)
+            file = self.stages.file(OUTPUTS, view.key, view.direction, precision, BEAM, lines)
             try:
                 lines = _Outputs.read(file).lines
             except Damaged:  # or not there yet

@@ -71,9 +71,7 @@ def model_card(
         folder=str(folder.resolve()),
         beam=BEAM,
         longest=view.vocabulary.framing.positions - 1,
-        precision="int8"
-        if direction in set(assessment.int8) - set(assessment.pivoted)
-        else "float32",
+        precision="int8" if assessment.is_direct_in_int8(direction) else "float32",
         prefix=f"[{forced!r}], " if forced else "",
     )
     scores = [

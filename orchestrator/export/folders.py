@@ -41,12 +41,17 @@ def export(
         )
     if layout == "ctranslate2" and not is_expressible(view):
         raise InputError("CTranslate2 cannot express this network; use --format transformers")
-    vocabulary = ExportedVocabulary(view)
+    vocabulary, assessment = ExportedVocabulary(view), model.version(number).assessment
+    names = vocabulary.names
     with building(folder.resolve()) as draft:
         vocabulary.tokenizer.save(str(draft / "tokenizer.json"))
         _write_json(draft / "tokenizer_config.json", vocabulary.config())
-        (_transformers if layout == "transformers" else _ctranslate2)(view, vocabulary, draft)
-        card = model_card(model, number, view, vocabulary.names, layout, folder)
+        if layout == "transformers":
+            _transformers(view, vocabulary, draft)
+        else:
+            int8 = assessment.is_direct_in_int8(view.direction)
+            assemble(view, names[vocabulary.offset :], names, int8).save(str(draft))
+        card = model_card(model, number, view, names, layout, folder)
         (draft / "README.md").write_text(card, encoding="utf-8")
 
     reader = view.vocabulary.reader(view.direction.source)
@@ -62,7 +67,7 @@ def export(
         f"such as: {first}"
         for first in differing[:1]
     ]
-    if view.direction in model.version(number).assessment.pivoted:
+    if view.direction in assessment.pivoted:
         ancestry = model.ancestry(number)
         legs = [
             f"{leg.direction} of {model.label(ancestry[len(leg.grafts) - 1].version)}"
@@ -86,11 +91,6 @@ def _transformers(view: View, vocabulary: ExportedVocabulary, folder: Path) -> N
     limit = view.vocabulary.framing.positions
     settings = generation_settings(view, rows) | {"num_beams": BEAM, "max_length": limit}
     _write_json(folder / "generation_config.json", settings)
-
-
-def _ctranslate2(view: View, vocabulary: ExportedVocabulary, folder: Path) -> None:
-    names = vocabulary.names
-    assemble(view, names[vocabulary.offset :], names).save(str(folder))
 
 
 def _write_json(path: Path, content: object) -> None:

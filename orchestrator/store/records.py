@@ -125,6 +125,9 @@ class Assessment(Record):
         both = self.routes.get(split, {})
         return self.scores[split] | {way: routes["direct"] for way, routes in both.items()}
 
+    def is_direct_in_int8(self, direction: Direction) -> bool:
+        return direction in self.int8 and direction not in self.pivoted
+
 
 class Trial(Record):
     """One combination of settings in an episode, and how it fared."""
