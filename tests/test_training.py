@@ -1,3 +1,4 @@
+import copy
 import itertools
 import multiprocessing
 import tempfile
@@ -125,6 +126,29 @@ def test_frozen_weights_stay_bit_equal(lineage, task, dtype, monkeypatch):
         moved = weight.view(torch.int32) != after[name].view(torch.int32)
         assert moved.any() == (name in masks)
         assert not (moved & ~masks.get(name, torch.tensor(False))).any()
+
+
+def test_masked_adam_takes_the_steps_of_a_dense_one_on_masked_gradients():
+    torch.manual_seed(0)
+    masked = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.Tanh(), torch.nn.Linear(16, 4))
+    dense, weights = copy.deepcopy(masked), copy.deepcopy(masked.state_dict())
+    masks = {name: torch.rand(weight.shape) < 0.3 for name, weight in weights.items()}
+    ours = MaskedAdam(masked, Lesson(weights, masks))
+    theirs = torch.optim.Adam(dense.parameters(), betas=(0.9, 0.98))
+    clipped = set()
+    for step in range(1, 21):
+        inputs, rate = torch.randn(5, 8) * step / 10, 0.01 / step
+        for network in (masked, dense):
+            (network(inputs).square().sum() * step / 10).backward()
+        for name, parameter in dense.named_parameters():
+            parameter.grad *= masks[name]
+        clipped.add(bool(torch.nn.utils.clip_grad_norm_(dense.parameters(), 1) > 1))
+        theirs.param_groups[0]["lr"] = rate
+        theirs.step()
+        theirs.zero_grad()
+        ours.step(rate, step / 20)
+        torch.testing.assert_close(masked.state_dict(), dense.state_dict())
+    assert clipped == {False, True}
 
 
 def test_training_stops_early_and_returns_its_best_checkpoint(lineage, task):
