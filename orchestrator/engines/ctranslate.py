@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import ctranslate2
 import torch
@@ -11,7 +12,19 @@ from orchestrator.engines.ctranslate_spec import assemble
 from orchestrator.models.network import best_device
 from orchestrator.models.view import View
 
-_BATCH_SENTENCES = 64
+
+class Crew(NamedTuple):
+    """How an engine divides its work. Its decoders share one copy of the weights."""
+
+    decoders: int
+    threads_each: int
+    batch_sentences: int
+
+
+def crew(int8: bool) -> Crew:
+    """int8's products are so short that threads sharing one mostly wait for each other."""
+    threads = torch.get_num_threads()
+    return Crew(threads, 1, 16) if int8 and best_device().type == "cpu" else Crew(1, threads, 64)
 
 
 class CTranslate2Engine:
@@ -19,6 +32,7 @@ class CTranslate2Engine:
 
     def __init__(self, view: View, int8: bool) -> None:
         names = list(map(str, range(view.vocabulary.size)))
+        self._crew = crew(int8)
         with tempfile.TemporaryDirectory() as folder:
             assemble(view, names, names, int8).save(folder)
             self.size = Path(folder, "model.bin").stat().st_size // (4 if int8 else 1)
@@ -26,7 +40,8 @@ class CTranslate2Engine:
                 folder,
                 device=best_device().type,
                 compute_type="int8" if int8 else "float32",
-                intra_threads=torch.get_num_threads(),
+                inter_threads=self._crew.decoders,
+                intra_threads=self._crew.threads_each,
             )
 
     def generate(
@@ -39,7 +54,7 @@ class CTranslate2Engine:
             beam_size=beam,
             num_hypotheses=count,
             length_penalty=1.0,
-            max_batch_size=_BATCH_SENTENCES,
+            max_batch_size=self._crew.batch_sentences,
             max_input_length=0,
             max_decoding_length=limit,
         )
