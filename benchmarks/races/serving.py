@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 import ctranslate2
-import torch
 from sacrebleu import corpus_bleu
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
+from orchestrator.engines.ctranslate import crew
 from orchestrator.languages import Direction
 from orchestrator.models.network import best_device
 from orchestrator.training.hardware import compute_dtype
@@ -30,23 +30,27 @@ def rounds(track: Track) -> Rounds:
     is_int8 = _WAY in model.version(1).assessment.int8
     sources, references = zip(*track.pairs("test_2016_flickr", *_WAY), strict=True)
     tokenizer = AutoTokenizer.from_pretrained(T5)
-    with served(track, model.label(1)) as endpoint:
-        sides = {"peer": _generate(tokenizer), "engine": _engine(track, tokenizer, is_int8)}
-        sides["our"] = partial(endpoint.translate, _WAY)
-        for translate in sides.values():
-            translate(sources[:8])
-        while True:
-            figures: Figures = {"int8": is_int8}
-            for name, translate in sides.items():
-                began = time.perf_counter()
-                outputs = translate(sources)
-                figures[f"{name}_rate"] = len(sources) / (time.perf_counter() - began)
-                figures[f"{name}_bleu"] = corpus_bleu(outputs, [references]).score
-            is_as_good = figures["our_bleu"] >= figures["peer_bleu"] - _MAX_BLEU_LOSS
-            yield figures | {
-                "serve_speedup": figures["our_rate"] / figures["peer_rate"] if is_as_good else 0,
-                "serve_share_of_engine": figures["our_rate"] / figures["engine_rate"],
-            }
+    peer, engine = _generate(tokenizer), _engine(track, tokenizer, is_int8)
+
+    def timed(name: str, translate: Translate) -> Figures:
+        translate(sources[:8])
+        began = time.perf_counter()
+        outputs = translate(sources)
+        return {
+            f"{name}_rate": len(sources) / (time.perf_counter() - began),
+            f"{name}_bleu": corpus_bleu(outputs, [references]).score,
+        }
+
+    while True:
+        figures = timed("peer", peer) | timed("engine", engine)
+        with served(track, model.label(1)) as endpoint:  # only now, lest it slow the others
+            figures |= timed("our", partial(endpoint.translate, _WAY))
+        is_as_good = figures["our_bleu"] >= figures["peer_bleu"] - _MAX_BLEU_LOSS
+        yield figures | {
+            "int8": is_int8,
+            "serve_speedup": figures["our_rate"] / figures["peer_rate"] if is_as_good else 0,
+            "serve_share_of_engine": figures["our_rate"] / figures["engine_rate"],
+        }
 
 
 def _generate(tokenizer: Any) -> Translate:
@@ -61,20 +65,22 @@ def _generate(tokenizer: Any) -> Translate:
 
 
 def _engine(track: Track, tokenizer: Any, is_int8: bool) -> Translate:
-    """CTranslate2 with its own converter, in the precision that the endpoint uses."""
+    """CTranslate2 with its own converter, and the endpoint's precision, threads and batch size."""
     folder = str(track.folder / "t5-ctranslate2")
     ctranslate2.converters.TransformersConverter(T5).convert(folder, force=True)
+    decoders, threads_each, batch_sentences = crew(is_int8)
     engine = ctranslate2.Translator(
         folder,
         device=best_device().type,
         compute_type="int8" if is_int8 else "float32",
-        intra_threads=torch.get_num_threads(),
+        inter_threads=decoders,
+        intra_threads=threads_each,
     )
 
     def translate(texts: Sequence[str]) -> list[str]:
         ids = tokenizer([_PROMPT + text for text in texts]).input_ids
         pieces = list(map(tokenizer.convert_ids_to_tokens, ids))
-        results = engine.translate_batch(pieces, beam_size=4, max_batch_size=64)
+        results = engine.translate_batch(pieces, beam_size=4, max_batch_size=batch_sentences)
         return [tokenizer.convert_tokens_to_string(result.hypotheses[0]) for result in results]
 
     return translate
