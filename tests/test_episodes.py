@@ -8,6 +8,7 @@ from sacrebleu import corpus_bleu
 from toy import CZECH, corpus, episode, run_here
 
 import orchestrator
+from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.episode import release
 from orchestrator.episode.agenda import agenda
@@ -174,6 +175,17 @@ def test_int8_is_served_only_where_it_passed(project):
     assert "compute_type='int8'" in (folder / "README.md").read_text("utf-8")
     [[_, exported]] = run_cards([(folder, toy.lines(project, f"test.{way.source}"))])
     assert exported == translate(project, 3, *way)
+
+
+def test_an_int8_engine_leaves_torch_its_threads(trained):
+    view = Lineage.open(toy.stored(trained).lineage(1)).view(Direction("en", "de"))
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        EnginePool().engine(view, int8=True)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_the_smallest_mask_within_the_tolerance_is_chosen():

@@ -9,7 +9,7 @@ import ctranslate2
 from sacrebleu import corpus_bleu
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from orchestrator.engines.ctranslate import crew
+from orchestrator.engines.ctranslate import batch_sentences, open_translator
 from orchestrator.languages import Direction
 from orchestrator.models.network import best_device
 from orchestrator.training.hardware import compute_dtype
@@ -43,7 +43,7 @@ def rounds(track: Track) -> Rounds:
 
     while True:
         figures = timed("peer", peer) | timed("engine", engine)
-        with served(track, model.label(1)) as endpoint:  # only now, lest it slow the others
+        with served(track, model.label(1)) as endpoint:  # not beside the others' turns
             figures |= timed("our", partial(endpoint.translate, _WAY))
         is_as_good = figures["our_bleu"] >= figures["peer_bleu"] - _MAX_BLEU_LOSS
         yield figures | {
@@ -68,19 +68,14 @@ def _engine(track: Track, tokenizer: Any, is_int8: bool) -> Translate:
     """CTranslate2 with its own converter, and the endpoint's precision, threads and batch size."""
     folder = str(track.folder / "t5-ctranslate2")
     ctranslate2.converters.TransformersConverter(T5).convert(folder, force=True)
-    decoders, threads_each, batch_sentences = crew(is_int8)
-    engine = ctranslate2.Translator(
-        folder,
-        device=best_device().type,
-        compute_type="int8" if is_int8 else "float32",
-        inter_threads=decoders,
-        intra_threads=threads_each,
-    )
+    engine = open_translator(folder, is_int8)
 
     def translate(texts: Sequence[str]) -> list[str]:
         ids = tokenizer([_PROMPT + text for text in texts]).input_ids
         pieces = list(map(tokenizer.convert_ids_to_tokens, ids))
-        results = engine.translate_batch(pieces, beam_size=4, max_batch_size=batch_sentences)
+        results = engine.translate_batch(
+            pieces, beam_size=4, max_batch_size=batch_sentences(engine)
+        )
         return [tokenizer.convert_tokens_to_string(result.hypotheses[0]) for result in results]
 
     return translate

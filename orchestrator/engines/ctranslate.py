@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import ctranslate2
 import torch
@@ -13,18 +12,24 @@ from orchestrator.models.network import best_device
 from orchestrator.models.view import View
 
 
-class Crew(NamedTuple):
-    """How an engine divides its work. Its decoders share one copy of the weights."""
+def open_translator(folder: str, int8: bool) -> ctranslate2.Translator:
+    """int8 gets a decoder a core: its products are so short that threads sharing one wait."""
+    threads, device = torch.get_num_threads(), best_device().type
+    decoders = threads if int8 and device == "cpu" else 1
+    translator = ctranslate2.Translator(
+        folder,
+        device=device,
+        compute_type="int8" if int8 else "float32",
+        inter_threads=decoders,
+        intra_threads=threads // decoders,
+    )
+    torch.set_num_threads(threads)  # CTranslate2 has set OpenMP's count, which is torch's too
+    return translator
 
-    decoders: int
-    threads_each: int
-    batch_sentences: int
 
-
-def crew(int8: bool) -> Crew:
-    """int8's products are so short that threads sharing one mostly wait for each other."""
-    threads = torch.get_num_threads()
-    return Crew(threads, 1, 16) if int8 and best_device().type == "cpu" else Crew(1, threads, 64)
+def batch_sentences(translator: ctranslate2.Translator) -> int:
+    """Several decoders get small batches, so that all of them have work."""
+    return 64 if translator.num_translators == 1 else 16
 
 
 class CTranslate2Engine:
@@ -32,17 +37,10 @@ class CTranslate2Engine:
 
     def __init__(self, view: View, int8: bool) -> None:
         names = list(map(str, range(view.vocabulary.size)))
-        self._crew = crew(int8)
         with tempfile.TemporaryDirectory() as folder:
             assemble(view, names, names, int8).save(folder)
             self.size = Path(folder, "model.bin").stat().st_size // (4 if int8 else 1)
-            self._translator = ctranslate2.Translator(
-                folder,
-                device=best_device().type,
-                compute_type="int8" if int8 else "float32",
-                inter_threads=self._crew.decoders,
-                intra_threads=self._crew.threads_each,
-            )
+            self._translator = open_translator(folder, int8)
 
     def generate(
         self, view: View, sources: Sequence[list[int]], beam: int, limit: int, count: int
@@ -54,7 +52,7 @@ class CTranslate2Engine:
             beam_size=beam,
             num_hypotheses=count,
             length_penalty=1.0,
-            max_batch_size=self._crew.batch_sentences,
+            max_batch_size=batch_sentences(self._translator),
             max_input_length=0,
             max_decoding_length=limit,
         )
