@@ -22,7 +22,9 @@ WORDS = {
 }
 SIZE = {"encoder_layers": 1, "decoder_layers": 1, "width": 64, "feed_forward": 128, "heads": 4}
 MARKUP = '<script>window.ran = 1</script><img src=x onerror="window.ran = 1">'
-OPEN_GATE = {"min_bleu": 0, "max_forgetting": 100, "max_off_target": 100}
+# Limits that every version meets, for tests that need versions to have passed.
+OPEN_GATE = {"min_bleu": 0, "min_lead": -100, "max_forgetting": 100, "max_general_loss": 100}
+OPEN_GATE |= {"max_off_target": 100, "min_intact": 0, "max_looping": 100}
 
 
 def write_corpus(folder):

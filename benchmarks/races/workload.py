@@ -34,7 +34,7 @@ T5 = "google-t5/t5-small"
 BASE_NAME = "tiny"
 NEW_PIECES = 3000
 
-_OPEN_GATE = {"min_bleu": 0, "max_off_target": 100}  # a short run is weak, and may loop
+_OPEN_GATE = {"enforce": False}  # a short run is weak, and may loop
 _PREFIXES = {"train": "train", "valid": "val"}
 
 

@@ -74,6 +74,7 @@ def judge(
     ]
     return Verdict(
         passed=not faults,
+        enforced=gate.enforce,
         limits=gate.limits,
         reasons=reasons,
         notes=[f"{each.text}, {_WITHIN_CHANCE}" for each in findings if not each.is_significant],

@@ -1,16 +1,10 @@
 """The limits that a version must keep to be promoted."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, Self
+from typing import Annotated
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import Field
 
-from orchestrator.plan.settings import (
-    Section,
-)
+from orchestrator.plan.settings import Section
 
 
 class MetricLimits(Section):
@@ -24,27 +18,22 @@ class Gate(Section):
     """What a version must achieve on validation data to be promoted."""
 
     min_bleu: Annotated[float, Field(ge=0)] = 5
+    min_lead: Annotated[float, Field(ge=-100, le=100)] = 2
     max_forgetting: Annotated[float, Field(ge=0)] = 0.5
+    max_general_loss: Annotated[float, Field(ge=0)] = 1
     max_off_target: Annotated[float, Field(ge=0, le=100)] = 10
     min_intact: Annotated[float, Field(ge=0, le=100)] = 75
     max_looping: Annotated[float, Field(ge=0, le=100)] = 5
     max_int8_loss: Annotated[float, Field(ge=0)] = 0.3
     metrics: dict[str, MetricLimits] = {}
+    retire: list[str] = []  # entries whose text no longer guards: `base`, or `base/en-de`
+    enforce: bool = True  # if not, a version is judged, and promoted whatever the verdict
 
     @property
     def limits(self) -> dict[str, float]:
         """All of them, with keys such as `comet.min_score` for those of other metrics."""
-        return self.model_dump(exclude={"metrics"}) | {
+        return self.model_dump(exclude={"metrics", "retire", "enforce"}) | {
             f"{name}.{key}": limit
             for name, limits in self.metrics.items()
             for key, limit in limits.model_dump(exclude_none=True).items()
         }
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _stays_open(cls, keys: Any, validate: Callable[[Any], Self]) -> Self:
-        """A gate that accepts any BLEU in any language asks nothing more, unless it says so."""
-        gate = validate(keys)
-        if isinstance(keys, dict) and (gate.min_bleu, gate.max_off_target) == (0, 100):
-            return validate({"min_intact": 0, "max_looping": 100} | keys)
-        return gate

@@ -103,7 +103,11 @@ class Forgetting(Record):
 
     bleu: float
     changed_lines: int
-    p_value: float | None = None  # of a paired bootstrap; None where no line changed
+    # From a paired bootstrap, and None where no line changed. Older versions have only the first.
+    p_value: float | None = None  # one-sided, that it lost anything
+    two_sided_p: float | None = None  # that it changed, for better or worse
+    upper_bound: float | None = None  # the true loss is at most this, with 90% confidence
+    chrf: float | None = None  # lost; older versions lack it
 
 
 class Regression(Forgetting):
@@ -117,9 +121,39 @@ class Sample(Record):
 
     direction: str
     source: str
-    reference: str
+    reference: str | None  # general text may have none
     output: str
-    before: str | None = None  # the parent's output, if it has the direction
+    before: str | None = None  # the output of the version that it is compared with, if any
+
+
+class Guard(Regression):
+    """BLEU that a direction lost on referenced text other than its current validation text."""
+
+    direction: str
+    entry: str  # the base or the episode that gave the text
+    is_general: bool  # the entry's `general` text, and not its validation text
+    sentences: int
+    score: float  # this version's BLEU on it
+    worse: list[Sample]
+
+
+class GeneralLoss(Record):
+    """What a direction lost on general text without references; see `evaluation/general.py`."""
+
+    version: int  # the one that it is compared with
+    sentences: int
+    changed_lines: int
+    loss: float  # an estimate, in points of chrF
+    worse: list[Sample]
+    waived: bool = False  # its episode is a `specialist`, so the gate does not judge it
+
+
+class Baseline(Record):
+    """The best that a new direction's validation text scores without any model."""
+
+    kind: Literal["copy", "nearest"]  # the source itself, or the nearest training pair's target
+    bleu: float
+    p_value: float  # one-sided, that the version is ahead of it
 
 
 class Assessment(Record):
@@ -132,6 +166,11 @@ class Assessment(Record):
     forgetting: dict[str, Forgetting]
     regressions: dict[str, Regression] = {}  # where a version other than the parent did better
     corrections: dict[str, Forgetting] = {}  # as `forgetting`, on held-out post-edits
+    guards: list[Guard] = []  # for the directions whose output changed
+    valid_of: dict[str, str] = {}  # by direction, the entry that gave its validation text
+    general: dict[str, GeneralLoss] = {}  # by direction, where its weights changed
+    no_general: dict[str, str] = {}  # for the others whose weights changed, the reason
+    baselines: dict[str, Baseline] = {}  # for the directions that are new
     samples: list[Sample]
     worst: dict[str, dict[Flaw, list[Sample]]] = {}  # by direction, for a refusal to show
     int8: list[Direction] = []  # the directions that were scored, and are served, quantised
@@ -248,6 +287,18 @@ class Retest(Record):
     assessment: Assessment
 
 
+class Check(Record):
+    """One of the gate's limits beside what was measured of one direction."""
+
+    direction: str
+    measure: str  # in words, with its unit
+    key: str  # of the limit, in a plan's `gate`
+    limit: float
+    value: float | None
+    # "undecided": the text is too little to tell, which holds a version back as a miss does.
+    outcome: Literal["met", "missed", "undecided", "unmeasured", "waived"]
+
+
 class Verdict(Record):
     """The gate's answer, under the limits of the plan's latest run."""
 
@@ -256,6 +307,8 @@ class Verdict(Record):
     reasons: list[str]
     notes: list[str]
     worst: list[Sample] = []  # validation lines that show the reasons
+    checks: list[Check] = []  # none for a base that was only imported, and in older verdicts
+    enforced: bool = True  # if not, the plan promotes the version whatever the answer
 
 
 class Move(Record):
