@@ -1,13 +1,26 @@
-"""Sentence pairs from the files that users have. A unit without a translation has an empty side."""
+"""Sentence pairs from the files that users have. A unit without a translation has an empty side.
+
+So has one whose translation is unreviewed, and `unreviewed_mark` then says why.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from orchestrator.data.formats import gettext, lines, tables, xliff, xml
 from orchestrator.data.formats.files import COMPRESSED, Pair, Wanted
+from orchestrator.data.formats.unreviewed import unreviewed_mark, unreviewed_warning
 from orchestrator.data.text import normalize
 
-__all__ = ["COMPRESSED", "READERS", "Pair", "Wanted", "format_of", "read_pairs"]
+__all__ = [
+    "COMPRESSED",
+    "READERS",
+    "Pair",
+    "Wanted",
+    "format_of",
+    "read_pairs",
+    "unreviewed_mark",
+    "unreviewed_warning",
+]
 
 READERS: dict[str, Callable[[Path, Wanted], Iterator[Pair]]] = {
     ".tsv": tables.read_tsv,
@@ -41,4 +54,5 @@ def read_pairs(files: Sequence[Path], wanted: Wanted) -> Iterator[Pair]:
         pairs = lines.read_aligned(*files)
     else:
         pairs = READERS[str(format_of(files[0].name))](files[0], wanted)
-    return ((normalize(first), normalize(second)) for first, second in pairs)
+    # An empty side passes as it is, since it may be `Unreviewed`.
+    return ((first and normalize(first), second and normalize(second)) for first, second in pairs)

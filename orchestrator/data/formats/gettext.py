@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.data.formats.files import Pair, Wanted, opened, text_lines
+from orchestrator.data.formats.unreviewed import unless_marked
 from orchestrator.errors import InputError
 
 MAX_BYTES = 100_000_000  # a catalogue is parsed whole
@@ -33,7 +34,8 @@ def _po(path: Path) -> Any:
     from translate.storage.pypo import pofile  # slow to import
 
     _refuse_if_too_large(path)
-    content = "\n".join(line.replace("\r", " ") for line in text_lines(path))
+    # Gettext allows indented lines, but this parser does not.
+    content = "\n".join(line.replace("\r", " ").lstrip(" \t") for line in text_lines(path))
     declared = _CHARSET.search(content)
     if declared and not (content.isascii() or re.match("(?i)utf-?8|charset", declared[1])):
         raise InputError(
@@ -76,7 +78,7 @@ def _refuse_if_too_large(path: Path) -> None:
 
 
 def _pairs(path: Path, catalogue: Any, wanted: Wanted) -> Iterator[Pair]:
-    """A pair for each entry; of plurals, the singular. A fuzzy entry counts as untranslated."""
+    """A pair for each entry; of plurals, the singular. A fuzzy entry is unreviewed."""
     is_reversed = wanted.is_reversed(path, None, catalogue.parseheader().get("Language") or None)
     singular = _singular_form(catalogue.getheaderplural()[1])
     for entry in catalogue.units:
@@ -84,7 +86,7 @@ def _pairs(path: Path, catalogue: Any, wanted: Wanted) -> Iterator[Pair]:
             source, target = str(entry.source), str(entry.target)
             if len(getattr(entry.source, "strings", ())) > 1 or entry.hasplural():
                 target = "".join(map(str, entry.target.strings[singular : singular + 1]))
-            target = "" if entry.isfuzzy() else target
+            target = unless_marked(target, "fuzzy" if entry.isfuzzy() else None)
             yield (target, source) if is_reversed else (source, target)
 
 

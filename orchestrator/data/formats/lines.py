@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.data.formats.files import Pair, text_lines
+from orchestrator.data.formats.unreviewed import recorded_mark, unless_marked
 from orchestrator.data.text import normalize
 from orchestrator.errors import InputError
 
@@ -18,6 +19,7 @@ _NUMBER = re.compile("[0-9]+")
 
 def read_aligned(first: Path, second: Path) -> Iterator[Pair]:
     paths, shift = (first, second), None
+    first_mark, second_mark = map(recorded_mark, paths)
     lines = itertools.zip_longest(text_lines(first), text_lines(second))
     for number, (left, right) in enumerate(lines, start=1):
         if left is None or right is None:
@@ -39,7 +41,7 @@ def read_aligned(first: Path, second: Path) -> Iterator[Pair]:
                     "between them are paired with the wrong translations; delete the blank lines"
                 )
             shift = None
-        yield left, right
+        yield unless_marked(left, first_mark), unless_marked(right, second_mark)
 
 
 class _Shift:

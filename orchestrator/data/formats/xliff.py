@@ -7,19 +7,11 @@ from pathlib import Path
 
 from orchestrator.data.formats.files import OneScript, Pair, Wanted
 from orchestrator.data.formats.inline import attribute, text_of
+from orchestrator.data.formats.states import MEMOQ_UNCONFIRMED, TRADOS_UNCONFIRMED, xliff_mark
+from orchestrator.data.formats.unreviewed import unless_marked
 from orchestrator.data.formats.xml_stream import Element, elements
 
 _UNITS = ("trans-unit", "unit")
-_UNTRANSLATED = {"new", "needs-translation", "initial"}
-_TRADOS_UNCONFIRMED = {"Draft", "RejectedTranslation", "RejectedSignOff"}
-_MEMOQ_UNCONFIRMED = {
-    "NotStarted",
-    "PreTranslated",
-    "PartiallyEdited",
-    "MachineTranslated",
-    "AssembledFromFragments",
-    "Rejected",
-}
 # Phrase writes formatting into the text, as {b>bold<b}, and {j} where segments were joined.
 _PHRASE_CODE = re.compile(r"\{[biu_^\d]{1,5}>|<[biu_^\d]{1,5}\}|(\{j\})")
 
@@ -46,7 +38,8 @@ def read_xliff(path: Path, wanted: Wanted) -> Iterator[Pair]:
 
 def read_mxliff(path: Path, wanted: Wanted) -> Iterator[Pair]:
     def plain(text: str) -> str:
-        return _PHRASE_CODE.sub(lambda code: " " if code[1] else "", text)
+        # An empty side passes as it is, since it may be `Unreviewed`.
+        return text and _PHRASE_CODE.sub(lambda code: " " if code[1] else "", text)
 
     return ((plain(first), plain(second)) for first, second in read_xliff(path, wanted))
 
@@ -76,26 +69,45 @@ def _is_for_translation(unit: Element) -> bool:
 def _segments_1(unit: Element) -> Iterator[Pair]:
     """A unit's text, sentence by sentence where a CAT tool has marked them on both sides."""
     target = unit.find("{*}target")
-    if (
-        (target is not None and target.get("state") in _UNTRANSLATED)
-        or attribute(unit, "status") in _MEMOQ_UNCONFIRMED
-        or attribute(unit, "confirmed") == "0"
-    ):
-        target = None
-    marks = ".//{*}mrk[@mtype='seg']"
-    sources = unit.findall(f"{{*}}seg-source/{marks}")
-    targets = {} if target is None else {mark.get("mid"): mark for mark in target.iterfind(marks)}
+    mark = _unit_mark(unit, target)
+    trados_marks = _trados_marks(unit)
+    sentences = ".//{*}mrk[@mtype='seg']"
+    sources = unit.findall(f"{{*}}seg-source/{sentences}")
+    targets = {} if target is None else {mrk.get("mid"): mrk for mrk in target.iterfind(sentences)}
     if not (sources and targets):
-        yield text_of(unit.find("{*}source")), text_of(target)
+        mark = mark or next(iter(trados_marks.values()), None)
+        yield text_of(unit.find("{*}source")), unless_marked(text_of(target), mark)
         return
+    for source in sources:
+        key = source.get("mid")
+        translation = text_of(targets.get(key))
+        yield text_of(source), unless_marked(translation, mark or trados_marks.get(key))
+
+
+def _unit_mark(unit: Element, target: Element | None) -> str | None:
+    """What speaks against a whole unit of XLIFF 1.2, in memoQ's, Phrase's or standard terms."""
+    if (status := attribute(unit, "status")) in MEMOQ_UNCONFIRMED:
+        return f'status="{status}"'
+    if attribute(unit, "confirmed") == "0":
+        return 'confirmed="0"'
+    return None if target is None else xliff_mark({**unit.attrib, **target.attrib})
+
+
+def _trados_marks(unit: Element) -> dict[str, str]:
+    """The marks of the unconfirmed sentences, by their `mid`. An untouched one has no `conf`."""
+    marks = {}
     for segment in unit.iterfind("{*}seg-defs/{*}seg"):
-        if segment.get("conf") in _TRADOS_UNCONFIRMED:
-            targets.pop(segment.get("id", "").replace(" ", "_x0020_"), None)
-    yield from ((text_of(mark), text_of(targets.get(mark.get("mid")))) for mark in sources)
+        level = segment.get("conf")
+        if level is None or level in TRADOS_UNCONFIRMED:
+            key = segment.get("id", "").replace(" ", "_x0020_")
+            marks[key] = f'conf="{level}"' if level else "not confirmed in Trados"
+    return marks
 
 
 def _segments_2(unit: Element) -> Iterator[Pair]:
     originals = {data.get("id"): data.text or "" for data in unit.iterfind("{*}originalData/*")}
     for segment in unit.iterfind("{*}segment"):
-        target = None if segment.get("state") in _UNTRANSLATED else segment.find("{*}target")
-        yield text_of(segment.find("{*}source"), originals), text_of(target, originals)
+        source, target = (
+            text_of(segment.find(tag), originals) for tag in ("{*}source", "{*}target")
+        )
+        yield source, unless_marked(target, xliff_mark(segment.attrib))

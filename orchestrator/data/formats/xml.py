@@ -8,13 +8,16 @@ from pathlib import Path
 
 from orchestrator.data.formats.files import OneScript, Pair, Wanted
 from orchestrator.data.formats.inline import text_of
+from orchestrator.data.formats.states import TRADOS_UNCONFIRMED
+from orchestrator.data.formats.unreviewed import unless_marked
 from orchestrator.data.formats.xml_stream import Element, elements
 from orchestrator.errors import InputError
 from orchestrator.languages import closest
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _STATUS = re.compile("Status|Authorization")
-_ADVISED_AGAINST = re.compile("deprecated|superseded|notRecommended|obsolete")
+_ADVISED_AGAINST = re.compile("deprecated|superseded|notRecommended|obsolete|rejected")
+_MACHINE = "MT!"  # by custom, the author of a machine's translation
 
 
 def read_tmx(path: Path, wanted: Wanted) -> Iterator[Pair]:
@@ -24,7 +27,7 @@ def read_tmx(path: Path, wanted: Wanted) -> Iterator[Pair]:
         seen |= dict.fromkeys(variants)
         chosen = {code: choose(code, tuple(variants)) for code in wanted.languages}
         found.update(code for code, variant in chosen.items() if variant)
-        first, second = (text_of(variants[key]) if key else "" for key in chosen.values())
+        first, second = (_reviewed_text(variants[key]) if key else "" for key in chosen.values())
         yield first, second
     if seen and (missing := [code for code in wanted.languages if code not in found]):
         raise InputError(f"{path} has no {missing[0]} text; its languages are {', '.join(seen)}")
@@ -46,6 +49,28 @@ def _variants(unit: Element) -> dict[str, Element]:
         variant.get(_LANGUAGE) or variant.get("lang") or "": variant.find("{*}seg")
         for variant in unit.iterfind("{*}tuv")
     }
+
+
+def _reviewed_text(segment: Element | None) -> str:
+    if segment is None:
+        return ""
+    variant = segment.getparent()
+    return unless_marked(text_of(segment), _tmx_mark(variant, variant.getparent()))
+
+
+def _tmx_mark(variant: Element, unit: Element) -> str | None:
+    """TMX has no states, but Trados exports its own, and the last author may be a machine."""
+    for node in (variant, unit):
+        for note in node.iterchildren("{*}prop"):
+            if note.get("type") == "x-ConfirmationLevel":
+                level = (note.text or "").strip()
+                # In a memory, unlike in a job, "Unspecified" is what imported text has.
+                if level != "Unspecified":
+                    return f"x-ConfirmationLevel {level}" if level in TRADOS_UNCONFIRMED else None
+    for name in ("changeid", "creationid"):
+        if author := variant.get(name) or unit.get(name):
+            return f'{name}="{author}"' if author == _MACHINE else None
+    return None
 
 
 def read_tbx(path: Path, wanted: Wanted) -> Iterator[Pair]:

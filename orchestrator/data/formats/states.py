@@ -1,0 +1,63 @@
+"""What the states of XLIFF and of translation tools mean, for reading corpora and for writing.
+
+A mark is an attribute that speaks against a translation, spelled as the user can search for it.
+"""
+
+import re
+from collections.abc import Mapping
+
+# What a machine's translation is written with: on the target in XLIFF 1.2, on the segment in 2.
+FOR_REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
+FOR_REVIEW_2 = {"state": "translated", "subState": "lingraft:needs-review"}
+
+UNTRANSLATED = {"new", "needs-translation", "initial"}
+SIGNED_OFF = {"final", "signed-off", "reviewed"}
+
+TRADOS_UNCONFIRMED = {"Unspecified", "Draft", "RejectedTranslation", "RejectedSignOff"}
+MEMOQ_UNCONFIRMED = {
+    "NotStarted",
+    "PreTranslated",
+    "PartiallyEdited",
+    "MachineTranslated",
+    "AssembledFromFragments",
+    "Rejected",
+}
+
+# Values are judged by their words, since tools add their own (x-…) and every subState is one.
+_REJECTED = re.compile(r"\breject")
+_SUGGESTED = re.compile(r"\bsuggest")
+_UNFINISHED = re.compile(
+    r"\b(?:needs?|pending|draft|fuzzy|mt|nmt|machine|(?:pre|auto) ?translat\w+|(?:for|in|to) review"
+    r"|(?:un|not ?)(?:reviewed|approved|confirmed|translated|finished))\b"
+)
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+
+
+def xliff_mark(attributes: Mapping[str, str]) -> str | None:
+    """The mark among `state`, `state-qualifier`, `subState` and `approved`, if there is one.
+
+    Tools leave a qualifier in place when a person moves the state on. So a sign-off outweighs any
+    qualifier but a rejection, and `translated` says that a suggestion was taken. It does not
+    outweigh the others, because pre-translation sets `translated` too.
+    """
+    state, approved = attributes.get("state", ""), attributes.get("approved")
+    if state in UNTRANSLATED or _finds(state, _REJECTED, _SUGGESTED, _UNFINISHED):
+        return f'state="{state}"'
+    is_signed_off = state in SIGNED_OFF or approved == "yes"
+    for name in ("state-qualifier", "subState"):
+        qualifier = attributes.get(name, "")
+        if _finds(qualifier, _SUGGESTED):
+            is_open = state != "translated"
+        else:
+            is_open = _finds(qualifier, _UNFINISHED)
+        if _finds(qualifier, _REJECTED) or (is_open and not is_signed_off):
+            return f'{name}="{qualifier}"'
+    return 'approved="no"' if approved == "no" and not is_signed_off else None
+
+
+def _finds(value: str, *patterns: re.Pattern[str]) -> bool:
+    """Whether any of the patterns is among the words of an attribute's value."""
+    if not value:
+        return False
+    words = _BETWEEN_WORDS.sub(" ", value).lower()
+    return any(pattern.search(words) for pattern in patterns)
