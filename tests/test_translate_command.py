@@ -10,6 +10,7 @@ import toy
 from babel.messages.pofile import read_po
 
 from orchestrator.cli.app import main
+from orchestrator.data.formats import Wanted, read_pairs, unreviewed_mark
 
 DOUBTFUL = "dog 4711 " * 9  # the toy model has never seen a digit
 
@@ -39,6 +40,17 @@ def test_a_file_is_translated_beside_itself(translate, trained, tmp_path):
     assert (tmp_path / "a.de.md").read_text("utf-8") == f"# {german}\n"
     assert "add --output a.de.md" in translate("a.md")[2]
     assert translate("a.md", "-o", "a.de.md")[0] == 0
+
+
+def test_translated_plain_text_is_no_corpus_until_it_is_edited(translate, tmp_path):
+    source, target = paths = [tmp_path / "a.en.txt", tmp_path / "a.de.txt"]
+    source.write_text("dog\n")
+    assert translate(source.name)[0] == 0
+    [pair] = read_pairs(paths, Wanted(("en", "de")))
+    assert pair == ("dog", "") and ".a.de.txt.unreviewed" in unreviewed_mark(pair)
+    assert list(read_pairs(paths[::-1], Wanted(("de", "en")))) == [("", "dog")]
+    target.write_text("Köter\n", "utf-8")
+    assert list(read_pairs(paths, Wanted(("en", "de")))) == [("dog", "Köter")]
 
 
 def test_the_input_is_never_replaced(translate, tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from orchestrator.cli.console import err, watching
+from orchestrator.data.formats.unreviewed import write_record
 from orchestrator.data.glossary import read_glossary
 from orchestrator.data.text import BLOCK_BYTES, line_batches
 from orchestrator.documents.document import MAX_BYTES, Document
@@ -74,6 +75,8 @@ def translate_file(settings: Settings, path: Path, wanted: Path | None) -> int:
             raise InputError(f"cannot write {output}: {error.strerror}") from None
         translated, findings = document.translate(settings.translate, watcher)
         draft.write_bytes(translated)
+        if document.is_plain_text:  # which, beside its source, would pass for a parallel corpus
+            write_record(output, translated)
     for finding in findings:
         err.print(f"warning: {path}, {finding}")
     print(output)

@@ -29,9 +29,9 @@ class Source:
         return bisect.bisect_right(self.line_starts, offset)
 
     def edited(self, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
-        """`text[start:end]` with edits that do not overlap."""
+        """`text[start:end]` with edits that do not overlap. Insertions at one place keep order."""
         parts = []
-        for edit in sorted(edits):
+        for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
             parts += [self.text[start : edit.start], edit.text]
             start = edit.end
         return "".join(parts) + self.text[start:end]

@@ -4,7 +4,7 @@ Writing a tree back with lxml would change quotes, character references and line
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from xml.parsers import expat
 from xml.sax import saxutils
@@ -75,14 +75,20 @@ class Element:
         for child in self.elements():
             yield from [child] if child.name == name else child.outermost(name)
 
-    def setting(self, attributes: dict[str, str]) -> Edit:
+    def setting(self, attributes: Mapping[str, str | None]) -> Edit:
         return Edit(self.start, self.inner_start, with_attributes(self.opening, attributes))
 
 
-def with_attributes(opening: str, attributes: dict[str, str]) -> str:
-    """A start tag with these values, and all else as it was."""
-    new = {name: saxutils.quoteattr(value) for name, value in attributes.items()}
-    opening = _ATTRIBUTE.sub(lambda m: m[0].removesuffix(m[2]) + new.pop(m[1], m[2]), opening)
+def with_attributes(opening: str, attributes: Mapping[str, str | None]) -> str:
+    """A start tag with these values, without those that are None, and all else as it was."""
+    new = {name: saxutils.quoteattr(v) for name, v in attributes.items() if v is not None}
+
+    def rewritten(old: re.Match[str]) -> str:
+        if attributes.get(old[1], "") is None:
+            return ""
+        return old[0].removesuffix(old[2]) + new.pop(old[1], old[2])
+
+    opening = _ATTRIBUTE.sub(rewritten, opening)
     head = opening.removesuffix(">").removesuffix("/").rstrip()
     return head + "".join(f" {n}={value}" for n, value in new.items()) + opening[len(head) :]
 

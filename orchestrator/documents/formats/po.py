@@ -32,28 +32,77 @@ class _Entry(NamedTuple):
     flags_at: int
 
     def value(self, group: str) -> str:
-        return "".join(map(unescape, re.findall(_STRING, self.match[group] or "")))
+        return _text(self.match[group] or "")
 
     @property
     def is_header(self) -> bool:
         return self.match["context"] is None and not self.value("singular")
 
+    @property
+    def is_message(self) -> bool:
+        """The credits are filled with the translators' names, not with a translation."""
+        return self.value("singular") not in ("", "translator-credits")
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether each msgstr is empty or repeats a msgid, as `msginit` writes them for English."""
+        sources = ("", self.value("singular"), self.value("plural"))
+        return all(_text(form) in sources for form in re.findall(_STRINGS, self.match["targets"]))
+
 
 def render(source: Source, rendering: Rendering) -> str:
     entries = list(_entries(source))
     header = next((entry for entry in entries if entry.is_header), None)
-    edits, forms = _header_edits(source, header, entries, rendering)
-    for entry in entries:
-        # The credits are filled with the translators' names, not with a translation.
-        if entry.value("targets") or entry.value("singular") in ("", "translator-credits"):
+    messages = [entry for entry in entries if entry.is_message]
+    keeps_targets = _has_translations(source, _fields(header), messages, rendering)
+    has_plurals = keeps_targets and any(m.match["plural"] and m.value("targets") for m in messages)
+    # A new header's edit comes first, so that it precedes a flag at the very start of the file.
+    edits, forms = _header_edits(source, header, has_plurals, rendering)
+    for entry in messages:
+        is_filled = bool(entry.value("targets"))
+        if is_filled and keeps_targets:
             continue
+        # If the translation is lost, a copy of the source must not stay under the new Language.
+        lines = _empty_targets(entry, forms) if is_filled else []
         with rendering.at(source.line(entry.match.start())):
             lines = _targets(entry, forms, rendering)
-            edits.append(Edit(*entry.match.span("targets"), source.newline.join(lines)))
-            if "fuzzy" not in (entry.flags or ""):
+            if "fuzzy" not in re.split(r"[#,\s]+", entry.flags or ""):
                 mark = f"#, fuzzy{source.newline}" if entry.flags is None else " fuzzy,"
                 edits.append(Edit(entry.flags_at, entry.flags_at, mark))
+        if lines:
+            edits.append(Edit(*entry.match.span("targets"), source.newline.join(lines)))
     return source.edited(edits)
+
+
+def _text(strings: str) -> str:
+    return "".join(map(unescape, re.findall(_STRING, strings)))
+
+
+def _fields(header: _Entry | None) -> dict[str, str]:
+    text = header.value("targets") if header else ""
+    return {name: value.strip() for name, value in re.findall(r"(?m)^([\w-]+):(.*)", text)}
+
+
+def _has_translations(
+    source: Source, fields: dict[str, str], messages: list[_Entry], rendering: Rendering
+) -> bool:
+    """Whether the filled entries are in the target language. Those in another are refused."""
+    language, target = fields.get("Language", ""), rendering.direction.target
+    if rendering.is_target(language):
+        return True
+    translated = next((entry for entry in messages if not entry.is_copy), None)
+    if language in ("", "LANGUAGE"):
+        return translated is not None
+    if not rendering.may_be_source(language):
+        raise Malformed(f"its Language is {language}, not {target}; correct that, or --to")
+    if translated:
+        raise Malformed(
+            f"its Language is {language}, not {target}, and this msgstr is no copy of its msgid; "
+            f"translate the template (.pot) instead, or write Language: {target} if the entries "
+            f"are in {target}",
+            source.line(translated.match.start()),
+        )
+    return False
 
 
 def _entries(source: Source) -> Iterator[_Entry]:
@@ -96,29 +145,33 @@ def _targets(entry: _Entry, forms: PluralForms, rendering: Rendering) -> list[st
     return lines
 
 
+def _empty_targets(entry: _Entry, forms: PluralForms) -> list[str]:
+    if entry.match["plural"] is None:
+        return ['msgstr ""']
+    return [f'msgstr[{form}] ""' for form in range(forms.count)]
+
+
 def _quoted(keyword: str, text: str) -> list[str]:
     first, *more = quoteforpo(text) or ['""']
     return [f"{keyword} {first}", *more]
 
 
 def _header_edits(
-    source: Source, header: _Entry | None, entries: list[_Entry], rendering: Rendering
+    source: Source, header: _Entry | None, has_plurals: bool, rendering: Rendering
 ) -> tuple[list[Edit], PluralForms]:
-    """Make the header that of a UTF-8 catalogue for the target, and return its plural forms."""
+    """Make the header that of a UTF-8 catalogue for the target, and return its plural forms.
+
+    `has_plurals` says that translations which stay rely on the forms that it has.
+    """
     old = header.value("targets") if header else ""
-    fields = {name: value.strip() for name, value in re.findall(r"(?m)^([\w-]+):(.*)", old)}
-    changes, target = {}, rendering.direction.target
-    language = fields.get("Language", "")
-    is_target = rendering.is_target(language)
+    fields, changes, target = _fields(header), {}, rendering.direction.target
+    is_target = rendering.is_target(fields.get("Language", ""))
     if not is_target:
-        if language not in ("", "LANGUAGE") and not rendering.may_be_source(language):
-            raise Malformed(f"its Language is {language}, not {target}; correct that, or --to")
         changes["Language"] = target.replace("-", "_")
     if not re.search(r"(?i)charset=utf-?8", fields.get("Content-Type", "")):
         changes["Content-Type"] = "text/plain; charset=UTF-8"
     forms = PluralForms.parse(fields.get("Plural-Forms", ""))
-    is_in_use = any(entry.match["plural"] and entry.value("targets") for entry in entries)
-    if forms is None or not (is_target or is_in_use):
+    if forms is None or not (is_target or has_plurals):
         forms = PluralForms.of(target)
         changes["Plural-Forms"] = str(forms)
     if not changes:

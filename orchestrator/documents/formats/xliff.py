@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from orchestrator.data.formats.states import FOR_REVIEW_1, FOR_REVIEW_2, SIGNED_OFF, UNTRANSLATED
 from orchestrator.documents import xml
 from orchestrator.documents.inline import Code, Piece
 from orchestrator.documents.messages import Messages
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, Source
 from orchestrator.documents.xml import Element
-
-_FOR_REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
-_FOR_REVIEW_2 = {"state": "translated", "subState": "lingraft:needs-review"}
-_WAITING = {"new", "needs-translation", "initial"}
-_FINISHED = {"final", "signed-off", "reviewed"}
 
 # What pairs the codes that open and close a phrase, in order of preference.
 _OPENING = {"bpt": "rid id", "bx": "rid id", "sc": "id", "sm": "id"}
@@ -22,76 +19,139 @@ _ANGULAR_TAG = re.compile(r"(START|CLOSE)_(\w+?)(?:_\d+)?")
 _WRAP = re.compile(r"\n[ \t]+")
 
 
+class _Unit(NamedTuple):
+    """A `trans-unit` of XLIFF 1.2 or a `segment` of 2, and whether its white space counts."""
+
+    element: Element
+    source: Element
+    target: Element | None
+    is_preserved: bool
+
+    @property
+    def is_version_2(self) -> bool:
+        return self.element.tag == "segment"
+
+    @property
+    def has_text(self) -> bool:
+        return self.target is not None and bool(self.target.text.strip())
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether the target repeats the words of the source."""
+        words = self.target.text.split() if self.target else []
+        return bool(words) and words == self.source.text.split()
+
+    @property
+    def is_untranslated(self) -> bool:
+        """Tools often fill a waiting target with a copy of its source. Other text is someone's."""
+        holder = self.element if self.is_version_2 else self.target or self.element
+        state = holder.get("state")
+        if state in SIGNED_OFF or self.element.get("approved") == "yes" or not self.source.children:
+            return False
+        if self.target and not self.has_text:
+            return bool(self.source.text.strip()) or not self.target.elements()
+        return self.target is None or (state in UNTRANSLATED and self.is_copy)
+
+
 def render(source: Source, rendering: Rendering) -> str:
     root = xml.parse(source)
     if root.tag != "xliff":
         raise Malformed(f"not XLIFF: its root element is {root.name}", root.line)
     if root.get("version").startswith("2"):
-        edits = list(_languages(root, "srcLang", "trgLang", rendering))
-    else:
-        names = ("source-language", "target-language")
-        edits = [e for file in root.elements("file") for e in _languages(file, *names, rendering)]
-    for unit, is_preserved in _units(root, is_wanted=True, is_preserved=False):
-        with rendering.at(unit.line):
-            edits += _filled(unit, is_preserved, rendering)
-    return source.edited(edits)
+        return source.edited(_edits(root, "srcLang", "trgLang", rendering))
+    names = ("source-language", "target-language")
+    return source.edited(
+        edit for file in root.elements("file") for edit in _edits(file, *names, rendering)
+    )
 
 
-def _languages(element: Element, source: str, target: str, rendering: Rendering) -> Iterator[Edit]:
-    """Check the languages that the attributes `source` and `target` declare, and set the second."""
-    declared = element.get(source), element.get(target)
-    is_template = declared[1] in ("", declared[0])
-    if (declared[0] and not rendering.may_be_source(declared[0])) or not (
-        is_template or rendering.is_target(declared[1])
+def _edits(parent: Element, source_key: str, target_key: str, rendering: Rendering) -> list[Edit]:
+    """Translate the units of `parent`, whose attributes of these names declare its languages."""
+    source, target = parent.get(source_key), parent.get(target_key)
+    is_template = target in ("", source)
+    if (source and not rendering.may_be_source(source)) or not (
+        is_template or rendering.is_target(target)
     ):
-        stated = declared[0] + ("" if is_template else f" to {declared[1]}")
-        raise Malformed(f"it is from {stated}; correct that, or --from and --to", element.line)
-    if is_template:
-        yield element.setting({target: rendering.direction.target})
+        stated = (f" from {source}" if source else "") + ("" if is_template else f" to {target}")
+        raise Malformed(f"it is{stated}; correct that, or --from and --to", parent.line)
+    edits = [parent.setting({target_key: rendering.direction.target})] if is_template else []
+
+    units = list(_units(parent, parent.get("translate") != "no", _preserves_space(parent)))
+    # Targets that only repeat their sources, in a file of no language yet, are no translations.
+    has_only_copies = is_template and all(unit.is_copy for unit in units if unit.has_text)
+    for unit in units:
+        label = _other_language(unit, target_key, target if is_template else "", rendering)
+        if label and unit.has_text and not unit.is_copy:
+            wanted = rendering.direction.target
+            raise Malformed(
+                f"{label} says that this unit's target is not in {wanted}, and it is no copy of "
+                f"the source; delete such targets to have the sources translated, or write "
+                f"{wanted} there if they are in {wanted}",
+                unit.element.line,
+            )
+        is_stale = unit.is_copy and bool(label or has_only_copies)
+        if is_stale or unit.is_untranslated:
+            # If the translation is lost, a stale copy must not stay under the new label.
+            unit_edits = _without_target(unit) if is_stale else []
+            with rendering.at(unit.element.line):
+                unit_edits = _filled(unit, rendering)
+            edits += unit_edits
+    return edits
 
 
-def _units(parent: Element, is_wanted: bool, is_preserved: bool) -> Iterator[tuple[Element, bool]]:
-    """The units or segments to translate, each with whether its white space counts."""
+def _other_language(unit: _Unit, key: str, declared: str, rendering: Rendering) -> str | None:
+    """The attribute that gives a target another language: its own, or else the file's `key`."""
+    if unit.target and (language := unit.target.get("xml:lang")):
+        return None if rendering.is_target(language) else f'xml:lang="{language}"'
+    return f'{key}="{declared}"' if declared else None
+
+
+def _preserves_space(element: Element) -> bool:
+    return element.get("xml:space") == "preserve"
+
+
+def _units(parent: Element, is_wanted: bool, is_preserved: bool) -> Iterator[_Unit]:
+    """The units or segments that are for translation."""
     for child in parent.elements():
         wanted = child.attributes.get("translate", "yes" if is_wanted else "no") == "yes"
-        preserved = is_preserved or child.get("xml:space") == "preserve"
+        preserved = is_preserved or _preserves_space(child)
         if child.tag in ("file", "body", "group", "unit"):
             yield from _units(child, wanted, preserved)
-        elif child.tag in ("trans-unit", "segment") and wanted and child.get("approved") != "yes":
-            yield child, preserved
+        elif child.tag in ("trans-unit", "segment") and wanted:
+            if (source := child.find("seg-source") or child.find("source")) is None:
+                raise Malformed(f"this {child.tag} has no source", child.line)
+            yield _Unit(child, source, child.find("target"), preserved or _preserves_space(source))
 
 
-def _filled(unit: Element, is_preserved: bool, rendering: Rendering) -> list[Edit]:
-    source, target = unit.find("seg-source") or unit.find("source"), unit.find("target")
-    if source is None:
-        raise Malformed(f"this {unit.tag} has no source", unit.line)
-    is_version_2 = unit.tag == "segment"
-    state = (unit if is_version_2 or target is None else target).get("state")
-    if state in _FINISHED or not source.children or not _is_untranslated(source, target, state):
-        return []
-    is_preserved = is_preserved or source.get("xml:space") == "preserve"
-    content = Messages(rendering, xml.escape).translate(*_pieces(source, is_preserved))
+def _filled(unit: _Unit, rendering: Rendering) -> list[Edit]:
+    source, target = unit.source, unit.target
+    content = Messages(rendering, xml.escape).translate(*_pieces(source, unit.is_preserved))
 
-    name, marks = f"{source.prefix}target", {} if is_version_2 else _FOR_REVIEW_1
+    name, marks = f"{source.prefix}target", {} if unit.is_version_2 else dict(FOR_REVIEW_1)
     if target:
         start, end, opening = target.start, target.end, re.sub(r"\s*/>$", ">", target.opening)
         indent = ""
+        if (language := target.get("xml:lang")) and not rendering.is_target(language):
+            marks["xml:lang"] = rendering.direction.target
     else:
-        space = ' xml:space="preserve"' if source.get("xml:space") == "preserve" else ""
+        space = ' xml:space="preserve"' if _preserves_space(source) else ""
         start, end, opening = source.end, source.end, f"<{name}{space}>"
-        before = unit.source.text[unit.inner_start : source.start]
+        before = source.source.text[unit.element.inner_start : source.start]
         indent = before[len(before.rstrip()) :]
     written = f"{indent}{xml.with_attributes(opening, marks)}{content}</{name}>"
-    return [Edit(start, end, written), *([unit.setting(_FOR_REVIEW_2)] if is_version_2 else [])]
+    # An approval, or its denial, was of the text that is replaced.
+    return [
+        Edit(start, end, written),
+        unit.element.setting(FOR_REVIEW_2 if unit.is_version_2 else {"approved": None}),
+    ]
 
 
-def _is_untranslated(source: Element, target: Element | None, state: str) -> bool:
-    """Tools often fill a waiting target with a copy of its source. Any other text is someone's."""
-    if target is None:
-        return True
-    if not target.text.strip():
-        return bool(source.text.strip()) or not target.elements()
-    return state in _WAITING and target.text.split() == source.text.split()
+def _without_target(unit: _Unit) -> list[Edit]:
+    assert unit.target
+    return [
+        Edit(unit.target.start, unit.target.end, ""),
+        unit.element.setting(dict.fromkeys(("approved", "state", "subState"))),
+    ]
 
 
 def _pieces(parent: Element, is_preserved: bool) -> Iterator[Piece]:
