@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from orchestrator.store.records import Trial, Version
+from orchestrator.store.records import Score, Trial, Version
 
 OUTCOMES = {
     "chosen": "It became the version.",
@@ -12,6 +12,37 @@ OUTCOMES = {
     "forgets": "It was not trained, because its mask alone harms an old direction too much.",
     "diverged": "Its loss stopped being a finite number, usually because its rate was too high.",
 }
+
+# Rules of thumb, best first: the least BLEU and chrF, and what output that has both is good for.
+_USES = [
+    (45, 65, "Good drafts, of which a reviewer will keep many; still review what you publish."),
+    (30, 52, "Drafts for a translator to correct, not text to publish unread."),
+    (18, 42, "Enough to get the gist, with errors in many sentences; not to be relied on."),
+    (10, 30, "At best a hint of the topic; correcting it takes as long as translating anew."),
+    (0, 0, "Not usable: names, numbers and common words alone can score this much."),
+]
+_FEW_SENTENCES = 100
+_MUCH_LOOPING = 2  # percent
+
+
+def what_it_is_good_for(score: Score) -> str:
+    """A cautious reading of a score, in whole sentences. The lower of BLEU and chrF decides."""
+    # chrF runs far lower in scripts without spaces, for which BLEU has another tokenizer.
+    has_spaces = "tok:13a" in score.bleu_signature
+    use = next(
+        use
+        for bleu, chrf, use in _USES
+        if score.bleu >= bleu and (score.chrf >= chrf or not has_spaces)
+    )
+    sentences = [
+        use,
+        "This is a rule of thumb, and holds only for text like that which was scored.",
+    ]
+    if score.looping is not None and score.looping >= _MUCH_LOOPING:
+        sentences.append(f"{score.looping:.0f}% of the outputs repeat themselves.")
+    if score.sentences < _FEW_SENTENCES:
+        sentences.append(f"With only {score.sentences} scored, it may be off by many points.")
+    return " ".join(sentences)
 
 
 def bleu_change(lost: float) -> str:
