@@ -317,6 +317,7 @@ class Move(Record):
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
     version: int
     undone: int | None = None
+    forced: bool = False  # the gate did not allow it, and the user overruled the gate
 
 
 class Production(Record):
@@ -326,6 +327,7 @@ class Production(Record):
     stack: list[int] = []
     newest_promoted: int = 0
     history: list[Move] = []  # releases before format 3 kept none
+    forced_places: list[int] = []  # the indices in `stack` that were reached by force
 
     @property
     def current(self) -> int | None:
@@ -337,16 +339,27 @@ class Production(Record):
         promoted = {self.newest_promoted, *(move.undone or move.version for move in self.history)}
         return sorted(promoted - {0, *self.stack})
 
-    def promoted(self, number: int) -> Self:
-        if number == self.current:
-            return self
-        return self.changed(
-            stack=[*self.stack, number],
-            newest_promoted=max(self.newest_promoted, number),
-            history=[*self.history, Move(version=number)],
-        )
+    @property
+    def forced(self) -> list[int]:
+        """The versions that were forced in, unless production has since gone back behind them."""
+        onwards = (self.stack[place:] for place in self.forced_places)
+        return [numbers[0] for numbers in onwards if numbers[0] == min(numbers)]
 
-    def rolled_back(self, promotions: int) -> Self:
+    def promoted(self, number: int, forced: bool = False) -> Self:
+        if number == self.current and not forced:
+            return self
+        stack = self.stack if number == self.current else [*self.stack, number]
+        moved = self._moved(stack, Move(version=number, forced=forced))
+        return moved.changed(newest_promoted=max(self.newest_promoted, number))
+
+    def rolled_back(self, promotions: int, forced: bool = False) -> Self:
         stack = self.stack[:-promotions]
-        move = Move(version=stack[-1], undone=self.current)
-        return self.changed(stack=stack, history=[*self.history, move])
+        return self._moved(stack, Move(version=stack[-1], undone=self.current, forced=forced))
+
+    def _moved(self, stack: list[int], move: Move) -> Self:
+        places = {place for place in self.forced_places if place < len(stack)}
+        if move.forced:
+            places.add(len(stack) - 1)
+        return self.changed(
+            stack=stack, history=[*self.history, move], forced_places=sorted(places)
+        )
