@@ -14,6 +14,15 @@ ENGLISH = "The children are playing with a ball in the garden behind house {}"
 CZECH = "Děti si hrají s míčem na zahradě za domem číslo {}"
 
 
+def word(number):
+    """A word for each number, since sentences that differ only in digits are twins."""
+    return "".join("abcdefghij"[int(digit)] for digit in str(number))
+
+
+def sentences(count):
+    return [(ENGLISH.format(word(n)), CZECH.format(word(n))) for n in range(count)]
+
+
 def read(spec, folder):
     return read_corpora([spec], folder, Reserved())[0]
 
@@ -36,16 +45,16 @@ def test_cleaning_counts_what_it_drops(tmp_path):
 
 
 def test_the_held_out_part_is_apart_from_training_whatever_the_order(tmp_path):
-    pairs = [(ENGLISH.format(n), CZECH.format(n)) for n in range(200)]
+    pairs = sentences(200)
     corpus = load(tmp_path, train=pairs)
     valid = set(corpus.held_out["valid"])
-    assert len(valid) == 10
+    assert len(valid) == 40
     assert set(corpus.training_pairs()) == set(pairs) - valid
     assert set(load(tmp_path, train=pairs[::-1]).held_out["valid"]) == valid
 
 
 def test_swapped_sides_are_noticed(tmp_path):
-    pairs = [(ENGLISH.format(n), CZECH.format(n)) for n in range(30)]
+    pairs = sentences(30)
     assert not list(load(tmp_path, train=pairs).warnings())
     warnings = list(load(tmp_path, train=[pair[::-1] for pair in pairs]).warnings())
     assert "train.tsv: the en side seems to be in cs" in warnings[0]
@@ -77,7 +86,7 @@ def test_identical_sides_are_counted_and_kept(tmp_path):
 
 
 def test_a_plan_says_how_much_is_held_out(tmp_path):
-    load(tmp_path, train=[(ENGLISH.format(n), CZECH.format(n)) for n in range(200)])
+    load(tmp_path, train=sentences(200))
     keys = {"languages": ("en", "cs"), "train": "train.tsv"}
     corpus = read(CorpusSpec(**keys, held_out=60), tmp_path)
     assert (len(corpus.held_out["valid"]), corpus.stats["train"].kept) == (60, 140)
@@ -88,7 +97,8 @@ def test_a_plan_says_how_much_is_held_out(tmp_path):
 
 
 def test_the_sample_is_from_all_over_a_sorted_text(tmp_path):
-    sample = load(tmp_path, train=[(f"dog {n}", f"pes {n}") for n in range(10_000)]).sample
+    pairs = [(f"dog {n}", f"pes {n}") for n in range(10_000)]
+    sample = load(tmp_path, train=pairs, valid=[("a cat", "kočka")]).sample
     assert 2000 <= len(sample) < 4000
     assert 0.45 < sum(int(source[4:]) >= 5000 for source, _ in sample) / len(sample) < 0.55
 

@@ -16,6 +16,7 @@ from orchestrator.data.corpus import CleaningStats, Corpus, Reserved, read_corpo
 from orchestrator.data.selection import Selection
 from orchestrator.data.sources import MissingFile
 from orchestrator.episode.planning import resolve_plan
+from orchestrator.errors import InputError
 from orchestrator.languages import english_name
 from orchestrator.plan.corpora import SPLITS
 from orchestrator.plan.loader import load_plan
@@ -44,6 +45,11 @@ def check(path: Path, store: Store, as_json: bool, estimate: bool = True) -> Non
                 corpora += [(entry.name, corpus) for corpus in read]
             except MissingFile:
                 err.print(f"{entry.name} is {model.label(item.version)} and needs no files now")
+            except InputError as error:  # an earlier release may have accepted the text
+                err.print(
+                    f"{entry.name} is {model.label(item.version)} and stays so, but could not be "
+                    f"trained again: {error}"
+                )
     survey = Survey(store, corpora)
     if estimate and not all(isinstance(item, Version) for item in items):
         if err.is_terminal:

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from orchestrator.data.archives import is_zip
-from orchestrator.data.corpus import MAX_CHARACTERS, CleaningStats, Corpus
+from orchestrator.data.corpus import MAX_CHARACTERS, TWIN_REASON, CleaningStats, Corpus
 from orchestrator.data.filenames import codes_in, split_ending, uncompressed
 from orchestrator.data.formats import format_of
 from orchestrator.data.formats.files import text_lines
 from orchestrator.data.identification import Identifier
 from orchestrator.data.sources import Location, MissingFile, Split
 from orchestrator.data.text import normalize
+from orchestrator.data.twins import twin_key
 from orchestrator.errors import InputError
 from orchestrator.languages import closest, english_name, primary
 from orchestrator.progress import Progress, Watcher, unwatched
@@ -56,7 +57,8 @@ def text_location(given: str | Sequence[str], language: str, folder: Path) -> Sp
 class Monolingual:
     """Reads the text once, and keeps only which of its lines are usable.
 
-    A line that the episode's `corpora` have is dropped: they translate it, or hold it out.
+    A line that the episode's `corpora` have is dropped: they translate it, or hold it out. So is
+    a twin of one that they hold out.
     """
 
     def __init__(
@@ -64,20 +66,24 @@ class Monolingual:
     ) -> None:
         self.language, self.location, self._watch = language, location, watch
         own = [corpus for corpus in corpora if language in corpus.spec.pair]
-        held_out, trained = array("q"), array("q")
+        held_out, trained = list[str](), array("q")
         for corpus in own:
             side = corpus.spec.pair.index(language)
-            held_out.extend(hash(p[side]) for pairs in corpus.held_out.values() for p in pairs)
+            held_out.extend(p[side] for pairs in corpus.held_out.values() for p in pairs)
             trained.extend(hash(pair[side]) for pair in corpus.training_pairs())
-        lines = np.fromiter(((hash(line), len(line)) for line in self._lines()), (np.int64, 2))
-        hashes, lengths = lines.T
+        lines = np.fromiter(
+            ((hash(line), twin_key(line[:MAX_CHARACTERS]), len(line)) for line in self._lines()),
+            (np.int64, 3),
+        )
+        hashes, twin_keys, lengths = lines.T
         is_repeat = np.ones(len(lines), bool)
         is_repeat[np.unique(hashes, return_index=True)[1]] = False
         faults = {
             "empty": lengths == 0,
             "too_long": lengths > MAX_CHARACTERS,
             "duplicate": is_repeat,
-            "in_valid_or_test": np.isin(hashes, held_out),
+            "in_valid_or_test": np.isin(hashes, list(map(hash, held_out))),
+            TWIN_REASON: np.isin(twin_keys, list(map(twin_key, held_out))),
             "in_train": np.isin(hashes, trained),
         }
         self._usable, dropped = np.ones(len(lines), bool), {}
