@@ -93,6 +93,12 @@ def load(
     store: str | Path | None = None,
     engine: Literal["ctranslate2", "torch"] = "ctranslate2",
 ) -> Model:
-    """Open `name` (the production version) or `name@3`. Starts no Ray."""
+    """Open `name` (the production version) or `name@3`. Starts no Ray.
+
+    A warning is logged for a version that the gate refused.
+    """
     stored, number = Store.at(store).find(model)
-    return Model(stored, stored.resolve(number), engine)
+    number = stored.resolve(number)
+    if warning := stored.gate_warning(number):
+        logger.warning("%s", warning)
+    return Model(stored, number, engine)

@@ -33,7 +33,7 @@ def promoted(model, *numbers):
     ("promotions", "force", "stack", "warning"),
     [
         ((3, 4), False, [1, 2], "skipped toy@3"),
-        ((3, 4), True, [1, 2, 3], "the gate refuses toy@3"),
+        ((3, 4), True, [1, 2, 3], "toy@3 was refused by the gate but was accepted by force"),
         ((3, 2), False, [1], "skipped toy@3"),  # going back to 2 would change nothing
     ],
 )

@@ -1,5 +1,6 @@
 """The `run` command."""
 
+import shlex
 from pathlib import Path
 
 from orchestrator.cli.console import err, out, watching
@@ -13,7 +14,7 @@ from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
 
 
-def run(path: Path, store: Store) -> None:
+def run(path: Path, store: Store, promote: bool = True) -> None:
     plan = load_plan(path)
     model, endpoint = store.model(plan.model), endpoint_of(plan)
     if store.path and "working_dir_files" in store.path.parts:
@@ -23,48 +24,74 @@ def run(path: Path, store: Store) -> None:
         )
     refusal = None
     try:
-        _work_through(plan, model)
+        _work_through(plan, model, promote)
     except GateRefusal as error:
         refusal = error
     except KeyboardInterrupt:
         raise LingraftError("interrupted; the same command goes on from here") from None
-    if endpoint and model.production():
+    if endpoint and not promote:
+        out.print("No endpoint was deployed or changed; a run without --no-promote does that.")
+    elif endpoint and model.production():
         leave_serving(plan, model, endpoint)
     if refusal:
         raise refusal
 
 
-def _work_through(plan: Plan, model: StoredModel) -> None:
+def _work_through(plan: Plan, model: StoredModel, promote: bool) -> None:
     versions: list[Version] = []
     made: list[Version] = []
+    first_production = model.production()
 
     def announce(version: Version, is_new: bool) -> None:
         versions.append(version)
-        verdict = model.verdict(version.version)
+        standing = model.standing(version.version)
         if is_new:
             made.append(version)
-            state = "passed the gate" if verdict and verdict.passed else "was refused"
-            state += " and is in production" if model.production() == version.version else ""
+            state = standing.predicate
+        elif standing.gate == "refused":
+            state = f"is done already, and {standing.predicate}"
         else:
             state = "is done already"
+        if model.production() == version.version != first_production:
+            has_passed = is_new and standing.gate == "passed"
+            state += " and is in production" if has_passed else "; it is now in production"
         err.print(f"{version.episode}: {model.label(version.version)} {state}", style="bold")
         record(model)
 
+    refusal = None
     try:
         with watching() as watch:
-            run_plan(plan, model, watch, announce)
+            run_plan(plan, model, watch, announce, promote=promote)
+    except GateRefusal as error:
+        refusal = error
     finally:
         for version in made:
             if len(version.trials) > 1:
                 print_trials(version)
         if versions:
             print_status(model, versions)
-    for version in versions:
+    standings = model.standings(version.version for version in versions)
+    accepted = [version for version in versions if standings[version.version].is_accepted]
+    for version in accepted:  # the refusal has the findings of the others
         print_findings(model, version)
-    if model.production() != (last := versions[-1].version):
-        out.print(
-            f"The plan's last version is not in production: lingraft promote {model.label(last)}"
-        )
+    if accepted and not (refusal and promote):
+        _say_how_to_promote(model, accepted[-1].version, promote)
+    if refusal:
+        raise refusal
+
+
+def _say_how_to_promote(model: StoredModel, number: int, promote: bool) -> None:
+    if model.production() == number:
+        return
+    label = model.label(number)
+    store = "" if model.store == Store.at() else f" --store {shlex.quote(str(model.store.root))}"
+    command = f"lingraft promote {label}{store}"
+    if promote:
+        out.print(f"The plan's last version is not in production: {command}")
+        return
+    out.print(f"Production is unchanged. To put {label} into it: {command}")
+    if number > model.promotions().newest_promoted:  # a run never undoes a rollback
+        out.print("The next run or add of this plan without --no-promote promotes it too.")
 
 
 def record(model: StoredModel) -> None:

@@ -16,6 +16,8 @@ def promote(model: StoredModel, number: int | None, force: bool) -> None:
     if not force:
         release.require_passed(model, number)
     release.promote(model, number)
+    if warning := model.gate_warning(number):
+        err.print(f"warning: {warning}")
     out.print(f"{model.label(number)} is in production")
     record(model)
 

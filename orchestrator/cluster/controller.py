@@ -18,7 +18,7 @@ from orchestrator.progress import Progress, Watcher
 from orchestrator.runtime import ray_session
 from orchestrator.store.garbage import tidy
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import Verdict, Version
+from orchestrator.store.records import Version
 
 if TYPE_CHECKING:
     from orchestrator.cluster.runner import RayRunner
@@ -99,23 +99,28 @@ def run_plan(
     watch: Watcher,
     announce: Announcer,
     runner: "Runner | None" = None,
+    promote: bool = True,
 ) -> None:
-    """Make, judge and promote what the store lacks. If any is refused, `GateRefusal` ends it."""
-    refused: dict[int, Verdict] = {}
+    """Make, judge and promote what the store lacks. If any is held back, `GateRefusal` ends it."""
+    refused: list[int] = []
     with Controller(plan, watch, runner) as controller:
 
         def judge(version: Version, is_new: bool) -> bool:
-            verdict = release(plan, model, version, watch)
-            controller.gauges.judged(version, verdict.passed)
+            standing = release(plan, model, version, watch, promote)
+            controller.gauges.judged(version, standing)
             announce(version, is_new)
-            if not verdict.passed:
-                refused[version.version] = verdict
-            return verdict.passed
+            if not standing.is_accepted:
+                refused.append(standing.refused or version.version)
+            return standing.is_accepted
 
         skipped = controller.make(plan, model, judge)
     if refused:
-        lines = [str(refusal(model, number, verdict)) for number, verdict in refused.items()]
+        lines = [str(refusal(model, number)) for number in refused]
         lines += [
             f"{name} was skipped: it builds on {lacking}" for name, lacking in skipped.items()
+        ]
+        lines += [
+            f"To accept it all the same: lingraft promote {model.label(number)} --force"
+            for number in refused
         ]
         raise GateRefusal("\n".join(lines))

@@ -7,6 +7,7 @@ from functools import cache
 
 from orchestrator.progress import Progress
 from orchestrator.store.records import Version
+from orchestrator.store.standing import Standing
 
 _SECONDS = 1.0  # Ray forgets a gauge that is not set again
 
@@ -26,9 +27,12 @@ class Gauges:
             labels = {"task": progress.task}
             self._readings[progress.task] = [(name, labels, v) for name, v in values.items()]
 
-    def judged(self, version: Version, passed: bool) -> None:
+    def judged(self, version: Version, standing: Standing) -> None:
+        """`gate_passed` is the version's own verdict, so that one refusal raises one alert."""
         labels, assessment = {"model_version": str(version.version)}, version.assessment
-        readings = [("gate_passed", labels, float(passed))]
+        readings: list[_Reading] = []
+        if standing.gate != "unscored":
+            readings.append(("gate_passed", labels, float(standing.refused != version.version)))
         for direction, score in assessment.scores["valid"].items():
             readings.append(("bleu", labels | {"direction": direction}, score.bleu))
         for direction, loss in assessment.forgetting.items():

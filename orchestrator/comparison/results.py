@@ -109,7 +109,8 @@ def results_of(model: StoredModel, runs: Mapping[Entrant, list[Version]]) -> Res
 
 
 def gate_of(model: StoredModel, versions: Sequence[Version]) -> str:
-    return "passed" if all(model.gate(v.version) == "passed" for v in versions) else "refused"
+    standings = model.standings(version.version for version in versions).values()
+    return "passed" if all(standing.gate == "passed" for standing in standings) else "refused"
 
 
 def _known(ancestry: Sequence[Version]) -> set[str]:

@@ -1,4 +1,4 @@
-"""From a stored version to production: the gate's verdict, and when a pass is promoted."""
+"""From a stored version to production: the gate's verdict, and when a version is promoted."""
 
 from collections.abc import Callable
 
@@ -8,20 +8,26 @@ from orchestrator.evaluation.worst import describe
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher, unwatched
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import Verdict, Version
+from orchestrator.store.records import Production, Verdict, Version
+from orchestrator.store.standing import Standing
 
 
 def release(
-    plan: Plan, model: StoredModel, version: Version, watch: Watcher = unwatched
-) -> Verdict:
-    """Judge a version under the plan's gate, and promote it if it passes and is due.
+    plan: Plan,
+    model: StoredModel,
+    version: Version,
+    watch: Watcher = unwatched,
+    may_promote: bool = True,
+) -> Standing:
+    """Judge a version under the plan's gate, and promote it if it is accepted and due.
 
     Verdicts come from stored scores, so a changed gate takes effect without any training.
     """
-    verdict = give_verdict(plan, model, version, watch)
-    if verdict.passed and _is_due(plan, model, version):
+    give_verdict(plan, model, version, watch)
+    standing = model.standing(version.version)
+    if may_promote and standing.is_accepted and _is_due(plan, model, version):
         promote(model, version.version)
-    return verdict
+    return standing
 
 
 def give_verdict(
@@ -39,9 +45,11 @@ def give_verdict(
 
 
 def promote(model: StoredModel, number: int) -> None:
+    """Put any version into production. If the gate holds it back, the move counts as forced."""
     seen = model.promotions()
+    forced = not model.standing(number, seen.promoted(number)).is_accepted
     _try_out(model, number)
-    model.move_production(seen, seen.promoted(number))
+    model.move_production(seen, seen.promoted(number, forced))
 
 
 def roll_back(
@@ -49,49 +57,51 @@ def roll_back(
 ) -> int:
     """Go back to an earlier production version, and return it.
 
-    Without `force` it is the latest one that the gate does not refuse.
+    Without `force` it is the latest one that the gate does not hold back.
     """
     seen = model.promotions()
     earlier = [(n, number) for n, number in enumerate(seen.stack[::-1]) if number != seen.current]
     if not earlier:
         raise InputError(f"{model.name} has no earlier production version to go back to")
-    allowed = [(n, number) for n, number in earlier if force or not _refusal_of(model, number)]
+    refusals = {n: _refusal_of(model, number, seen.rolled_back(n)) for n, number in earlier}
+    allowed = [(n, number) for n, number in earlier if force or not refusals[n]]
     if not allowed:
-        require_passed(model, earlier[0][1])
+        raise next(filter(None, refusals.values()))
     promotions, number = allowed[0]
     _try_out(model, number)
-    model.move_production(seen, seen.rolled_back(promotions))
+    model.move_production(seen, seen.rolled_back(promotions, forced=bool(refusals[promotions])))
     for skipped in dict.fromkeys(other for n, other in earlier if n < promotions):
         warn(f"skipped {model.label(skipped)}, which the gate refuses")
-    if _refusal_of(model, number):
-        warn(f"the gate refuses {model.label(number)}; `lingraft status` says why")
+    if warning := model.gate_warning(number):
+        warn(warning)
     return number
 
 
 def require_passed(model: StoredModel, number: int) -> None:
-    if model.verdict(number) is None:
-        raise InputError(f"the gate has not judged {model.label(number)} yet; run its plan again")
-    if error := _refusal_of(model, number):
+    """Raises unless the version may be promoted without `--force`."""
+    wanted = model.promotions().promoted(number)
+    if error := _refusal_of(model, number, wanted):
         raise error
+    if not model.standing(number, wanted).is_accepted:
+        raise InputError(f"the gate has not judged {model.label(number)} yet; run its plan again")
 
 
-def _refusal_of(model: StoredModel, number: int) -> GateRefusal | None:
-    """A version holds its ancestors' overlays too, so none of them may have been refused."""
-    for version in reversed(model.ancestry(number)):
-        if (verdict := model.verdict(version.version)) and not verdict.passed:
-            remedy = f"{model.label(number)} includes it; " * (version.version != number)
-            return refusal(
-                model, version.version, verdict, f" ({remedy}--force overrules the gate)"
-            )
-    return None
+def _refusal_of(model: StoredModel, number: int, wanted: Production) -> GateRefusal | None:
+    """Judged as after the `wanted` move, which may undo the force that made it accepted."""
+    standing = model.standing(number, wanted)
+    if standing.refused is None or standing.is_accepted:
+        return None
+    included = "" if standing.refused == number else f"{model.label(number)} includes it; "
+    return refusal(model, standing.refused, f" ({included}--force overrules the gate)")
 
 
-def refusal(model: StoredModel, number: int, verdict: Verdict, remedy: str = "") -> GateRefusal:
-    production = model.production()
+def refusal(model: StoredModel, number: int, remedy: str = "") -> GateRefusal:
+    production, verdict = model.production(), model.verdict(number)
+    assert verdict
     state = f"production is {model.label(production)}" if production else "nothing is in production"
     reasons = "".join(f"\n  - {reason}" for reason in verdict.reasons)
     if verdict.worst:
-        reasons += "\nSome of the worst validation lines:\n" + describe(verdict.worst)
+        reasons += "\nSome of the worst lines:\n" + describe(verdict.worst)
     return GateRefusal(
         f"the gate refused {model.label(number)}; it is kept, and {state}{remedy}:{reasons}"
     )

@@ -93,7 +93,7 @@ library_name: {layout}
 
 # {label}: {source} to {target}
 
-Exported by Lingraft. {origin} The gate's verdict on this version: {gate}.
+Exported by Lingraft. {origin} This version {standing}.
 
 ## Use
 
@@ -151,7 +151,7 @@ def model_card(
         licence=f"license: {json.dumps(stated[0] if len(stated) == 1 else stated)}\n"
         * bool(stated),
         origin=licence or "It was trained from scratch.",
-        gate=model.gate(number),
+        standing=model.standing(number).predicate,
         code=code,
         prompt=_PROMPT.format(prompt=json.dumps(prompt, ensure_ascii=False), end=view.ends[0])
         if prompt

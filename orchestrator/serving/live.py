@@ -61,12 +61,13 @@ class LiveModel:
             threading.Thread(target=self._follow, daemon=True).start()
 
     def offered(self) -> list[int]:
-        """The gate guards the endpoint too: a caller cannot pin a version that it refused."""
+        """The gate guards the endpoint too: a caller cannot pin a version that it holds back."""
         return self._offered_in(time.monotonic() // self._poll, self.current.number)
 
     def _offered(self, period: float, current: int) -> list[int]:
         model, promoted = self.model, {current, *self.model.promotions().stack}
-        return [n for n in model.numbers() if n in promoted or model.gate(n) == "passed"]
+        standings = model.standings(model.numbers())
+        return [n for n, standing in standings.items() if n in promoted or standing.is_accepted]
 
     def pinned(self, number: int) -> Served:
         if number not in (offered := self.offered()):
@@ -80,6 +81,8 @@ class LiveModel:
     def _warm(self, number: int) -> Served:
         served = self._open(number)
         served.translator.try_out()
+        if warning := self.model.gate_warning(number):
+            logger.warning("%s", warning)
         return served
 
     def _follow(self) -> None:

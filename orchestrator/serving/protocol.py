@@ -121,7 +121,7 @@ class Translated(_Answer):
     warnings: list[Caveat] | list[list[Caveat]] | None = Field(
         None, description="If there are any."
     )
-    route: Route | list[Route] = Field(description="pivot, if the text went through English.")
+    route: Route | list[Route] = Field(description="pivot, if it went through a third language.")
     model: str
     version: int
 
@@ -137,7 +137,7 @@ class Language(_Answer):
 
 class LanguageEntry(Language):
     targets: list[str]
-    pivot_targets: list[str] = _some_targets("Those that go through English.")
+    pivot_targets: list[str] = _some_targets("Those that go through a third language.")
     untested_targets: list[str] = _some_targets("Those that nothing trained or scored.")
 
 

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Literal
 
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.disk import OnDisk
@@ -15,6 +15,7 @@ from orchestrator.store.files import DRAFT, checksums
 from orchestrator.store.path import Locked, StorePath
 from orchestrator.store.records import Production, Retest, Terminology, Verdict, Version
 from orchestrator.store.stages import VERSIONS, Stages
+from orchestrator.store.standing import Answer, Standing
 
 DEFAULT_STORE = "lingraft-store"
 _MANIFEST = "version.json"
@@ -165,9 +166,39 @@ class StoredModel:
     def verdict(self, number: int) -> Verdict | None:
         return Verdict.find(self._verdict_file(number))
 
-    def gate(self, number: int) -> Literal["pending", "passed", "refused"]:
-        verdict = self.verdict(number)
-        return "pending" if verdict is None else "passed" if verdict.passed else "refused"
+    def gate(self, number: int) -> Answer:
+        return self.standing(number).gate
+
+    def standing(self, number: int, promotions: Production | None = None) -> Standing:
+        """As it is now, or as it would be after other `promotions`."""
+        return self.standings([number], promotions)[number]
+
+    def standings(
+        self, numbers: Iterable[int], promotions: Production | None = None
+    ) -> dict[int, Standing]:
+        """Reads each manifest and verdict once, which matters on S3."""
+
+        @cache
+        def ancestry(number: int) -> list[Version]:
+            version = self.manifest(number)
+            return [*ancestry(version.parent), version] if version.parent else [version]
+
+        def included_in(tops: Iterable[int]) -> set[int]:
+            return {version.version for top in tops for version in ancestry(top)}
+
+        wanted, forced = list(numbers), included_in((promotions or self.promotions()).forced)
+        verdicts = {number: self.verdict(number) for number in included_in(wanted)}
+        return {number: Standing.of(ancestry(number), verdicts, forced) for number in wanted}
+
+    def gate_warning(self, number: int) -> str | None:
+        """What to tell someone who uses a version that the gate refused or has not judged."""
+        if (standing := self.standing(number)).gate not in ("refused", "pending"):
+            return None
+        label = self.label(number)
+        if standing.refused is None:
+            return f"{label} {standing.predicate}"
+        why = f"`lingraft status {self.label(standing.refused)}` says why"
+        return f"{label} {standing.predicate}; {why}"
 
     def set_verdict(self, number: int, verdict: Verdict) -> None:
         if verdict != self.verdict(number):
