@@ -10,6 +10,7 @@ from babel.messages.pofile import read_po
 from samples import translated
 from test_formats import po, tmx, xliff, xliff2
 
+from orchestrator.data.corpus import Reserved, read_corpora
 from orchestrator.data.formats import (
     READERS,
     Wanted,
@@ -20,6 +21,7 @@ from orchestrator.data.formats import (
 from orchestrator.data.glossary import read_glossary
 from orchestrator.documents.formats import FORMATS
 from orchestrator.errors import InputError
+from orchestrator.plan.corpora import CorpusSpec
 
 DOG = [("dog", "pes")]
 ENTRY = 'msgid "dog"\nmsgstr ""\n'
@@ -283,3 +285,19 @@ def test_a_word_that_is_the_same_in_the_target_language_stays(read, name, conten
 def test_other_text_in_another_language_is_not_relabelled(name, content, cause):
     with pytest.raises(InputError, match=rf"{name}, line \d+: .*{re.escape(cause)}.*; "):
         translated(name, content, target="ro")
+
+
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_a_corpus_counts_and_explains_what_is_unreviewed(tmp_path, split):
+    def corpus(entries):
+        (tmp_path / "a.po").write_text(po(entries))
+        spec = CorpusSpec(languages=("en", "cs"), strip_accelerators=True, **{split: "a.po"})
+        return read_corpora([spec], tmp_path, Reserved())[0]
+
+    fuzzy = '#, fuzzy\nmsgid "_Open"\nmsgstr "_Zavřít"\n\n'
+    good = 'msgid "cat"\nmsgstr "kočka"\n\nmsgid "a big house"\nmsgstr "velký dům"\n\n'
+    mixed = corpus(fuzzy + good + ENTRY)
+    assert mixed.stats[split].dropped.items() >= {"empty": 1, "unreviewed": 1}.items()
+    assert "1 of 4 pairs are left out as unreviewed (1 fuzzy)" in next(mixed.warnings())
+    with pytest.raises(InputError, match=r"no usable sentence pair.*1 fuzzy"):
+        corpus(fuzzy)

@@ -78,7 +78,7 @@ def read_test_text(
     if stats.dropped:
         warnings.append(
             f"{stats.read - stats.kept:,} of {stats.read:,} pairs are not scored, since a side is "
-            f"empty or has over {MAX_CHARACTERS:,} characters"
+            f"empty, is unreviewed or has over {MAX_CHARACTERS:,} characters"
         )
     return corpus.held_out["test"], warnings
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.data.accelerators import without_accelerators
-from orchestrator.data.formats import Pair, Wanted
+from orchestrator.data.formats import Pair, Wanted, unreviewed_mark, unreviewed_warning
 from orchestrator.data.identification import Identifier
 from orchestrator.data.sources import Location, Split
 from orchestrator.data.twins import choose_held_out, twin_groups, twin_key
@@ -31,7 +31,7 @@ _IDENTIFIED_PAIRS = 200
 _SAMPLE_PAIRS = 2000  # a sample has up to twice as many
 
 _KEPT, _EMPTY, _TOO_LONG, _RATIO, _IDENTICAL, _DUPLICATE = range(6)
-_LEAKED, _HELD_OUT, _TWIN, _OTHER_PART, _SURPLUS = range(6, 11)
+_LEAKED, _HELD_OUT, _TWIN, _OTHER_PART, _SURPLUS, _UNREVIEWED = range(6, 12)
 _REASONS = (
     "kept",
     "empty",
@@ -44,6 +44,7 @@ _REASONS = (
     TWIN_REASON,
     "other_part",
     "over_max_pairs",
+    "unreviewed",
 )
 _TWINS = "the same source or target, apart from case, punctuation, numbers and placeholders"
 
@@ -72,8 +73,9 @@ class HeldOutStats(CleaningStats):
 
 @dataclass
 class _Oddities:
-    """What a split has that is worth a warning, but is no reason to drop a pair."""
+    """What a split has that is worth a warning."""
 
+    unreviewed: Counter[str] = field(default_factory=Counter)  # by the file's mark
     identical: int = 0
     accelerated: int = 0
     accelerator: str = ""  # the first text that has one
@@ -160,6 +162,8 @@ class Corpus:
         yield from self._losses
         for split, location in self.locations.items():
             odd, read = self._oddities[split], self.stats[split].read
+            if odd.unreviewed:
+                yield f"{location.path}: {unreviewed_warning(odd.unreviewed, read)}"
             if odd.identical and split != "valid":  # which has dropped and counted them
                 yield (
                     f"{location.path}: both sides are identical in {odd.identical:,} of "
@@ -214,6 +218,8 @@ class Corpus:
     def _noting_oddities(self, split: str, pairs: Iterator[Pair]) -> Iterator[Pair]:
         self._oddities[split] = odd = _Oddities()
         for pair in pairs:
+            if mark := unreviewed_mark(pair):
+                odd.unreviewed[mark] += 1
             odd.identical += pair[0] == pair[1] != ""
             if not self.spec.strip_accelerators and (plain := without_accelerators(pair)) != pair:
                 odd.accelerated += 1
@@ -227,7 +233,7 @@ class Corpus:
         """
         self.held_out[split], verdicts = [], []
         for pair in self._pairs(split):
-            if (verdict := _judge(pair)) not in (_EMPTY, _TOO_LONG):
+            if (verdict := _judge(pair)) not in (_EMPTY, _UNREVIEWED, _TOO_LONG):
                 verdict = _IDENTICAL if split == "valid" and pair[0] == pair[1] else _KEPT
             if verdict == _KEPT:
                 self.held_out[split].append(pair)
@@ -330,6 +336,8 @@ class Corpus:
         found = self.locations[split].files()
         files = " and ".join(map(str, found)) if len(found) < 3 else self.locations[split].path
         message = f"{files}: no usable sentence pair ({why or 'no lines'})"
+        if marks := self._oddities[split].unreviewed:
+            message += f"; {unreviewed_warning(marks, stats.read)}"
         if _REASONS[_IDENTICAL] in stats.dropped:
             message += (
                 "; a pair with identical sides cannot show that a model translates, so name "
@@ -394,7 +402,7 @@ def _stats_of(verdicts: Iterable[int]) -> CleaningStats:
 
 def _judge(pair: Pair) -> int:
     if not all(pair):
-        return _EMPTY
+        return _UNREVIEWED if unreviewed_mark(pair) else _EMPTY
     if max(map(len, pair)) > MAX_CHARACTERS:
         return _TOO_LONG
     shorter, longer = sorted(len(side.encode()) for side in pair)
