@@ -9,16 +9,22 @@ from rich.filesize import decimal
 from rich.table import Table
 
 from orchestrator.cli.console import out
+from orchestrator.evaluation.worst import describe
 from orchestrator.precision import REDUCED
-from orchestrator.report.wording import bleu_change, why_chosen
+from orchestrator.report import cells, evidence
+from orchestrator.report.changes import trial_forgetting
+from orchestrator.report.lines import got_worse
+from orchestrator.report.wording import protection, score_change, uses, why_chosen
 from orchestrator.store.garbage import room
 from orchestrator.store.licences import Licence
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Score, Version
+from orchestrator.store.standing import Standing
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, min_width=len(title))
+    table.collapse_padding = out.is_terminal  # where every column counts
     for heading in header:
         table.add_column(heading, overflow="fold")
     for row in rows:
@@ -29,17 +35,19 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
 
 def status_json(model: StoredModel, versions: list[Version]) -> dict[str, Any]:
     licence = Licence.of(model, versions[-1])
+    standings = model.standings(version.version for version in versions)
     return {
         "model": model.name,
         "license": licence and licence.name,
         "production": model.production(),
         "bytes": room(model),
-        "versions": [_version_json(model, version) for version in versions],
+        "versions": [_version_json(model, v, standings[v.version]) for v in versions],
     }
 
 
 def print_status(model: StoredModel, versions: list[Version]) -> None:
     production = model.production()
+    standings = model.standings(version.version for version in versions)
     print_table(
         model.name,
         ["version", "parent", "episode", "built on", "method", "b", "pruned", "added", "gate"],
@@ -53,7 +61,7 @@ def print_status(model: StoredModel, versions: list[Version]) -> None:
                 f"{version.settings['b']:g}" if "b" in version.settings else None,
                 f"{version.pruned_percent:.1f}%" if version.pruned_percent else None,
                 decimal(version.added_bytes),
-                model.gate(version.version)
+                standings[version.version].label
                 + (", in production" if version.version == production else ""),
             ]
             for version in versions
@@ -61,9 +69,22 @@ def print_status(model: StoredModel, versions: list[Version]) -> None:
     )
     for split in ("valid", "test"):
         _print_scores(versions, split)
+    for version in versions:
+        _print_changes(model, version)
     bases = [version for version in versions if not version.parent] or versions[-1:]
     for licence in dict.fromkeys(filter(None, (Licence.of(model, base) for base in bases))):
         out.print(str(licence))
+
+
+def print_evidence(model: StoredModel, version: Version) -> None:
+    """The rest of what a decision on one version needs."""
+    _print_cells(evidence.new_directions(version))
+    _print_cells(evidence.limits(model.verdict(version.version)))
+    lines = (line.changed(reference=line.reference or "(none)") for line, _ in got_worse(version))
+    if worse := dict.fromkeys(lines):
+        out.print(f"Lines that got worse:\n\n{describe(worse)}\n")
+    for use in uses(version):
+        out.print(use)
 
 
 def print_room(model: StoredModel) -> None:
@@ -94,27 +115,61 @@ def print_findings(model: StoredModel, version: Version) -> None:
 
 def print_trials(version: Version) -> None:
     keys = list(version.trials[0].settings)
-    print_table(
-        f"Trials of {version.episode}",
-        [*keys, "pruned", "steps", "BLEU", "worst old direction", "outcome"],
-        (
+    header = [*keys, "pruned", "steps", "BLEU", "worst old direction", "outcome"]
+    rows = []
+    for trial in version.trials:
+        lost = trial_forgetting(version, trial)
+        rows.append(
             [
                 *(str(trial.settings[key]).removesuffix(".0") for key in keys),
-                f"{trial.pruned_percent:.1f}%" if trial.pruned_percent else None,
-                trial.curve[-1].step if trial.curve else 0,
-                None if trial.bleu is None else f"{trial.bleu:.1f}",
-                None if trial.forgetting is None else f"{bleu_change(trial.forgetting)} BLEU",
+                f"{trial.pruned_percent:.1f}%" if trial.pruned_percent else "",
+                str(trial.curve[-1].step if trial.curve else 0),
+                "" if trial.bleu is None else f"{trial.bleu:.1f}",
+                "" if lost is None else f"{score_change(lost)} BLEU",
                 trial.outcome,
             ]
-            for trial in version.trials
-        ),
-    )
+        )
+    _print_cells(cells.Table("trials", f"Trials of {version.episode}", header, rows))
     if len(version.trials) > 1:
         out.print(why_chosen(version))
 
 
 def both_scores(score: Score) -> str:
     return f"{score.bleu:.1f} / {score.chrf:.1f}"
+
+
+def _print_changes(model: StoredModel, version: Version) -> None:
+    """The report's tables of changes as running text, since no terminal is wide enough for them."""
+    lines = []
+    for row in evidence.side_by_side(version).rows:
+        direction, text, sentences, against, bleu, change, chrf, changed = map(str, row)
+        lines += [
+            f"{direction} on {text}, against {against}; {changed} of {sentences} lines changed",
+            f"  BLEU {bleu}, {change}",
+            f"  chrF {chrf}",
+        ]
+    for row in evidence.general_text(version).rows:
+        direction, sentences, against, change, changed = map(str, row)
+        heading = f"{direction} on model-written general text"
+        if sentences:
+            lines += [
+                f"{heading}, against {against}; {changed} of {sentences} lines changed",
+                f"  chrF, estimated without references: {change}",
+            ]
+        else:
+            lines.append(f"{heading}: {change}")
+    if words := protection(version):
+        lines.append(words)
+    if lines:
+        out.print("\n  ".join([f"{model.label(version.version)}, before and after", *lines]) + "\n")
+
+
+def _print_cells(table: cells.Table) -> None:
+    if table.rows:
+        table = table.without_empty_columns()
+        # As in the other tables, only names such as BLEU start with a capital.
+        header = [name.lower() if name[1:].islower() else name for name in table.header]
+        print_table(table.title, header, table.rows)
 
 
 def _start_of(model: StoredModel, version: Version) -> str:
@@ -128,10 +183,8 @@ def _print_scores(versions: list[Version], split: str) -> None:
         if not (score := assessment.scores[split].get(direction)):
             return None
         intact = "" if score.intact is None else f" / {score.intact:.0f}%"
-        via = f" via {assessment.hubs.get(direction, 'en')}" * (
-            direction in map(str, assessment.pivoted)
-        )
-        return both_scores(score) + intact + via
+        hub = evidence.hub_of(assessment, direction)
+        return both_scores(score) + intact + (f" via {hub}" if hub else "")
 
     columns = [version.assessment for version in versions]
     if directions := dict.fromkeys(
@@ -148,7 +201,7 @@ def _print_scores(versions: list[Version], split: str) -> None:
         )
 
 
-def _version_json(model: StoredModel, version: Version) -> dict[str, Any]:
+def _version_json(model: StoredModel, version: Version, standing: Standing) -> dict[str, Any]:
     verdict = model.verdict(version.version)
     own = {"version", "parent", "created", "episode", "method", "settings"}
     own |= {"pruned_percent", "added_bytes"}
@@ -156,10 +209,17 @@ def _version_json(model: StoredModel, version: Version) -> dict[str, Any]:
         **version.model_dump(mode="json", include=own),
         "built_on": [each.version for each in model.built_on(version)],
         "trained": list(map(str, version.trained)),
-        "gate": model.gate(version.version),
+        "gate": standing.gate,
+        "refused_version": standing.refused,
+        "overruled": standing.overruled,
+        "accepted": standing.is_accepted,
+        "checks": [check.model_dump() for check in verdict.checks] if verdict else [],
         "gate_reasons": verdict.reasons if verdict else [],
         **version.assessment.model_dump(exclude={"samples", "worst"}),
         **{name: list(map(str, getattr(version.assessment, name))) for name in REDUCED},
         "pivoted": list(map(str, version.assessment.pivoted)),
-        "trials": [trial.model_dump(exclude={"curve"}) for trial in version.trials],
+        "trials": [
+            trial.model_dump(exclude={"curve"}) | {"forgetting": trial_forgetting(version, trial)}
+            for trial in version.trials
+        ],
     }

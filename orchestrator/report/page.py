@@ -5,8 +5,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.precision import REDUCED
-from orchestrator.report import plots, tables
-from orchestrator.report.wording import OUTCOMES, why_chosen
+from orchestrator.report import evidence, lines, plots, tables
+from orchestrator.report.terms import terms_in
+from orchestrator.report.wording import protection, uses, why_chosen
+from orchestrator.store.licences import Licence
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 
@@ -14,6 +16,17 @@ from orchestrator.store.records import Version
 def render_report(model: StoredModel, versions: list[Version]) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+    )
+    promotions = model.promotions()
+    body = environment.get_template("body.html").render(
+        name=model.name,
+        promotions=promotions,
+        production=promotions.current and model.standing(promotions.current),
+        origins=_origins(model, versions),
+        lineage=tables.lineage(model, versions),
+        scores=[tables.scores(versions, split) for split in ("valid", "test")],
+        entries=[_entry(model, version) for version in versions],
+        area=(plots.LEFT, plots.RIGHT, plots.BOTTOM),
     )
     signatures = {
         signature
@@ -23,32 +36,43 @@ def render_report(model: StoredModel, versions: list[Version]) -> str:
         for signature in (score.bleu_signature, score.chrf_signature)
     }
     return environment.get_template("report.html").render(
-        name=model.name,
-        promotions=model.promotions(),
-        lineage=tables.lineage(model, versions),
-        scores=[tables.scores(versions, split) for split in ("valid", "test")],
-        entries=[_entry(model, version) for version in versions],
-        signatures=sorted(signatures),
-        outcomes=OUTCOMES,
-        area=(plots.LEFT, plots.RIGHT, plots.BOTTOM),
+        name=model.name, body=body, terms=terms_in(body), signatures=sorted(signatures)
     )
 
 
+def _origins(model: StoredModel, versions: list[Version]) -> list[str]:
+    """A sentence on the base and its licence, or one for each base where they differ."""
+    origins = {
+        version.version: str(Licence.of(model, version) or "Its base was trained from scratch.")
+        for version in versions
+        if not version.parent
+    }
+    if len(distinct := set(origins.values())) == 1:
+        return list(distinct)
+    return [f"Version {number}: {origin}" for number, origin in origins.items()]
+
+
 def _entry(model: StoredModel, version: Version) -> dict[str, Any]:
-    assessment, verdict = version.assessment, model.verdict(version.version)
-    unchanged = {name for name, loss in assessment.forgetting.items() if not loss.changed_lines}
+    verdict = model.verdict(version.version)
     return {
         "version": version,
-        "gate": model.gate(version.version),
+        "standing": model.standing(version.version),
         "verdict": verdict,
-        "worst": tables.samples("Some of the worst lines", verdict.worst if verdict else []),
-        "precisions": {name: getattr(assessment, name) for name in REDUCED},
-        "findings": [*tables.changes(version), tables.integrity(version), tables.routes(version)],
+        "protection": protection(version),
+        "precisions": {name: getattr(version.assessment, name) for name in REDUCED},
+        "uses": uses(version),
+        "evidence": [
+            evidence.new_directions(version),
+            evidence.side_by_side(version),
+            evidence.general_text(version),
+        ],
+        "unchanged": evidence.unchanged(version),
+        "limits": evidence.limits(verdict),
+        "worst": lines.worst(version, verdict),
+        "details": [tables.integrity(version), tables.routes(version)],
         "why_chosen": why_chosen(version) if len(version.trials) > 1 else None,
         "trials": tables.trials(version),
         "plots": plots.plots_of(version),
         "mask": tables.mask(model, version),
-        "samples": tables.samples(
-            "", (s for s in assessment.samples if s.direction not in unchanged)
-        ),
+        "samples": lines.samples(version),
     }

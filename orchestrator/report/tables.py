@@ -1,51 +1,36 @@
-"""The report's tables. One macro draws them all, as rows or, on a phone, as cards."""
+"""The report's tables of history, scores and training. One macro draws them all."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from rich.filesize import decimal
 
-from orchestrator.evaluation.gate import SIGNIFICANCE
 from orchestrator.models.layout import shares_by_layer
 from orchestrator.models.patch import MASK_FILE, load_masks
-from orchestrator.report.wording import bleu_change, trial_name
+from orchestrator.report.cells import Cell, Table
+from orchestrator.report.changes import trial_forgetting
+from orchestrator.report.evidence import hub_of
+from orchestrator.report.wording import NOT_MEASURED, score_change, trial_name
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import Forgetting, Sample, Version
+from orchestrator.store.records import Trial, Version
 
 _FULL_HEAT_BLEU = 60
 
 
-class Cell(NamedTuple):
-    text: str
-    style: str = ""  # a CSS class
-    detail: str = ""  # in small print
-    link: str = ""
-    heat: float = 0  # from 0 to 1
-
-
-class Table(NamedTuple):
-    """The first cell of a row names it. A table without rows is not shown."""
-
-    kind: str  # CSS classes
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[Cell | str]]
-
-    def without_empty_columns(self) -> "Table":
-        kept = [place for place in range(len(self.header)) if any(row[place] for row in self.rows)]
-        rows = [[row[place] for place in kept] for row in self.rows]
-        return self._replace(header=[self.header[place] for place in kept], rows=rows)
-
-
 def lineage(model: StoredModel, versions: Sequence[Version]) -> Table:
     promotions = model.promotions()
+    standings = model.standings(version.version for version in versions)
 
     def row(version: Version) -> list[Cell | str]:
         number, retention = version.version, version.settings.get("retention")
-        gate, state = model.gate(number), "rolled back" * (number in promotions.withdrawn)
+        standing = standings[number]
+        state = "rolled back" if number in promotions.withdrawn else ""
         return [
             Cell(f"{number}: {version.episode}", link=f"#v{number}"),
-            Cell(gate, gate, "in production" if number == promotions.current else state),
+            Cell(
+                standing.label,
+                standing.gate,
+                "in production" if number == promotions.current else state,
+            ),
             str(version.parent or ""),
             ", ".join(model.built_on_names(version)),
             Cell(version.method, detail=f"{retention} retention" if retention else ""),
@@ -64,7 +49,10 @@ def scores(versions: Sequence[Version], split: str) -> Table:
         if not (score := version.assessment.scores[split].get(direction)):
             return ""
         style, heat = "trained" * (direction in _trained(version)), score.bleu / _FULL_HEAT_BLEU
-        return Cell(f"{score.bleu:.1f}", style, f"chrF {score.chrf:.1f}", heat=min(1, heat))
+        details = [f"chrF {score.chrf:.1f}", f"{score.sentences:,} lines"]
+        if hub := hub_of(version.assessment, direction):
+            details.append(f"via {hub}")
+        return Cell(f"{score.bleu:.1f}", style, "\n".join(details), heat=min(1, heat))
 
     directions = dict.fromkeys(name for v in versions for name in v.assessment.scores[split])
     return Table(
@@ -75,39 +63,18 @@ def scores(versions: Sequence[Version], split: str) -> Table:
     )
 
 
-def changes(version: Version) -> list[Table]:
-    """Against the parent. A direction that the episode trained again is no old direction."""
-    losses, trained = version.assessment.forgetting, _trained(version)
-    own = {name: loss for name, loss in losses.items() if name in trained}
-    old = {name: loss for name, loss in losses.items() if name not in trained}
-    return [
-        _changes("retrained", "Directions trained again", own),
-        _changes("corrections", "On held-out corrections", version.assessment.corrections),
-        _changes("old", "Old directions", old),
-    ]
-
-
-def _changes(kind: str, title: str, losses: Mapping[str, Forgetting]) -> Table:
-    def change(loss: Forgetting) -> Cell:
-        if loss.bleu <= 0 or loss.p_value is None:  # p is the chance of no loss, so a gain has none
-            return Cell(bleu_change(loss.bleu), "gained" * (loss.bleu < 0))
-        is_real = loss.p_value < SIGNIFICANCE
-        detail = f"p = {loss.p_value:.3f}" + ", within chance" * (not is_real)
-        return Cell(bleu_change(loss.bleu), "lost" * is_real, detail)
-
-    rows: list[list[Cell | str]] = [
-        [name, change(loss), f"{loss.changed_lines:,}"] for name, loss in losses.items()
-    ]
-    return Table(kind, title, ["Direction", "BLEU change", "Lines changed"], rows)
-
-
 def integrity(version: Version) -> Table:
     return Table(
         "intact",
         "Text kept intact",
         ["Direction", "With spans", "Intact", "Looping"],
         [
-            [name, f"{score.with_spans:,}", _percent(score.intact), _percent(score.looping)]
+            [
+                name,
+                f"{score.with_spans:,}",
+                _percent(score.intact) or Cell(NOT_MEASURED, "note"),
+                _percent(score.looping),
+            ]
             for name, score in version.assessment.scores["valid"].items()
             if score.looping is not None
         ],
@@ -115,17 +82,16 @@ def integrity(version: Version) -> Table:
 
 
 def routes(version: Version) -> Table:
-    served = version.assessment.served_routes
     return Table(
         "routes",
         "Zero-shot directions: chrF",
-        ["Direction", "Direct", "Through English", "Served"],
+        ["Direction", "Direct", "Pivot", "Served"],
         [
             [
                 name,
                 f"{both['direct'].chrf:.1f}",
                 f"{both['pivot'].chrf:.1f}",
-                "through English" if served[name] == "pivot" else "direct",
+                f"via {hub}" if (hub := hub_of(version.assessment, name)) else "direct",
             ]
             for name, both in version.assessment.routes.get("valid", {}).items()
         ],
@@ -133,6 +99,10 @@ def routes(version: Version) -> Table:
 
 
 def trials(version: Version) -> Table:
+    def worst_old(trial: Trial) -> str:
+        lost = trial_forgetting(version, trial)
+        return "" if lost is None else f"{score_change(lost)} BLEU"
+
     return Table(
         "trials",
         "",
@@ -144,7 +114,7 @@ def trials(version: Version) -> Table:
                 f"{trial.curve[-1].step if trial.curve else 0:,}",
                 "" if trial.bleu is None else f"{trial.bleu:.1f}",
                 _percent(trial.pruned_percent or None),
-                "" if trial.forgetting is None else f"{bleu_change(trial.forgetting)} BLEU",
+                worst_old(trial),
             ]
             for trial in version.trials
         ],
@@ -169,11 +139,6 @@ def mask(model: StoredModel, version: Version) -> Table:
         ["Layer", *kinds],
         [[layer, *map(cell, shares)] for layer, shares in layers.items()],
     )
-
-
-def samples(title: str, shown: Iterable[Sample]) -> Table:
-    rows = [[each.direction, each.source, each.output, each.reference] for each in shown]
-    return Table("samples", title, ["Direction", "Source", "Output", "Reference"], rows)
 
 
 def _trained(version: Version) -> set[str]:

@@ -1,8 +1,12 @@
 """Stored figures in words, for the report and the terminal alike."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from orchestrator.store.records import Score, Trial, Version
+from orchestrator.store.records import Forgetting, Score, Trial, Version
+
+NOT_MEASURED = "not measured"
+_CHANCE = 0.05  # a p-value from here upwards is within chance
 
 OUTCOMES = {
     "chosen": "It became the version.",
@@ -41,13 +45,64 @@ def what_it_is_good_for(score: Score) -> str:
     if score.looping is not None and score.looping >= _MUCH_LOOPING:
         sentences.append(f"{score.looping:.0f}% of the outputs repeat themselves.")
     if score.sentences < _FEW_SENTENCES:
-        sentences.append(f"With only {score.sentences} scored, it may be off by many points.")
+        sentences.append(f"A score on only {score.sentences} lines may be off by many points.")
     return " ".join(sentences)
 
 
-def bleu_change(lost: float) -> str:
-    """Records hold the BLEU that was lost. People read a gain as positive."""
+def score_change(lost: float) -> str:
+    """Records hold the points that were lost. People read a gain as positive."""
     return f"{-lost:+.2f}".replace("-", "−") if round(lost, 2) else "0.00"
+
+
+def figure(value: float) -> str:
+    return f"{value:.2f}".replace("-", "−") if round(value, 2) else "0.00"
+
+
+def p_equals(p_value: float) -> str:
+    return f"p = {p_value:.3f}" if p_value >= 0.001 else "p < 0.001"
+
+
+def is_beyond_chance(loss: Forgetting) -> bool:
+    return (p_value := _p_value(loss)) is not None and p_value < _CHANCE
+
+
+def significance(loss: Forgetting) -> str:
+    if (p_value := _p_value(loss)) is None:
+        return f"p {NOT_MEASURED}"
+    words = p_equals(p_value) + (", one-sided" if loss.two_sided_p is None else "")
+    return words if is_beyond_chance(loss) else f"{words}, within chance"
+
+
+def _p_value(loss: Forgetting) -> float | None:
+    """Older versions have only the chance of no loss, which says nothing about a gain."""
+    if loss.two_sided_p is not None:
+        return loss.two_sided_p
+    return loss.p_value if loss.bleu > 0 else None
+
+
+def protection(version: Version) -> str | None:
+    """What kept a version from forgetting general text, or that nothing did."""
+    settings, sentences = version.settings, []
+    if settings.get("specialist") == "true":
+        sentences.append("It is a specialist: general text was neither protected nor judged.")
+    elif settings.get("anchor") == "false":
+        sentences.append("Its plan turned off the protection of general text.")
+    if pairs := int(settings.get("general_pairs") or 0):
+        sentences.append(f"{pairs:,} general sentences were mixed into its training.")
+    if (scale := settings.get("overlay_scale")) is not None:
+        share = float(scale)
+        how = "kept whole" if share == 1 else f"scaled by {share:g}"
+        sentences.append(f"What it learned was {how}.")
+    return " ".join(sentences) or None
+
+
+def uses(version: Version) -> list[str]:
+    """What the trained directions are good for. Those with the same answer share a line."""
+    directions = defaultdict(list)
+    for name in map(str, version.trained):
+        if score := version.assessment.scores["valid"].get(name):
+            directions[what_it_is_good_for(score)].append(name)
+    return [f"{', '.join(names)}: {use}" for use, names in directions.items()]
 
 
 def varied_keys(trials: Sequence[Trial]) -> list[str]:
