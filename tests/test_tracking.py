@@ -11,6 +11,7 @@ from mlflow.cli import gc
 
 from orchestrator.cli.app import main
 from orchestrator.store.garbage import room
+from orchestrator.store.records import Forgetting, GeneralLoss
 from orchestrator.tracking.experiment import tracking_uri
 from orchestrator.tracking.mirror import mirror
 
@@ -81,6 +82,21 @@ def test_a_run_lasts_as_long_as_its_episode_took(client, model):
     assert trial.info.end_time - trial.info.start_time == pytest.approx(trained_for, abs=1)
 
 
+def test_a_gain_is_shown_as_a_gain_beside_the_parents_score(client, model):
+    """Also in a run that an earlier release logged, which lacks the tag."""
+    czech, gain = model.manifest(2), Forgetting(bleu=-20, changed_lines=30, p_value=1)
+    general = GeneralLoss(version=1, sentences=300, changed_lines=9, loss=1.5, worse=[])
+    assessment = czech.assessment.changed(forgetting={"en-cs": gain}, general={"en-cs": general})
+    czech.changed(assessment=assessment).write(model.folder / "versions" / "2" / "version.json")
+    client.delete_model_version_tag("toy", "2", "lingraft.changes")
+    mirror(model)
+    metrics = production_run(client).data.metrics
+    assert metrics["valid/parent_bleu/en-cs"] == metrics["valid/bleu/en-cs"] - 20
+    assert (metrics["valid/bleu_change/en-cs"], metrics["forgetting/bleu/en-cs"]) == (20, 0)
+    assert metrics["general/estimated_chrf_change/en-cs"] == -1.5
+    assert "valid/parent_chrf/en-cs" not in metrics
+
+
 def test_the_link_opens_the_table_of_runs(client, model, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["mlflow", "toy", "--store", str(model.store.root)])
@@ -97,6 +113,8 @@ def test_what_was_deleted_comes_back(client, model, trained, deleted, for_good):
     if deleted == "experiment":
         client.delete_experiment(base.experiment_id)
     else:
+        [trial] = client.search_runs([base.experiment_id], "tags.outcome = 'chosen'")
+        client.delete_run(trial.info.run_id)
         client.delete_run(base.run_id)
     if for_good:
         gc(["--backend-store-uri", client.tracking_uri], standalone_mode=False)
@@ -104,7 +122,8 @@ def test_what_was_deleted_comes_back(client, model, trained, deleted, for_good):
     mirror(model)
     runs = client.search_runs([client.get_experiment_by_name("toy").experiment_id])
     gates = {run.data.tags.get("version"): run.data.tags.get("gate") for run in runs}
-    assert gates == {"1": "refused", "2": "passed", None: None}
+    assert gates == {"1": "refused", "2": "refused", None: None}  # 2 includes 1, and has a trial
+    assert len(runs) == 3
     assert len(client.search_model_versions()) == 2
     assert_production_translates(trained)
 

@@ -106,6 +106,11 @@ class Experiment:
             self.client.restore_run(run_id)
         return True
 
+    def finished_under(self, run_id: str) -> set[str]:
+        """The identities of the runs nested under this one that are complete and not deleted."""
+        runs = self.client.search_runs([self._id], f"tags.`mlflow.parentRunId` = '{run_id}'")
+        return {run.data.tags.get(ID_TAG, "") for run in runs if run.info.status != "RUNNING"}
+
     def log_run(
         self,
         identity: str,

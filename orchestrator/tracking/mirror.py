@@ -3,28 +3,31 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from orchestrator.report.evidence import hub_of
 from orchestrator.store.files import fingerprint
 from orchestrator.store.licences import Licence
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import Point, Trial, Version
+from orchestrator.store.records import Version
+from orchestrator.store.standing import Standing
 from orchestrator.tracking.experiment import (
     ID_TAG,
     Experiment,
     Logged,
-    Measure,
     experiment_of,
     milliseconds,
 )
+from orchestrator.tracking.measures import change_measures, trial_measures, version_measures
 
 ALIAS = "production"
 _TEST_TAG = "test_text"  # a hash of the text behind the test scores, once it has changed
+_CHANGES_TAG = "lingraft.changes"  # its run has the changes against earlier versions
 _TRIAL_STATUS = {"stopped": "KILLED", "forgets": "KILLED", "diverged": "FAILED"}
 
 
@@ -48,13 +51,18 @@ class _Mirror:
     def update(self) -> None:
         client, model = self._client, self._model
         registered = client.search_model_versions(f"name='{model.name}'")
-        production = model.production()
-        for version in model.versions():
+        production, versions = model.production(), model.versions()
+        standings = model.standings(version.version for version in versions)
+        for version in versions:
             identity = fingerprint(version.created, version.files)
-            entry = self._find(registered, identity) or self._register(version, identity)
+            if entry := self._find(registered, identity):
+                self._update_trials(version, identity, str(entry.run_id))
+                self._update_changes(version, entry)
+            else:
+                entry = self._register(version, identity)
             logged = Logged(version=version.version, source=str(entry.source), id=identity)
             self._logged.append(logged)
-            self._update_verdict(version, entry)
+            self._update_standing(standings[version.version], entry)
             self._update_test_scores(version, entry)
             if version.version == production:
                 client.set_registered_model_alias(model.name, ALIAS, entry.version)
@@ -68,18 +76,51 @@ class _Mirror:
                 self._client.delete_model_version(entry.name, entry.version)
         return None
 
-    def _update_verdict(self, version: Version, entry: ModelVersion) -> None:
-        if verdict := self._model.verdict(version.version):
-            gate = "passed" if verdict.passed else "refused"
-            for key, value in {"gate": gate, "gate_reasons": "\n".join(verdict.reasons)}.items():
-                if entry.tags.get(key) != value:
-                    self._client.set_tag(str(entry.run_id), key, value)
-                    self._client.set_model_version_tag(entry.name, entry.version, key, value)
+    def _update_standing(self, standing: Standing, entry: ModelVersion) -> None:
+        refusal = self._model.verdict(standing.refused) if standing.refused else None
+        reasons = refusal.reasons if refusal else []
+        if standing.refused not in (None, standing.version):
+            reasons = [f"It {standing.predicate}:", *reasons]
+        tags = {
+            "gate": standing.gate,
+            "gate_overruled": standing.overruled or "",
+            "gate_reasons": "\n".join(reasons),
+        }
+        for key, value in tags.items():
+            if entry.tags.get(key, "") != value:
+                self._client.set_tag(str(entry.run_id), key, value)
+                self._client.set_model_version_tag(entry.name, entry.version, key, value)
+
+    def _update_changes(self, version: Version, entry: ModelVersion) -> None:
+        """For a run that an earlier release logged without the parent's scores."""
+        if _CHANGES_TAG not in entry.tags:
+            for key, value, _ in change_measures(version):
+                self._client.log_metric(str(entry.run_id), key, value)
+            self._client.set_model_version_tag(entry.name, entry.version, _CHANGES_TAG, "true")
+
+    def _update_trials(self, version: Version, identity: str, run: str) -> None:
+        """Log those that are not under the version's run, such as any that were deleted."""
+        began = _start_of(version)
+        present = self._experiment.finished_under(run) if version.trials else set()
+        for index, trial in enumerate(version.trials):
+            if (trial_identity := f"{identity}.{index}") in present:
+                continue
+            child = self._experiment.log_run(
+                trial_identity,
+                trial.label,
+                {"mlflow.parentRunId": run, "outcome": trial.outcome},
+                trial.settings,
+                list(trial_measures(version, trial)),
+                began,
+            )
+            took = timedelta(seconds=sum(point.seconds for point in trial.curve))
+            status = _TRIAL_STATUS.get(trial.outcome, "FINISHED")
+            self._client.set_terminated(child, status, milliseconds(began + took))
 
     def _update_test_scores(self, version: Version, entry: ModelVersion) -> None:
         retest = self._model.retest(version.version)
         if retest and entry.tags.get(_TEST_TAG) != retest.text:
-            for key, score, _ in _version_metrics(version):
+            for key, score, _ in version_measures(version):
                 if key.startswith("test/"):
                     self._client.log_metric(str(entry.run_id), key, score)
             self._client.set_model_version_tag(entry.name, entry.version, _TEST_TAG, retest.text)
@@ -103,27 +144,19 @@ class _Mirror:
             for direction, score in version.assessment.scores["valid"].items()
             for metric in ("bleu", "chrf")
         }
-        began = _start_of(version)
+        pivots = {
+            f"via.{direction}": str(hub_of(version.assessment, direction))
+            for direction in map(str, version.assessment.pivoted)
+        }
         run = self._experiment.log_run(
             identity,
             f"{label} {version.episode}",
-            tags | signatures,
+            tags | signatures | pivots,
             version.settings | {"method": version.method},
-            list(_version_metrics(version)),
-            began,
+            list(version_measures(version)),
+            _start_of(version),
         )
-        for index, trial in enumerate(version.trials):
-            took = timedelta(seconds=sum(point.seconds for point in trial.curve))
-            child = self._experiment.log_run(
-                f"{identity}.{index}",
-                trial.label,
-                {"mlflow.parentRunId": run, "outcome": trial.outcome},
-                trial.settings,
-                list(_trial_metrics(trial)),
-                began,
-            )
-            status = _TRIAL_STATUS.get(trial.outcome, "FINISHED")
-            self._client.set_terminated(child, status, milliseconds(began + took))
+        self._update_trials(version, identity, run)
 
         folder = self._model.version_folder(version.version)
         with tempfile.TemporaryDirectory() as scratch:
@@ -136,7 +169,7 @@ class _Mirror:
         self._client.set_terminated(run, end_time=milliseconds(version.created))
         source = f"{self._client.get_run(run).info.artifact_uri}/model"
         return self._client.create_model_version(
-            self._model.name, source, run, tags=tags | {ID_TAG: identity}
+            self._model.name, source, run, tags=tags | {ID_TAG: identity, _CHANGES_TAG: "true"}
         )
 
 
@@ -144,39 +177,3 @@ def _start_of(version: Version) -> datetime:
     """A run that was resumed did some of its training before its last start."""
     trained_since = version.created - timedelta(seconds=version.seconds)
     return min(trained_since, version.started or trained_since)
-
-
-def _version_metrics(version: Version) -> Iterator[Measure]:
-    yield "pruned_percent", version.pruned_percent, 0
-    yield "added_bytes", version.added_bytes, 0
-    for phase, curve in version.curves.items():
-        yield from _curve_metrics(phase, curve)
-    for split, scores in version.assessment.scores.items():
-        for direction, score in scores.items():
-            for metric in ("bleu", "chrf", "off_target", "intact", "looping"):
-                if (value := getattr(score, metric)) is not None:
-                    yield f"{split}/{metric}/{direction}", value, 0
-    for split, directions in version.assessment.routes.items():
-        for direction, routes in directions.items():
-            for route, score in routes.items():
-                yield f"{split}/bleu_{route}/{direction}", score.bleu, 0
-                yield f"{split}/chrf_{route}/{direction}", score.chrf, 0
-    for direction, lost in version.assessment.regressions.items():
-        yield f"regression/bleu/{direction}", lost.bleu, 0
-    for direction, loss in version.assessment.forgetting.items():
-        yield f"forgetting/bleu/{direction}", loss.bleu, 0
-        if loss.p_value is not None:
-            yield f"forgetting/p_value/{direction}", loss.p_value, 0
-
-
-def _trial_metrics(trial: Trial) -> Iterator[Measure]:
-    yield from _curve_metrics("train", trial.curve)
-    for metric in ("pruned_percent", "bleu", "forgetting"):
-        if (value := getattr(trial, metric)) is not None:
-            yield metric, value, 0
-
-
-def _curve_metrics(phase: str, curve: list[Point]) -> Iterator[Measure]:
-    for point in curve:
-        for metric, value in point.model_dump(exclude={"step"}).items():
-            yield f"{phase}/{metric}", value, point.step
