@@ -14,6 +14,7 @@ import typer
 
 from orchestrator.cli.console import err, out
 from orchestrator.cli.status import (
+    print_evidence,
     print_findings,
     print_room,
     print_status,
@@ -22,7 +23,7 @@ from orchestrator.cli.status import (
 )
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.files import write_atomically
-from orchestrator.store.models import DEFAULT_STORE, Store
+from orchestrator.store.models import DEFAULT_STORE, Store, StoredModel
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -41,12 +42,20 @@ StoreOption = Annotated[
 SourceOption = Annotated[str, typer.Option("--from", help="The language of the input.")]
 TargetOption = Annotated[str, typer.Option("--to", help="The language of the output.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+NoPromoteOption = Annotated[
+    bool, typer.Option("--no-promote", help="Train and judge, but leave production as it is.")
+]
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"lingraft {installed_version('lingraft')}")
         raise typer.Exit
+
+
+def _warn_if_refused(model: StoredModel, number: int | None) -> None:
+    if warning := model.gate_warning(model.resolve(number)):
+        err.print(f"warning: {warning}")
 
 
 @app.callback()
@@ -100,6 +109,13 @@ def add(
         list[str] | None,
         typer.Option(metavar="PATH", help="Plain text in the target language, to back-translate."),
     ] = None,
+    general: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH",
+            help="General text that the direction must stay good at, with or without translations.",
+        ),
+    ] = None,
     strip_accelerators: Annotated[
         bool, typer.Option("--strip-accelerators", help="Read _File and E&xit as File and Exit.")
     ] = False,
@@ -110,6 +126,7 @@ def add(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the pairs, the time and the episode, and stop.")
     ] = False,
+    no_promote: NoPromoteOption = False,
     store: StoreOption = None,
 ) -> None:
     """Teach a model a direction from your files: write the plan, train, score and promote."""
@@ -122,12 +139,14 @@ def add(
         valid=valid or (),
         test=test or (),
         monolingual=monolingual or (),
+        general=general or (),
         base=base,
         plan=plan,
         method=method,
         minutes=minutes,
         strip_accelerators=strip_accelerators,
         dry_run=dry_run,
+        promote=not no_promote,
     )
     from orchestrator.cli.add.command import add
 
@@ -166,11 +185,11 @@ def doctor(
 
 
 @app.command()
-def run(plan: PlanPath, store: StoreOption = None) -> None:
+def run(plan: PlanPath, no_promote: NoPromoteOption = False, store: StoreOption = None) -> None:
     """Run what is not done yet of a plan, and promote the versions that pass the gate."""
     from orchestrator.cli import plans
 
-    plans.run(plan, Store.at(store))
+    plans.run(plan, Store.at(store), promote=not no_promote)
 
 
 @app.command()
@@ -211,7 +230,7 @@ def compare(
 
 @app.command()
 def status(model: ModelName, as_json: JsonOption = False, store: StoreOption = None) -> None:
-    """Show a model's versions and scores, or one version with its trials."""
+    """Show a model's versions and scores, or one version with its limits and trials."""
     stored, number = Store.at(store).find(model)
     versions = [stored.version(number)] if number else stored.versions()
     if as_json:
@@ -220,7 +239,9 @@ def status(model: ModelName, as_json: JsonOption = False, store: StoreOption = N
     print_status(stored, versions)
     if number and versions[0].trials:
         print_trials(versions[0])
-    if not number:
+    if number:
+        print_evidence(stored, versions[0])
+    else:
         print_room(stored)
     for version in versions:
         print_findings(stored, version)
@@ -263,6 +284,7 @@ def translate(
     from orchestrator.cli.translate import Settings, translate_file, translate_stream
 
     settings = Settings.of(stored, number, engine, source, target, beam, glossary, protect or [])
+    _warn_if_refused(stored, number)
     warnings = translate_file(settings, file, output) if file else translate_stream(settings)
     if strict and warnings:
         raise LingraftError(f"--strict allows no warnings, and there were {warnings}")
@@ -349,6 +371,7 @@ def export(
 
     for warning in folders.export(stored, stored.resolve(number), source, target, layout, folder):
         err.print(f"warning: {warning}")
+    _warn_if_refused(stored, number)
     out.print(f"{folder / 'README.md'} has the lines that load it.")
 
 
@@ -406,6 +429,7 @@ def serve(
         for stored, number in found:
             address = url + route_of(stored) if len(found) > 1 else url
             label = stored.label(stored.resolve(number))
+            _warn_if_refused(stored, number)
             out.print(f"Serving {label} at {address}; Ctrl-C stops it.")
         try:
             while True:
@@ -417,7 +441,9 @@ def serve(
 @app.command()
 def promote(
     model: Annotated[str, typer.Argument(metavar="MODEL@N")],
-    force: Annotated[bool, typer.Option("--force", help="Overrule the gate.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Overrule the gate. Later runs build on the version.")
+    ] = False,
     store: StoreOption = None,
 ) -> None:
     """Put a version into production. Running deployments move to it."""

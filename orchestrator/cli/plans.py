@@ -7,6 +7,7 @@ from orchestrator.cli.console import err, out, watching
 from orchestrator.cli.deploy import endpoint_of, leave_serving
 from orchestrator.cli.status import print_findings, print_status, print_trials
 from orchestrator.cluster.controller import run_plan
+from orchestrator.episode.release import is_due
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.plan.loader import load_plan
 from orchestrator.plan.schema import Plan
@@ -74,24 +75,20 @@ def _work_through(plan: Plan, model: StoredModel, promote: bool) -> None:
     accepted = [version for version in versions if standings[version.version].is_accepted]
     for version in accepted:  # the refusal has the findings of the others
         print_findings(model, version)
-    if accepted and not (refusal and promote):
-        _say_how_to_promote(model, accepted[-1].version, promote)
+    if accepted and model.production() != (last := accepted[-1]).version:
+        label, command = model.label(last.version), _promote_command(model, last.version)
+        if not promote and is_due(plan, model, last):
+            out.print(f"Production is unchanged. To put {label} into it: {command}")
+            out.print("The next run or add without --no-promote promotes it too.")
+        elif not refusal:
+            out.print(f"The plan's last version is not in production: {command}")
     if refusal:
         raise refusal
 
 
-def _say_how_to_promote(model: StoredModel, number: int, promote: bool) -> None:
-    if model.production() == number:
-        return
-    label = model.label(number)
+def _promote_command(model: StoredModel, number: int) -> str:
     store = "" if model.store == Store.at() else f" --store {shlex.quote(str(model.store.root))}"
-    command = f"lingraft promote {label}{store}"
-    if promote:
-        out.print(f"The plan's last version is not in production: {command}")
-        return
-    out.print(f"Production is unchanged. To put {label} into it: {command}")
-    if number > model.promotions().newest_promoted:  # a run never undoes a rollback
-        out.print("The next run or add of this plan without --no-promote promotes it too.")
+    return f"lingraft promote {model.label(number)}{store}"
 
 
 def record(model: StoredModel) -> None:

@@ -25,7 +25,7 @@ def release(
     """
     give_verdict(plan, model, version, watch)
     standing = model.standing(version.version)
-    if may_promote and standing.is_accepted and _is_due(plan, model, version):
+    if may_promote and standing.is_accepted and is_due(plan, model, version):
         promote(model, version.version)
     return standing
 
@@ -120,7 +120,7 @@ def _try_out(model: StoredModel, number: int) -> None:
         ) from error
 
 
-def _is_due(plan: Plan, model: StoredModel, version: Version) -> bool:
+def is_due(plan: Plan, model: StoredModel, version: Version) -> bool:
     """A run never undoes a rollback, nor takes out of production what the plan still lists."""
     if version.version <= model.promotions().newest_promoted:
         return False
