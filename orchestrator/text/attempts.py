@@ -50,7 +50,8 @@ class _Hypothesis(NamedTuple):
 
     @property
     def faults(self) -> tuple[int, int]:
-        return len(self.lost), len(self.warnings)
+        """A letter in doubt is none, or a hypothesis without that word would win unnoticed."""
+        return len(self.lost), sum(warning.kind != "unknown" for warning in self.warnings)
 
 
 class Sentence:
