@@ -6,11 +6,12 @@ literal `</s>` or `en_XX` in a sentence can never become one.
 
 import hashlib
 import io
+import itertools
 import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -71,10 +72,12 @@ class Tokenizer(ABC):
     unknown: int
     lead: str = ""  # put before a text: the space that a prompt has there, if any
     trail: str = ""  # put after it: a prompt's line feeds, if they can share a token with it
+    # Those of `pieces` that the model lacks and an episode added. They replace nothing but <unk>.
+    letters: Mapping[str, int] = field(default_factory=dict)
 
     @cached_property
     def name(self) -> str:
-        """The name of the model's file in a store."""
+        """The name of the model's file in a store. Added `letters` are no part of that file."""
         digest = hashlib.sha256(self.model + self._table).hexdigest()[:16]
         return f"{digest}.{'spm' if isinstance(self, SentencePiece) else 'json'}"
 
@@ -86,6 +89,21 @@ class Tokenizer(ABC):
     def shifted(self, by: int) -> Self:
         pieces = {piece: row + by for piece, row in self.pieces.items()}
         return replace(self, pieces=pieces, unknown=self.unknown + by)
+
+    def with_letters(self, letters: Mapping[str, int]) -> Self:
+        """The same model with exactly these added letters, each with its row."""
+        if letters == self.letters:
+            return self
+        return replace(self, pieces={**self._model_pieces, **letters}, letters=letters)
+
+    def lacks(self, letter: str) -> bool:
+        """Whether `letter` is <unk>, and a row of its own would change that."""
+        is_unknown = letter not in self.pieces and self.unknown in self.encode(letter)
+        return is_unknown and self._folded(letter).strip("▁ ") == letter
+
+    def had_from_start(self, letter: str) -> bool:
+        """True for a letter that the model itself has a piece for, and false for an added one."""
+        return letter not in self.letters and self.reading(letter) is not None
 
     def encode(self, text: str) -> list[int]:
         return self.encode_all([normalize(text)])[0]
@@ -118,7 +136,7 @@ class Tokenizer(ABC):
     def shared_pieces(self) -> Mapping[str, int]:
         """Those whose rows a new language uses too, as SentencePiece spells them."""
         if not self.is_byte_level:
-            return self.pieces
+            return self._model_pieces
         return {
             piece.replace(BYTE_LEVEL_SPACE, "▁"): row
             for piece, row in self.pieces.items()
@@ -137,6 +155,10 @@ class Tokenizer(ABC):
     @abstractmethod
     def _join(self, pieces: list[str]) -> str: ...
 
+    @abstractmethod
+    def _folded(self, text: str) -> str:
+        """`text` after the model's own normalising, which is NFKC in most."""
+
     def save(self, folder: Path) -> None:
         (folder / self.name).write_bytes(self.model)
         (folder / f"{self.name}.rows").write_bytes(self._table)
@@ -148,8 +170,14 @@ class Tokenizer(ABC):
         return kind(path.read_bytes(), **table)
 
     @property
+    def _model_pieces(self) -> Mapping[str, int]:
+        if not self.letters:
+            return self.pieces
+        return {piece: row for piece, row in self.pieces.items() if piece not in self.letters}
+
+    @property
     def _table(self) -> bytes:
-        table = {"unknown": self.unknown, "pieces": self.pieces}
+        table = {"unknown": self.unknown, "pieces": self._model_pieces}
         table |= {key: text for key in ("lead", "trail") if (text := getattr(self, key))}
         return json.dumps(table, ensure_ascii=False, separators=(",", ":")).encode()
 
@@ -163,8 +191,25 @@ class SentencePiece(Tokenizer):
 
     def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
         row, unknown = self.pieces.get, self.unknown
-        split = (self._processor.encode(text, out_type=str) for text in texts)
+        split: Iterable[list[str]] = (self._processor.encode(text, out_type=str) for text in texts)
+        if self.letters:
+            split = map(self._with_letters_apart, split)
         return [[row(piece, unknown) for piece in pieces] for pieces in split]
+
+    def _with_letters_apart(self, pieces: list[str]) -> list[str]:
+        """SentencePiece makes one piece of a run of unknown characters, added letters included."""
+        parts = list[str]()
+        for piece in pieces:
+            if piece in self.pieces or self.letters.keys().isdisjoint(piece):
+                parts.append(piece)
+                continue
+            for has_rows, run in itertools.groupby(piece, self.pieces.__contains__):
+                characters = list(run)
+                parts += characters if has_rows else ["".join(characters)]
+        return parts
+
+    def _folded(self, text: str) -> str:
+        return str(self._processor.normalize(text))
 
     def _join(self, pieces: list[str]) -> str:
         # A piece from the other side of a joint vocabulary comes back with its space mark.
@@ -253,14 +298,38 @@ class TokenizerJson(Tokenizer):
         return {t.content.removeprefix(UNREACHABLE): row for row, t in added if t.special}
 
     def _ids(self, text: str) -> list[int]:
-        return list(self._backend.encode(text).ids)
+        ids, rows = self._backend.encode(text).ids, self._rows_by_id
+        return [rows.get(id_, id_) for id_ in ids] if rows else list(ids)
+
+    @cached_property
+    def _rows_by_id(self) -> dict[int, int]:
+        """The backend numbers added letters after the model's pieces, and then added tokens."""
+        if not self.letters:
+            return {}
+        added = (token.content for token in self._backend.get_added_tokens_decoder().values())
+        moved = [*self.letters, *(piece for piece in added if piece in self.pieces)]
+        return {self._backend.token_to_id(piece): self.pieces[piece] for piece in moved}
+
+    def _folded(self, text: str) -> str:
+        normalizer = self._backend.normalizer
+        return str(normalizer.normalize_str(text)) if normalizer else text
 
     def _join(self, pieces: list[str]) -> str:
         return str(self._backend.decoder.decode(pieces))
 
     @cached_property
     def _backend(self) -> tokenizers.Tokenizer:
-        return tokenizers.Tokenizer.from_buffer(self.model)
+        if not self.letters:
+            return tokenizers.Tokenizer.from_buffer(self.model)
+        # As added tokens, letters would cut a word in two and change how its rest is split.
+        spec = json.loads(self.model)
+        pieces = spec["model"]["vocab"]
+        if spec["model"]["type"] == "Unigram":
+            lowest = min(score for _, score in pieces)
+            pieces += [[letter, lowest] for letter in self.letters]
+        else:
+            pieces |= dict(zip(self.letters, itertools.count(max(pieces.values()) + 1)))
+        return tokenizers.Tokenizer.from_str(json.dumps(spec))
 
 
 def split_at(controls: Collection[str], text: str) -> list[str]:

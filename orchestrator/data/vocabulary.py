@@ -6,10 +6,13 @@ language has a table of its own.
 """
 
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+
+from pydantic import Field
 
 from orchestrator.data.framing import Frame, Framing
 from orchestrator.data.tokenizer import SentencePiece, Tokenizer, TokenizerJson, text_pieces
@@ -17,6 +20,8 @@ from orchestrator.languages import Direction, bare, closest
 from orchestrator.store.records import Record
 
 Ranges = tuple[tuple[int, int], ...]  # a set of rows as ranges, each without its end
+# Letters that need rows: by language, and then by the name of its tokenizer that lacks them.
+MissingLetters = Mapping[str, Mapping[str, Sequence[str]]]
 
 _FILE = "vocabulary.json"
 _MARKERS = 3  # the first rows under the default framing
@@ -46,6 +51,11 @@ class Language:
     output_ranges: Ranges = ()
     spelling: str | None = None  # the pretrained family's own code
 
+    @property
+    def tokenizers(self) -> list[Tokenizer]:
+        """Its reader and its writer, as far as it has them and they are two."""
+        return list(dict.fromkeys(filter(None, (self.reader, self.writer))))
+
     @cached_property
     def outputs(self) -> list[int]:
         """The rows that the model may produce when it writes this language."""
@@ -58,6 +68,8 @@ class _StoredLanguage(Record):
     tag: int | None
     spans: Ranges  # `output_ranges`
     spelling: str | None
+    # The rows of added letters, by the name of the tokenizer.
+    letters: dict[str, dict[str, int]] = Field(default={}, exclude_if=operator.not_)
 
 
 class _StoredVocabulary(Record):
@@ -194,6 +206,19 @@ class Vocabulary:
             languages[code] = new
         return Vocabulary(languages, next(rows), self.framing)
 
+    def with_letters(self, missing: MissingLetters) -> "Vocabulary":
+        """With a new row for each letter. Other languages of the same tokenizer do not get it."""
+        rows, languages = itertools.count(self.size), dict(self.languages)
+        for code, by_tokenizer in missing.items():
+            old, extended = self[code], dict[Tokenizer | None, Tokenizer]()
+            for tokenizer in old.tokenizers:
+                added = {letter: next(rows) for letter in by_tokenizer.get(tokenizer.name, ())}
+                extended[tokenizer] = tokenizer.with_letters({**tokenizer.letters, **added})
+            reader, writer = extended.get(old.reader), extended.get(old.writer)
+            outputs = ranges_of([*old.outputs, *(writer.letters.values() if writer else ())])
+            languages[code] = replace(old, reader=reader, writer=writer, output_ranges=outputs)
+        return Vocabulary(languages, next(rows), self.framing)
+
     def with_outputs(self, code: str, rows: Iterable[int]) -> "Vocabulary":
         """Let the model also produce `rows` when it writes the language `code`."""
         language = replace(self[code], output_ranges=ranges_of([*self[code].outputs, *rows]))
@@ -221,15 +246,16 @@ class Vocabulary:
         """The vocabulary that was saved in `folder` with this one as its parent."""
         stored, loaded = _StoredVocabulary.read(folder / _FILE), dict(self._tokenizers)
 
-        def tokenizer(name: str | None) -> Tokenizer | None:
-            if name and name not in loaded:
-                loaded[name] = Tokenizer.load(folder / name)
-            return loaded[name] if name else None
+        def language(entry: _StoredLanguage) -> Language:
+            sides = dict[str | None, Tokenizer]()
+            for name in filter(None, {entry.reader, entry.writer}):
+                if name not in loaded:
+                    loaded[name] = Tokenizer.load(folder / name)
+                sides[name] = loaded[name].with_letters(entry.letters.get(name, {}))
+            reader, writer = sides.get(entry.reader), sides.get(entry.writer)
+            return Language(reader, writer, entry.tag, entry.spans, entry.spelling)
 
-        changed = {
-            code: Language(tokenizer(e.reader), tokenizer(e.writer), e.tag, e.spans, e.spelling)
-            for code, e in stored.languages.items()
-        }
+        changed = {code: language(entry) for code, entry in stored.languages.items()}
         return Vocabulary({**self.languages, **changed}, stored.size, stored.framing)
 
     def _number(self, models: Iterable[bytes]) -> Iterator[tuple[bytes, Tokenizer]]:
@@ -263,8 +289,9 @@ class Vocabulary:
 
     @cached_property
     def _tokenizers(self) -> dict[str, Tokenizer]:
-        sides = (side for entry in self.languages.values() for side in (entry.reader, entry.writer))
-        return {tokenizer.name: tokenizer for tokenizer in sides if tokenizer}
+        """One for each file. Those that share a file differ only in their added letters."""
+        sides = (side for entry in self.languages.values() for side in entry.tokenizers)
+        return {tokenizer.name: tokenizer for tokenizer in sides}
 
     @cached_property
     def _stored_languages(self) -> dict[str, _StoredLanguage]:
@@ -275,6 +302,7 @@ class Vocabulary:
                 tag=entry.tag,
                 spans=entry.output_ranges,
                 spelling=entry.spelling,
+                letters={side.name: {**side.letters} for side in entry.tokenizers if side.letters},
             )
             for code, entry in self.languages.items()
         }

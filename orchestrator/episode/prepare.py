@@ -13,6 +13,7 @@ from orchestrator.data.tokenizer import train_sentencepiece
 from orchestrator.data.tokens import Bitext, read_tokens, write_tokens
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.episode.data_index import DataIndex
+from orchestrator.episode.letters import missing_letters
 from orchestrator.episode.planning import Pending
 from orchestrator.episode.recipes import GLOSSARY, MONOLINGUAL
 from orchestrator.errors import InputError
@@ -26,6 +27,7 @@ from orchestrator.text.training import EXAMPLE_EVERY, SpanReplacer, StandInExamp
 from orchestrator.training.trainer import TrainingData
 
 _VOCABULARY_SAMPLE = 500_000  # pairs
+_NAMED_LETTERS = 40  # in a progress note
 
 
 def prepare(
@@ -48,12 +50,15 @@ def prepare(
     kind = "moduledata" if modular else "data"
     insists = bool(old.any_language) and insists_on_pieces(entry)
     inputs = [start.key, text, selection, vocabulary_size, seed] + ["own pieces"] * insists
+    corpora = [corpus for corpus in pending.corpora if corpus.spec.train]
+    # Without letters the key is that of releases that added none, so their stages are reused.
+    if letters := missing_letters(old, corpora):
+        inputs.append(letters)
     stage = stages.stage(kind, *inputs)
     if stage.exists():
         return stage
 
     task = f"{entry.name}: vocabulary and tokens"
-    corpora = [corpus for corpus in pending.corpora if corpus.spec.train]
     sizes = [corpus.stats["train"].kept for corpus in corpora]
     total = sum(size + size // EXAMPLE_EVERY for size in sizes)
     watch(Progress(task, note="training SentencePiece"))
@@ -65,7 +70,7 @@ def prepare(
         model = train_sentencepiece(sentences, vocabulary_size)
         if insists or not old.spells_well(sentences, model):
             models |= dict.fromkeys(codes, model)
-    vocabulary = old.grow(entry.parallel, models)
+    vocabulary = old.grow(entry.parallel, models).with_letters(letters)
 
     counter, fitted, unknown = itertools.count(1), 0, dict[str, float]()
 
@@ -102,6 +107,8 @@ def prepare(
         DataIndex(corpora=[(c.spec.pair, c.spec.used_directions) for c in corpora]).save(draft)
     rows = sum(map(vocabulary.rows_of, lacking)) if modular else vocabulary.size - old.size
     note = f"{rows:,} new rows"
+    for code, by_tokenizer in letters.items():
+        note += f"; {code} gets the letters {_listed(sorted(set().union(*by_tokenizer.values())))}"
     for code in (code for code in lacking if code not in models):
         note += f"; the checkpoint's tokenizer spells {code} well enough"
     note += f"; {total - fitted:,} pairs are too long for the model" if fitted < total else ""
@@ -109,6 +116,11 @@ def prepare(
         note += f"; warning: {share:.1%} of the {code} tokens are <unk>, which is not taught"
     watch(Progress(task, total, total, note, finished=True))
     return stage
+
+
+def _listed(letters: Sequence[str]) -> str:
+    named, others = " ".join(letters[:_NAMED_LETTERS]), len(letters) - _NAMED_LETTERS
+    return f"{named} and {others:,} more" if others > 0 else named
 
 
 def insists_on_pieces(entry: Base | Episode) -> bool:

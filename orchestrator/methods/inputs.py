@@ -13,7 +13,7 @@ from orchestrator.languages import Direction
 from orchestrator.models.adapters import is_adapter
 from orchestrator.models.architecture import Architecture
 from orchestrator.models.changes import Change
-from orchestrator.models.embeddings import extend_tables
+from orchestrator.models.embeddings import extend_tables, start_letters
 from orchestrator.models.lineage import Lineage
 from orchestrator.models.patch import Patch
 from orchestrator.models.weights import Masks, Weights
@@ -51,7 +51,9 @@ class EpisodeInputs:
         tables = {name: self.old_weights[name] for name in self.architecture.tables}
         # Aligned pieces are of no use where the encoder and the decoder have different ids.
         bitexts = [] if vocabulary.framing.split else self.data.train
-        return self.old_weights | extend_tables(tables, vocabulary.size, bitexts, self.seed)
+        tables = extend_tables(tables, vocabulary.size, bitexts, self.seed)
+        start_letters(tables, vocabulary, self.old_rows)
+        return self.old_weights | tables
 
     @property
     def matrices(self) -> Weights:

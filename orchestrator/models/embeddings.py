@@ -1,10 +1,14 @@
-"""Starting values for the embedding rows of a new language.
+"""Starting values for the embedding rows of a new language, and of a known one's new letters.
 
 A new piece starts as a mix of the known pieces that it most often co-occurs with across the
 parallel text, so `pes` starts near `dog`. This gives the model a rough word-for-word dictionary
 before the first step.
+
+A new letter starts near <unk>. A checkpoint that was trained without the letter has learned to
+write <unk> in its place, and to finish the word after it.
 """
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,11 +16,16 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from orchestrator.data.tokenizer import Tokenizer
 from orchestrator.data.tokens import Bitext, Sentences
+from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.models.weights import Weights
 
 _MAX_PAIRS = 100_000  # of each bitext
 _NEIGHBOURS = 4
+# Of a new letter's row, to tell it from the others. On t5-small, each tenth costs about a nat
+# where the letter belongs, and a row at the table's mean is over twenty nats behind <unk>.
+_SIMILAR_LETTERS_SHARE = 0.15
 
 
 def extend_tables(tables: Weights, size: int, bitexts: Sequence[Bitext], seed: int) -> Weights:
@@ -31,6 +40,26 @@ def extend_tables(tables: Weights, size: int, bitexts: Sequence[Bitext], seed: i
         dice = _association([(here[:, known:], there[:, :known]) for here, there in sides])
     generator = torch.Generator().manual_seed(seed)
     return {name: _extend(table, dice, generator) for name, table in tables.items()}
+
+
+def start_letters(tables: Weights, vocabulary: Vocabulary, old_rows: int) -> None:
+    """Set, in tables that are extended already, the rows of the letters that are new."""
+    tokenizers = (side for entry in vocabulary.languages.values() for side in entry.tokenizers)
+    for tokenizer in tokenizers:
+        for letter, row in tokenizer.letters.items():
+            if row < old_rows:
+                continue
+            similar = _similar_rows(letter, tokenizer, old_rows) or [tokenizer.unknown]
+            for table in tables.values():
+                unknown = table[tokenizer.unknown]
+                table[row] = unknown.lerp(table[similar].mean(0), _SIMILAR_LETTERS_SHARE)
+
+
+def _similar_rows(letter: str, tokenizer: Tokenizer, old_rows: int) -> list[int]:
+    """The old rows of the letter in its other case and without its accents: ș and S for Ș."""
+    similar = letter.swapcase(), unicodedata.normalize("NFD", letter)[0]
+    rows = (tokenizer.pieces.get(piece, old_rows) for piece in similar)
+    return [row for row in rows if row < old_rows]
 
 
 def aligned_table(

@@ -80,8 +80,11 @@ class FragileCharacters:
         return set(map(_script, alphabet(self._direction.source)))
 
     def _check_letter(self, character: str) -> bool:
-        """Whether it is of neither language, as the ü of Müller between English and Czech."""
-        if character.isascii() or not character.isalpha() or self._writer.reading(character):
+        """Whether it is of neither language, as the ü of Müller between English and Czech.
+
+        An added letter counts too: its row has had too little training to be trusted with a name.
+        """
+        if character.isascii() or not character.isalpha() or self._writer.had_from_start(character):
             return False
         native = alphabet(self._direction.source)
         return bool(native) and character.casefold()[0] not in native
