@@ -147,7 +147,8 @@ def test_the_gate_refuses_a_bad_model_and_keeps_it(project):
             project, toy.base(), CZECH, GREEK, GREEK | {"name": "never"}, gate={"min_bleu": 60}
         )
     model = toy.stored(project)
-    assert (model.numbers(), model.production(), model.gate(3)) == ([1, 2, 3], 2, "refused")
+    assert (model.numbers(), model.production()) == ([1, 2, 3], 2)
+    assert model.standing(3).gate == "refused"
 
 
 def test_the_gate_refuses_forgetting_and_the_search_avoids_it(project):

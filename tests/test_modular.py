@@ -216,7 +216,7 @@ def test_both_exports_reproduce_the_output_and_the_report_opens(m2, tmp_path):
         assert "export fr-en of toy@1 and en-cs of toy@2" in warning
     made = run_cards([(tmp_path / kind, toy.lines(m2, "test.fr")) for kind in layouts])
     assert [beams[1] for beams in made] == [translate(m2, 2, "fr", "cs")] * 2
-    assert "Through English" in render_report(model, model.versions())
+    assert "Pivot" in render_report(model, model.versions())
 
 
 def test_analyse_finds_a_shared_space(m2, capsys):

@@ -292,7 +292,8 @@ def test_the_fused_loss_has_the_plain_gradient(frozen, logits_at_a_time, monkeyp
     inputs = [torch.randn(shape, requires_grad=True) for shape in ((150, 4), (7 - frozen, 4))]
     rows = torch.cat([torch.randn(frozen, 4), inputs[1]])
     bias, labels = torch.randn(7), torch.randint(7, (150,))
-    fused = loss.ProjectedCrossEntropy.apply(*inputs, rows.detach(), bias, labels, 0.1)
+    wanted = labels[:, None], torch.full((150, 1), 0.9)
+    fused = loss.ProjectedCrossEntropy.apply(*inputs, rows.detach(), bias, *wanted)
     logits, plain = inputs[0] @ rows.T + bias, torch.nn.functional.cross_entropy
     torch.testing.assert_close(fused, plain(logits, labels, reduction="sum"))
     smoothed = plain(logits, labels, reduction="sum", label_smoothing=0.1)
@@ -307,7 +308,7 @@ def test_the_rows_that_learn_get_the_whole_tables_gradient(lineage, task, frozen
     [batch] = sampler.batches(next(sampler.steps(200, 5, 0)), 200)
     fast, plain = (build_network(lineage.architecture, weights, CPU) for _ in "ab")
     [part] = loss.TranslationLoss(plain, task.vocabulary, 0).predictions(batch)
-    torch.nn.functional.cross_entropy(part.logits(), part.labels, reduction="sum").backward()
+    torch.nn.functional.cross_entropy(part.logits(), part.labels[:, 0], reduction="sum").backward()
 
     mask = torch.ones_like(weights[SHARED], dtype=torch.bool)
     mask[:frozen] = False

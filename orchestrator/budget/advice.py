@@ -1,5 +1,6 @@
 """Warnings about a plan that is valid, but will not give what its author hopes for."""
 
+import math
 import shutil
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,8 @@ _MIN_PAIRS_FOR_A_LANGUAGE = 1000
 _MIN_PAIRS = 50
 _MAX_PASSES = 100
 _USEFUL_PASSES = 30
+# A new language takes so many passes or, on a large text, so many target tokens.
+_ENOUGH_PASSES, _ENOUGH_TOKENS = 3, 2_000_000
 
 
 def advice(work: Workload) -> Iterator[str]:
@@ -37,6 +40,19 @@ def advice(work: Workload) -> Iterator[str]:
         yield (
             f"{name}: {work.passes:,.0f} passes over the text are too many, and it will be learned "
             f"by heart; max_steps: {steps} makes {_USEFUL_PASSES}"
+        )
+    enough = min(_ENOUGH_TOKENS, _ENOUGH_PASSES * work.epoch.target)
+    if work.new_languages and 0 < work.tokens < enough:
+        yield (
+            f"{name}: {work.passes:.2f} passes over the text are too short a run to learn "
+            f"{english_name(work.new_languages[-1])}; train at least "
+            f"{math.ceil(enough / work.tokens):,} times as long, by max_steps or --minutes"
+        )
+    for direction in work.blind:
+        yield (
+            f"{name}: the model cannot write general text in {english_name(direction.source)}, so "
+            f"nothing keeps {direction} from forgetting, and the gate will hold it back; give some "
+            "such text as general, or say specialist: true in the episode"
         )
     if small := {d: v.sentences for d, v in work.valid.items() if v.sentences < MIN_VALID_PAIRS}:
         yield (

@@ -22,8 +22,10 @@ _PAIR_SECONDS = 6e-4  # finding a training pair's protected spans, and tokenisin
 _SCORED_SECONDS = 8e-3  # the text layer and the metrics, for a sentence
 
 _SEARCH_WASTE = 2.5  # a search runs on for the longest hypothesis, in batches that shrink
+_IN_HASTE, _FORCED = 0.12, 0.23  # greedy int8 and forced decoding, as shares of a search's time
 _VALIDATION_BATCHES = 20
 _LOADS = 12  # how often an entry reads or writes the whole network, training aside
+_SCALE_LOADS = 4  # and for each scale of its overlay that it tries
 _MASKED_BYTES = 0.4  # for each weight of the matrices, at the usual share of 6%
 
 
@@ -65,10 +67,10 @@ def estimates(work: Sequence[Workload], speed: Speed) -> list[Estimate]:
         found.append(
             Estimate(
                 training=sum(_phase_seconds(each, s, dense, speed) for s, dense in phases),
-                scoring=scoring_seconds(each, each.scored + each.synthetic, speed),
+                scoring=scoring_seconds(each, _translated(each), speed),
                 other=fixed * speed.python
                 + preparing_seconds(each, speed)
-                + _LOADS * network * speed.storing,
+                + (_LOADS + _SCALE_LOADS * each.scales) * network * speed.storing,
                 kept=round(kept + 4 * (each.train.source + each.train.target)),
                 passing=round(max([overlay, *passing])),
             )
@@ -95,6 +97,12 @@ def validation_seconds(work: Workload, settings: Training, dense: bool, speed: S
     valid *= min(1, _VALIDATION_BATCHES * settings.batch_tokens / valid.target)
     forward = work.shape.products(valid.source, valid.target) * speed.training / 3
     return forward + _checkpoint_bytes(work, dense) * speed.storing
+
+
+def _translated(work: Workload) -> Amount:
+    """All that it decodes, as the text that would take as long to translate as it is served."""
+    general = work.anchors * (_IN_HASTE + _FORCED) + work.general * (1 + _FORCED)
+    return work.scored + work.synthetic + general + sum(work.valid.values(), Amount()) * work.scales
 
 
 def _phases(work: Workload) -> list[tuple[Training, bool]]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.budget.advice import MIN_VALID_PAIRS
 from orchestrator.budget.estimate import (
     estimates,
     preparing_seconds,
@@ -13,7 +12,7 @@ from orchestrator.budget.estimate import (
 )
 from orchestrator.budget.speed import Speed
 from orchestrator.budget.workload import Workload
-from orchestrator.data.corpus import usual_held_out
+from orchestrator.data.corpus import WANTED_HELD_OUT, usual_held_out
 from orchestrator.methods.delta import Delta
 from orchestrator.models.architecture import Architecture
 from orchestrator.plan.schema import Episode
@@ -22,14 +21,13 @@ from orchestrator.training.memory import estimate_memory
 
 MARGIN = 1.1  # an estimate may be this much too low, and the work still ends in time
 
-_NEW_PASSES, _KNOWN_PASSES = 30, 10  # over the text, with and without a new language
+_NEW_PASSES, _KNOWN_PASSES = 30, 6  # over the text, with and without a new language
 _FEWEST_STEPS = 20
 _STEPS_BEFORE_LARGER_BATCHES = 500
 _SMALLEST_BATCH = 256  # tokens; or the network's width, since a step costs by the weights too
 _PROBE_SHARE = 1 / 3  # of the episode's own steps
 
-_WANTED_HELD_OUT, _WANTED_OF_CORRECTIONS = 200, 20  # pairs
-_MOST_HELD_OUT = 0.2  # of the text
+_WANTED_OF_CORRECTIONS = 20  # pairs to hold out; the rest are wanted in the model
 _SCORING_SHARE, _PREPARING_SHARE, _VALIDATION_SHARE = 0.15, 0.2, 0.05  # of the time, at most
 
 # Learning rates for some hundred steps on a pretrained base of width 512, as they suit t5-small:
@@ -68,12 +66,13 @@ def choose_text(work: Workload, speed: Speed, seconds: float | None) -> dict[str
         pairs //= parts
     if corpus.spec.valid:
         return keys
-    wanted = _WANTED_OF_CORRECTIONS if _episode(work).continues else _WANTED_HELD_OUT
-    count = max(usual_held_out(pairs), min(wanted, round(_MOST_HELD_OUT * pairs)))
+    count = usual_held_out(pairs)
+    if _episode(work).continues:
+        count = min(count, max(_WANTED_OF_CORRECTIONS, pairs // 20))
     if seconds:
         each = scoring_seconds(work, work.train * (1 / work.train.sentences), speed)
-        each *= 1 if work.new_languages else 2  # the parent translates it too
-        count = min(count, max(MIN_VALID_PAIRS, 10 * int(_SCORING_SHARE * seconds / each / 10)))
+        each *= 1 + bool(work.adapted) + work.scales  # the parent translates it too
+        count = min(count, max(WANTED_HELD_OUT, 10 * int(_SCORING_SHARE * seconds / each / 10)))
     return keys | {"held_out": count}
 
 

@@ -6,20 +6,29 @@ from typing import Any
 
 from orchestrator.data.corpus import Corpus
 from orchestrator.data.formats import Pair
-from orchestrator.data.heldout import load_held_out
+from orchestrator.data.general import packaged_sentences
+from orchestrator.data.heldout import ANCHOR, load_held_out
 from orchestrator.data.tokenizer import SentencePiece, Tokenizer, text_pieces, train_sentencepiece
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.episode.continuation import COMPARED_PAIRS
 from orchestrator.episode.jobs import new_pieces
 from orchestrator.episode.planning import Pending
 from orchestrator.episode.prepare import insists_on_pieces
-from orchestrator.languages import Direction
+from orchestrator.episode.scaling import SCALES
+from orchestrator.evaluation.general import GATE_LINES
+from orchestrator.languages import Direction, primary
 from orchestrator.methods.modular_training import batches_per_step
 from orchestrator.models.lineage import Lineage
 from orchestrator.models.modules import modules_of
 from orchestrator.models.shape import Shape
 from orchestrator.plan.entry import Base
-from orchestrator.plan.schema import EARLIER_PER_NEW_PAIR, TOKENS_PER_PAIR, Episode, Plan
+from orchestrator.plan.schema import (
+    EARLIER_PER_NEW_PAIR,
+    GENERAL_SHARE,
+    TOKENS_PER_PAIR,
+    Episode,
+    Plan,
+)
 from orchestrator.plan.settings import Training
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
@@ -44,6 +53,9 @@ class Amount:
         return Amount(self.sentences * times, self.source * times, self.target * times)
 
 
+_GENERAL_SENTENCE = Amount(1, 28, 32)  # of the package's, as t5-small splits and translates it
+
+
 @dataclass(frozen=True)
 class Workload:
     """One entry's network and text. All its directions are counted together."""
@@ -53,6 +65,8 @@ class Workload:
     new_rows: int
     new_languages: list[str]
     trained_before: list[Direction]  # by the entries before it, as the model names them
+    adapted: list[Direction]  # those that it trains, and that the model has already
+    blind: list[Direction]  # those of them in which no text would show a loss
     train: Amount  # one pass over its corpora
     valid: dict[Direction, Amount]  # what the gate judges each trained direction on
     scored: Amount  # all that is translated for scores, with each repetition
@@ -116,10 +130,37 @@ class Workload:
         return self.train * (sum(min(count, readable) for count in lines) / self.train.sentences)
 
     @property
+    def general_share(self) -> float:
+        """The share of its training tokens that is general text."""
+        if not (isinstance(self.entry, Episode) and self.entry.is_anchored):
+            return 0
+        return GENERAL_SHARE * len(self.adapted) / len(self.entry.trained)
+
+    @property
+    def anchors(self) -> Amount:
+        """General text that the model translates first, to be trained on."""
+        readable = self.tokens * self.general_share / _GENERAL_SENTENCE.target
+        return _GENERAL_SENTENCE * min(
+            readable, len(self.adapted) * len(packaged_sentences(ANCHOR))
+        )
+
+    @property
+    def general(self) -> Amount:
+        """General text that is translated for the gate, before and after."""
+        return _GENERAL_SENTENCE * (2 * GATE_LINES * len(self.adapted))
+
+    @property
+    def scales(self) -> int:
+        """How many smaller scales of its overlay are usually tried."""
+        is_searched = isinstance(self.entry, Episode) and not self.entry.continues
+        return len(SCALES) - 1 if is_searched and self.general_share else 0
+
+    @property
     def epoch(self) -> Amount:
-        """One pass over all that it trains on."""
+        """One pass over its corpora, with all that is mixed in meanwhile."""
         is_mixed = isinstance(self.entry, Episode) and self.entry.continues
-        return self.train * (1 + EARLIER_PER_NEW_PAIR * is_mixed) + self.synthetic
+        own = self.train * (1 + EARLIER_PER_NEW_PAIR * is_mixed) + self.synthetic
+        return own * (1 / (1 - self.general_share))
 
     @property
     def passes(self) -> float:
@@ -157,13 +198,22 @@ class _Survey:
     def __init__(self, plan: Plan, base: Version | Pending, model: StoredModel) -> None:
         self._plan, self._model = plan, model
         self._shape, self._vocabulary = Shape(plan.base.size, 0, 0), Vocabulary()
+        self._imported = Vocabulary()  # a pretrained base's, which covers what it was trained for
         if isinstance(base, Version):
-            architecture = Lineage.open([model.version_folder(base.version)]).architecture
-            self._shape = Shape.of(architecture.config)
+            lineage = Lineage.open([model.version_folder(base.version)])
+            self._shape = Shape.of(lineage.architecture.config)
+            self._imported = lineage.vocabulary if plan.base.pretrained else self._imported
         elif base.pretrained:
             self._shape = Shape.of(base.pretrained.config.to_dict())
-            self._vocabulary = base.pretrained.vocabulary
+            self._vocabulary = self._imported = base.pretrained.vocabulary
         self._trained: list[Direction] = []
+        self._with_general = {
+            direction
+            for entry in plan.entries
+            for corpus in entry.corpora
+            if corpus.general
+            for direction in corpus.used_directions
+        }
         self._held_out: dict[tuple[str, Direction], Amount] = {}
         self._drafts: dict[str, tuple[Tokenizer, int]] = {}  # tokenizers to come, and their pieces
 
@@ -191,12 +241,13 @@ class _Survey:
                     amount = self._amount(direction, pairs, len(pairs))
                     own[split, direction] = own.get((split, direction), Amount()) + amount
         scored = self._scored(entry, own, new)
+        adapted = list(filter(self._has, entry.parallel))
+        blind = [direction for direction in adapted if self._is_blind(pending, direction)]
         continues = isinstance(entry, Episode) and entry.continues
-        named = {way for c in pending.corpora if c.spec.valid for way in c.spec.used_directions}
         if continues:  # the model translates the corrections' sources, to see what they change
-            named, scored = set(), scored + train * min(1, COMPARED_PAIRS / train.sentences)
-        for key, amount in own.items():  # corrections, and sets held out of training, displace none
-            if key[0] != "valid" or key[1] in named or key not in self._held_out:
+            scored += train * min(1, COMPARED_PAIRS / train.sentences)
+        for key, amount in own.items():
+            if not (continues and key[0] == "valid" and key in self._held_out):
                 self._held_out[key] = amount
 
         rows = self._vocabulary.size + new_rows
@@ -204,7 +255,7 @@ class _Survey:
         valid = {direction: self._held_out["valid", direction] for direction in entry.parallel}
         shape = replace(self._shape, rows=max(rows, outputs), outputs=outputs)
         before, self._trained = self._trained, self._trained + entry.trained
-        return Workload(pending, shape, new_rows, new, before, train, valid, scored)
+        return Workload(pending, shape, new_rows, new, before, adapted, blind, train, valid, scored)
 
     def _scored(
         self, entry: Base | Episode, own: dict[tuple[str, Direction], Amount], new: Sequence[str]
@@ -220,6 +271,20 @@ class _Survey:
                 if split == "valid":  # by the other trials, and by the parent if it can
                     total += amount * (trials - 1 + {*direction}.isdisjoint(new))
         return total * (1 if self._plan.precision_at(entry.name) == "float32" else 2)
+
+    def _has(self, direction: Direction) -> bool:
+        return direction in self._trained or self._imported.covers(direction)
+
+    def _is_blind(self, pending: Pending, direction: Direction) -> bool:
+        """Whether there is no earlier validation text, and no general text in its source."""
+        entry, source = pending.entry, direction.source
+        return not (
+            (isinstance(entry, Episode) and entry.specialist)
+            or ("valid", direction) in self._held_out
+            or primary(source) == "en"
+            or self._has(Direction(self._vocabulary.find("en") or "en", source))
+            or direction in self._with_general
+        )
 
     def _knows(self, code: str) -> bool:
         return code in self._vocabulary.languages or code in self._drafts

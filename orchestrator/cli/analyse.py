@@ -8,6 +8,7 @@ from orchestrator.data.heldout import load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.space import measure_space
+from orchestrator.report.evidence import hub_of
 from orchestrator.store.models import StoredModel
 
 
@@ -26,12 +27,12 @@ def analyse(model: StoredModel, number: int, as_json: bool) -> None:
         if directions:
             print_table(
                 f"Zero-shot BLEU / chrF on {split}",
-                ["direction", "direct", "through English", "served"],
+                ["direction", "direct", "pivot", "served"],
                 (
                     [
                         direction,
                         *map(both_scores, both.values()),
-                        "pivot" if direction in pivoted else "direct",
+                        f"via {hub}" if (hub := hub_of(assessment, direction)) else "direct",
                     ]
                     for direction, both in directions.items()
                 ),

@@ -80,8 +80,7 @@ def print_evidence(model: StoredModel, version: Version) -> None:
     """The rest of what a decision on one version needs."""
     _print_cells(evidence.new_directions(version))
     _print_cells(evidence.limits(model.verdict(version.version)))
-    lines = (line.changed(reference=line.reference or "(none)") for line, _ in got_worse(version))
-    if worse := dict.fromkeys(lines):
+    if worse := dict.fromkeys(line for line, _ in got_worse(version)):
         out.print(f"Lines that got worse:\n\n{describe(worse)}\n")
     for use in uses(version):
         out.print(use)

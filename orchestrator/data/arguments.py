@@ -58,6 +58,14 @@ def corpus_paths(
     return [seen_from(folder, path) for path in found], left
 
 
+def general_paths(arguments: Sequence[str], languages: tuple[str, str], folder: Path) -> list[str]:
+    """As they are given, but with one path for the two files of a line-aligned pair."""
+    files = [Path(a) for a in arguments if Path(a).is_file() and not is_zip(a)]
+    aligned = [part for part in _select(files, languages).parts if len(part.files) == 2]
+    prefixes = {file: _prefix(part, languages) for part in aligned for file in part.files}
+    return list(dict.fromkeys(seen_from(folder, prefixes.get(Path(a), a)) for a in arguments))
+
+
 def _select(files: Sequence[Path], languages: tuple[str, str]) -> Selection:
     if not files:
         return Selection([])

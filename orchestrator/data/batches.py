@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from orchestrator.data.tokens import SOFT_LABEL, SoftLabels
 from orchestrator.languages import Direction
 
 _ROW_WIDTH = 64  # tokens in a row; a multiple of this if the longest sentence needs more
@@ -37,6 +38,12 @@ class Example(NamedTuple):
     labels: list[int]
     language: int  # the target language's index in the vocabulary
     shared: int = 0  # how many first tokens of `source` its whole direction has in common
+    soft_labels: SoftLabels | None = None  # for the last of `labels`
+    first_label: int = 0  # how many labels the batch's examples before it have
+
+    @property
+    def label_numbers(self) -> list[int]:
+        return list(range(self.first_label, self.first_label + len(self.labels)))
 
 
 def upload(tensor: Tensor, device: torch.device) -> Tensor:
@@ -80,6 +87,8 @@ class Batch:
     labels: Tensor
     languages: Tensor
     direction: Direction | None  # set for a modular model, whose batches have one direction
+    label_numbers: Tensor  # for each position, its label's place among those of the examples given
+    soft_labels: SoftLabels | None  # by that number; all zero for an example that has none
 
     @property
     def sides(self) -> dict[str, Side]:
@@ -93,7 +102,7 @@ class Batch:
 
 def pack(examples: Sequence[Example], direction: Direction | None = None) -> Batch:
     """A source and its target get the same row index."""
-    widths = _widths(examples)
+    widths, soft_labels, examples = _widths(examples), _soft_labels(examples), _numbered(examples)
     rows = [
         row
         for first in range(0, len(examples), _PACKED_TOGETHER)
@@ -109,6 +118,8 @@ def pack(examples: Sequence[Example], direction: Direction | None = None) -> Bat
         labels=target.grid(_joined(e.labels for e in examples), IGNORED),
         languages=target.grid(np.array([e.language for e in examples])[target.sentences], IGNORED),
         direction=direction,
+        label_numbers=target.grid(_joined(e.label_numbers for e in examples), IGNORED),
+        soft_labels=soft_labels,
     )
 
 
@@ -142,7 +153,25 @@ def pack_in_one_row(examples: Sequence[Example]) -> Batch:
         labels=of_targets(e.labels for e in examples),
         languages=of_targets([e.language] * len(e.labels) for e in examples),
         direction=None,
+        label_numbers=of_targets(e.label_numbers for e in _numbered(examples)),
+        soft_labels=_soft_labels(examples),
     )
+
+
+def _numbered(examples: Sequence[Example]) -> list[Example]:
+    firsts = itertools.accumulate((len(e.labels) for e in examples), initial=0)
+    return [e._replace(first_label=first) for e, first in zip(examples, firsts, strict=False)]
+
+
+def _soft_labels(examples: Sequence[Example]) -> SoftLabels | None:
+    if all(example.soft_labels is None for example in examples):
+        return None
+    ends = np.cumsum([len(example.labels) for example in examples])
+    joined = np.zeros(ends[-1], SOFT_LABEL)
+    for example, end in zip(examples, ends, strict=True):
+        if example.soft_labels is not None:
+            joined[end - len(example.soft_labels) : end] = example.soft_labels
+    return joined
 
 
 def _padded(rows: Sequence[Numbers]) -> Tensor:

@@ -1,4 +1,4 @@
-"""Plain text in one language, a sentence or a short paragraph to a line, to be back-translated."""
+"""Plain text in one language, a sentence or a short paragraph to a line."""
 
 import itertools
 from array import array
@@ -32,7 +32,7 @@ class _TextFiles(Location):
         """Of a folder or a glob: the files that name the language, or else those that name none."""
         if named := self._named_files():
             if format_of(named[0].name) or is_zip(named[0].name):
-                raise InputError(f"{self.path}: monolingual is plain text, a sentence to a line")
+                raise InputError(f"{self.path}: this must be plain text, a sentence to a line")
             return named
         code, labelled, unlabelled = self.languages[0], [], []
         for name, file in sorted(self._matches()):
@@ -106,7 +106,7 @@ class Monolingual:
 
     def _lines(self) -> Iterator[str]:
         files = dict.fromkeys(file.resolve() for file in self.location.files())
-        task, count = f"reading monolingual {self.language}", 0
+        task, count = f"reading plain text in {self.language}", 0
         for count, line in enumerate(itertools.chain(*map(text_lines, files)), start=1):
             if count % _REPORT_EVERY == 0:
                 self._watch(Progress(task, count, note=f"{count:,} lines"))
@@ -123,5 +123,5 @@ class Monolingual:
             if likeliest and likeliest != primary(self.language) and count > found.total() / 2:
                 raise InputError(
                     f"{self.location.path} is in {english_name(likeliest)}, not in "
-                    f"{english_name(self.language)}; correct monolingual in the plan"
+                    f"{english_name(self.language)}; correct its path in the plan"
                 )

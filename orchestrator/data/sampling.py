@@ -96,7 +96,7 @@ class Sampler:
 
     def _example(self, number: int, row: int) -> Example:
         bitext, frame = self._bitexts[number], self._frames[number]
-        target = bitext.targets[row]
+        target, soft = bitext.targets[row], bitext.soft_labels
         taught = (IGNORED if token == self._framing.unknown else token for token in target)
         return Example(
             source=frame.around(bitext.sources[row]),
@@ -104,6 +104,7 @@ class Sampler:
             labels=[*[IGNORED] * (len(frame.start) - 1), *taught, self._framing.end],
             language=self._languages[number],
             shared=len(frame.before),
+            soft_labels=None if soft is None else soft[bitext.targets.labels_of(row)],
         )
 
 

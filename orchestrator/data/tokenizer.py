@@ -308,7 +308,8 @@ class TokenizerJson(Tokenizer):
             return {}
         added = (token.content for token in self._backend.get_added_tokens_decoder().values())
         moved = [*self.letters, *(piece for piece in added if piece in self.pieces)]
-        return {self._backend.token_to_id(piece): self.pieces[piece] for piece in moved}
+        ids = self._backend.get_vocab()
+        return {ids[piece]: self.pieces[piece] for piece in moved}
 
     def _folded(self, text: str) -> str:
         normalizer = self._backend.normalizer

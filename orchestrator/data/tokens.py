@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from orchestrator.data.formats import Pair
 from orchestrator.data.punctuation import punctuation_normalizer
@@ -17,6 +18,11 @@ from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.languages import Direction
 
 _CHUNK_PAIRS = 10_000
+
+# A soft label: a teacher's likeliest tokens at one place of a target, and their probabilities.
+SOFT_TOKENS = 16
+SOFT_LABEL = np.dtype([("ids", np.int32, SOFT_TOKENS), ("shares", np.float32, SOFT_TOKENS)])
+SoftLabels = NDArray[np.void]
 
 
 class Sentences:
@@ -39,6 +45,11 @@ class Sentences:
         end = self._ends[index]
         return list(self.ids[end - self.lengths[index] : end].tolist())
 
+    def labels_of(self, index: int) -> slice:
+        """A sentence's part of an array that has an item for each token and for each end."""
+        end = self._ends[index] + index + 1
+        return slice(end - self.lengths[index] - 1, end)
+
     def take(self, rows: Iterable[int]) -> "Sentences":
         return Sentences.of([self[row] for row in rows])
 
@@ -51,6 +62,13 @@ class Sentences:
     def read(cls, stem: Path) -> "Sentences":
         ids = np.asarray(np.memmap(f"{stem}.ids", np.int32, mode="r"))
         return cls(ids, np.fromfile(f"{stem}.lengths", np.int32))
+
+    def presence(self, size: int) -> sparse.csr_array:
+        """A 0/1 matrix of sentences by the ids below `size`."""
+        ones, starts = np.ones(len(self.ids), np.float32), np.concatenate([[0], self._ends])
+        matrix = sparse.csr_array((ones, self.ids, starts), shape=(len(self), size), copy=True)
+        matrix.sum_duplicates()
+        return matrix.sign()
 
     def counts(self, size: int) -> NDArray[np.int64]:
         """How often each id below `size` occurs."""
@@ -66,6 +84,7 @@ class Bitext:
     sources: Sentences
     targets: Sentences
     weight: float = 1.0  # what each pair counts for in sampling
+    soft_labels: SoftLabels | None = None  # if any, they are learned instead of the targets' tokens
 
     @classmethod
     def of(cls, direction: Direction, pairs: Sequence[Pair], vocabulary: Vocabulary) -> "Bitext":
@@ -101,7 +120,11 @@ class Bitext:
         return [n * len(self) // count for n in range(count)]
 
     def take(self, rows: Sequence[int]) -> "Bitext":
-        return Bitext(self.direction, self.sources.take(rows), self.targets.take(rows))
+        soft = self.soft_labels
+        if soft is not None:
+            soft = np.concatenate([soft[:0], *(soft[self.targets.labels_of(row)] for row in rows)])
+        sides = self.sources.take(rows), self.targets.take(rows)
+        return Bitext(self.direction, *sides, soft_labels=soft)
 
     def text(self, code: str, rows: Iterable[int], vocabulary: Vocabulary) -> Iterator[str]:
         """The sentences of one of the two languages, with stand-ins where training has them."""
@@ -115,11 +138,16 @@ class Bitext:
         folder.mkdir(exist_ok=True)
         self.sources.append_to(folder / "sources")
         self.targets.append_to(folder / "targets")
+        if self.soft_labels is not None:
+            with (folder / "soft_labels").open("ab") as file:
+                self.soft_labels.tofile(file)
 
     @classmethod
     def read(cls, folder: Path, direction: Direction, weight: float) -> "Bitext":
         sides = Sentences.read(folder / "sources"), Sentences.read(folder / "targets")
-        return cls(direction, *sides, weight)
+        file = folder / "soft_labels"
+        soft_labels = np.memmap(file, SOFT_LABEL, mode="r") if file.exists() else None
+        return cls(direction, *sides, weight, soft_labels)
 
 
 def write_tokens(

@@ -35,7 +35,7 @@ class PlainText:
         """`corpora` is the episode's data stage, whose lines the text has been cleaned of."""
         lines = min(most, text.stats.kept)
         files = list(map(sha256, text.location.files()))
-        stage = stages.stage("monolingual", files, corpora.name, lines)
+        stage = stages.stage("monolingual", files, corpora.name, lines, text.stats)
         if not stage.exists():
             with stage.building() as draft, (draft / _LINES_FILE).open("wb") as file:
                 file.writelines(f"{line}\n".encode() for line in text.sample(lines))

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from orchestrator.data.heldout import CORRECTIONS, load_held_out, put_held_out
+from orchestrator.data.heldout import CORRECTIONS, load_held_out, put_held_out, put_renamed
 from orchestrator.data.renames import has_any, renamed_words
 from orchestrator.data.tokens import Bitext
 from orchestrator.engines.pool import EnginePool
@@ -79,7 +79,7 @@ class Continuation:
             direction, load_held_out([mixture.folder])["valid"][direction], vocabulary
         )
         corrected = {tuple(b.sources[row]) for b in [*own, valid] for row in range(len(b))}
-        earlier = DataIndex.of(folder).read_text(folder, vocabulary, [direction])
+        earlier = DataIndex.of(folder).without_general().read_text(folder, vocabulary, [direction])
         # By the root of their sizes, so that a large corpus does not drown last week's post-edits.
         roots = [math.sqrt(len(bitext)) for bitext in earlier]
         total = EARLIER_PER_NEW_PAIR * sum(map(len, own))
@@ -98,17 +98,15 @@ class Continuation:
     def _keep_validation(
         self, direction: Direction, renamed: Collection[str], mixture: Mixture
     ) -> str:
-        """Old references with a renamed word would count the correction as a loss."""
-        old = load_held_out(self.workspace.start().folders)["valid"].get(direction)
-        if not old:
+        folders = self.workspace.start().folders
+        put_renamed(mixture.folder, direction, renamed)
+        if not (old := load_held_out(folders)["valid"].get(direction)):
             return "warning: it has no earlier valid text, so the gate cannot see what it forgets"
-        own = load_held_out([mixture.folder])["valid"][direction]
-        still_right = [pair for pair in old if not has_any(pair[1], renamed)]
-        is_trimmed = len(old) / 3 <= len(still_right) < len(old)  # the gate must not go blind
-        put_held_out(mixture.folder, CORRECTIONS, direction, own)
-        put_held_out(mixture.folder, "valid", direction, still_right if is_trimmed else [])
-        outdated = f"{len(old) - len(still_right):,} of {len(old):,} old valid pairs are outdated"
-        return outdated if is_trimmed else ""
+        corrections = load_held_out([mixture.folder])["valid"][direction]
+        put_held_out(mixture.folder, CORRECTIONS, direction, corrections)
+        put_held_out(mixture.folder, "valid", direction, [])
+        outdated = len(old) - len(load_held_out([*folders, mixture.folder])["valid"][direction])
+        return f"{outdated:,} of {len(old):,} old valid pairs are outdated" if outdated else ""
 
 
 def _renamed_words(teacher: Teacher, mixture: Mixture) -> dict[str, str]:

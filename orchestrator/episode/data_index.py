@@ -12,7 +12,7 @@ from orchestrator.store.records import Record, Settings
 
 INDEX_FILE = "corpora.json"
 
-Origin = Literal["back_translated", "taught", "earlier"]
+Origin = Literal["back_translated", "taught", "earlier", "general"]
 
 
 class Part(Record):
@@ -52,6 +52,14 @@ class DataIndex(Record):
             for number, part in enumerate(self.parts)
             if only is None or part.direction in only
         ]
+
+    @property
+    def anchored(self) -> list[Direction]:
+        return list(dict.fromkeys(p.direction for p in self.parts if p.origin == "general"))
+
+    def without_general(self) -> Self:
+        """General text is mixed in last, so the other parts keep their numbers."""
+        return self.changed(parts=[part for part in self.parts if part.origin != "general"])
 
     @property
     def summary(self) -> Settings:

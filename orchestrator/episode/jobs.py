@@ -1,12 +1,13 @@
 """Trains one entry of a plan, the base or an episode, as a short sequence of cached stages."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
 from orchestrator.data.heldout import save_held_out
+from orchestrator.episode.anchoring import Anchoring
 from orchestrator.episode.back_translation import BackTranslation, PlainText
 from orchestrator.episode.continuation import Continuation
 from orchestrator.episode.data_index import INDEX_FILE, DataIndex
@@ -15,10 +16,12 @@ from orchestrator.episode.phases import BasePhase, ModularBasePhase, ProbePhase,
 from orchestrator.episode.planning import Pending
 from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import Runner
+from orchestrator.episode.scaling import Scaling
 from orchestrator.episode.search import Search
 from orchestrator.episode.teaching import Teaching
 from orchestrator.episode.versions import TrainedOverlay
 from orchestrator.episode.workspace import Workspace
+from orchestrator.languages import Direction
 from orchestrator.models.architecture import Architecture
 from orchestrator.models.lineage import Lineage, save_overlay
 from orchestrator.models.overlay import Header
@@ -57,7 +60,8 @@ def job_for(pending: Pending, built_on: tuple[int, ...], model: StoredModel, wat
             for text in pending.monolingual
         }
         run = replace(run, plain_text=texts, reverse=prepared(_for(entry.reverse_run, pending)))
-    return partial(run.train_episode, entry, start.architecture)
+    known = [d for d in entry.parallel if start.is_direct(d) and start.was_trained(d)]
+    return partial(replace(run, known=known).train_episode, entry, start.architecture)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class _Run:
     vocabulary_size: int
     manifest: dict[str, Any]
     pairs: int  # in its corpora
+    known: Sequence[Direction] = ()  # the directions that it trains, and its start has already
     # For an episode with monolingual text: that text, the run that translates it, and its result.
     plain_text: Mapping[str, PlainText] = field(default_factory=dict)
     reverse: "_Run | None" = None
@@ -112,6 +117,9 @@ class _Run:
                 name, run.workspace, episode.back_translated, self.plain_text, first.weights
             )
             run = replace(run._mixed(mixer, runner), first_run=first)
+        if self.known and episode.is_anchored:
+            tokens = _readable_tokens(episode, own_settings) // len(episode.trained)
+            run = run._mixed(Anchoring(name, run.workspace, self.known, tokens), runner)
         return run._train(episode, architecture, probe_settings, own_settings, runner)
 
     def _mixed(self, mixer: Mixer, runner: Runner) -> Self:
@@ -128,10 +136,12 @@ class _Run:
         runner: Runner,
     ) -> TrainedOverlay:
         method, retention = episode.method_class, episode.effective_retention
+        index = DataIndex.of(self.workspace.data.folder(INDEX_FILE))
+        header = Header(architecture=architecture, trained=episode.trained, retention=retention)
         probe = ProbePhase(
             title=f"{episode.name}: probe",
             workspace=self.workspace,
-            header=Header(architecture=architecture, trained=episode.trained, retention=retention),
+            header=header.changed(anchored=index.anchored or None),
             settings=probe_settings,
             seed=self.plan.seed if episode.seed is None else episode.seed,
             resources=self.plan.resources,
@@ -143,15 +153,22 @@ class _Run:
         chosen = next(trial for trial in trials if trial.outcome == "chosen")
         settings = {"seed": probe.seed, "retention": retention} | chosen.settings
         settings |= {"vocabulary_size": self.vocabulary_size} | dict(phase.settings)
-        settings |= DataIndex.of(self.workspace.data.folder(INDEX_FILE)).summary
+        settings |= index.summary
         settings |= {"init_from": episode.init_from} if episode.init_from else {}
+        if self.known and not episode.is_anchored:
+            settings |= {"specialist": "true"} if episode.specialist else {"anchor": "false"}
         curves, trained = {"train": phase.curve}, [*phase.follows, phase.output]
         if method.probed:
             settings |= {f"probe_{key}": value for key, value in probe.settings}
             curves = {"probe": probe.curve} | curves
         precomputed = [phase.precomputed] if phase.precomputed else []
+        stages = [*precomputed, *[phase.mask] * method.fixed_mask, *trained]
+        if self.known and episode.is_anchored and not method.random_init:
+            scaling = Scaling(episode, self.plan.gate, self.workspace, phase.output)
+            settings["overlay_scale"] = scale = runner.compute(scaling)
+            stages.append(scaling.output(scale))
         return self._result(
-            [*precomputed, *[phase.mask] * method.fixed_mask, *trained],
+            list(dict.fromkeys(stages)),
             method=episode.method,
             settings=settings | chosen.settings,
             curves=curves,
@@ -180,7 +197,7 @@ def _import_base(
         header = Header(architecture=architecture, trained=[], retention="exact")
         with stage.building() as draft:
             save_overlay(draft, header, weights, pretrained.vocabulary, on=Lineage())
-            save_held_out(pending.corpora, draft)
+            save_held_out(pending.corpora, pending.general, draft)
         watch(Progress(task, finished=True))
     origin = {"pretrained": base.pretrained, "revision": pretrained.revision}
     origin["license"] = ", ".join(pretrained.licences) or None
@@ -214,10 +231,14 @@ def _for(episode: Episode, pending: Pending) -> Pending:
 
 def _readable_pairs(episode: Episode, settings: Training) -> int:
     """About how many pairs the longest trial reads. Translating more would be wasted."""
+    return max(1, _readable_tokens(episode, settings) // TOKENS_PER_PAIR)
+
+
+def _readable_tokens(episode: Episode, settings: Training) -> int:
     longest = settings.override(
         {key: max(episode.axes[key]) for key in _BUDGET & episode.axes.keys()}
     )
-    return max(1, longest.max_steps * longest.batch_tokens // TOKENS_PER_PAIR)
+    return longest.max_steps * longest.batch_tokens
 
 
 def new_pieces(pending: Pending, episode: Episode) -> int:

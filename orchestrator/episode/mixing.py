@@ -29,9 +29,14 @@ class Mixture:
         return self.index.read_text(self.folder, self.vocabulary, [direction])
 
     def add(
-        self, origin: Origin, direction: Direction, chunks: Iterable[Bitext], most: float = inf
+        self,
+        origin: Origin,
+        direction: Direction,
+        chunks: Iterable[Bitext],
+        most: float = inf,
+        weight: float = 1.0,
     ) -> int:
-        """Returns the number of pairs. In sampling they count as `most` pairs at the most."""
+        """Returns the number of pairs. In sampling each counts as `weight`, and all as `most`."""
         number, pairs = len(self.index.parts), 0
         for chunk in filter(len, chunks):
             chunk.append_to(part_folder(self.folder, number))
@@ -39,7 +44,7 @@ class Mixture:
             self.vocabulary = self.vocabulary.with_outputs(direction.target, rows)
             pairs += len(chunk)
         if pairs:
-            weight = min(1.0, most / pairs)
+            weight = min(weight, most / pairs)
             part = Part(origin=origin, direction=direction, pairs=pairs, weight=weight)
             self.index = self.index.changed(parts=[*self.index.parts, part])
         return pairs

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from orchestrator.data.corpus import Corpus, Reserved, read_corpora
-from orchestrator.data.heldout import HELD_OUT_FILE, load_held_out
+from orchestrator.data.general import read_general
+from orchestrator.data.heldout import ANCHOR, HELD_OUT_FILE, TextSet, load_texts
 from orchestrator.data.monolingual import Monolingual, text_location
 from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.episode.dependencies import check_methods, dependencies
@@ -34,6 +35,7 @@ class Pending:
     pretrained: "PretrainedModel | None"
     terminology: Terminology
     monolingual: list[Monolingual] = field(default_factory=list)
+    general: list[TextSet] = field(default_factory=list)
 
     @property
     def pairs(self) -> int:
@@ -81,15 +83,20 @@ def resolve_plan(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version
             if _has_same_start(model, version, {name: items[name] for name in built_on})
             and _could_not_leak(model, version, entries, items)
         )
-        items[entry.name] = next(reusable, None) or Pending(
+        if version := next(reusable, None):
+            items[entry.name] = version
+            continue
+        corpora = read_corpora(entry.corpora, plan.folder, _held_out(plan, model, items), watch)
+        items[entry.name] = Pending(
             plan=plan,
             entry=entry,
             built_on=built_on,
             recipe=recipe_of(plan, stated),
-            corpora=read_corpora(entry.corpora, plan.folder, _held_out(plan, model, items), watch),
+            corpora=corpora,
             sources=sources_of(plan, entry),
             pretrained=pretrained,
             terminology=terminology_of(plan, entry),
+            general=read_general(corpora, plan.folder, watch),
         )
     for stated, item in zip(plan.entries, items.values(), strict=True):
         if isinstance(item, Version) and has_new_tests(plan, stated, item, model):
@@ -170,11 +177,14 @@ def _held_out(plan: Plan, model: StoredModel, earlier: Mapping[str, Version | Pe
     reserved = Reserved()
     for entry, item in zip(plan.entries, earlier.values(), strict=False):
         if isinstance(item, Version):
-            stored = load_held_out([model.version_folder(item.version, HELD_OUT_FILE)])
-            tests = own_tests(plan, entry, item, model, unwatched)
-            texts = [text for split in (*stored.values(), tests) for text in split.items()]
+            stored = load_texts([model.version_folder(item.version, HELD_OUT_FILE)])
+            texts = [
+                (t.direction, t.pairs) for t in stored if t.split != ANCHOR and t.is_translated
+            ]
+            texts += own_tests(plan, entry, item, model, unwatched).items()
         else:
             texts = [(c.spec.pair, pairs) for c in item.corpora for pairs in c.held_out.values()]
+            texts += [(s.pair, s.text) for s in item.general if s.split != ANCHOR and s.text[0][1]]
         for direction, pairs in texts:
             reserved.add(direction, pairs)
     return reserved

@@ -51,8 +51,9 @@ def prepare(
     insists = bool(old.any_language) and insists_on_pieces(entry)
     inputs = [start.key, text, selection, vocabulary_size, seed] + ["own pieces"] * insists
     corpora = [corpus for corpus in pending.corpora if corpus.spec.train]
+    adds_letters = isinstance(entry, Base) or entry.method_class.adds_letters
     # Without letters the key is that of releases that added none, so their stages are reused.
-    if letters := missing_letters(old, corpora):
+    if letters := missing_letters(old, corpora) if adds_letters else {}:
         inputs.append(letters)
     stage = stages.stage(kind, *inputs)
     if stage.exists():
@@ -103,7 +104,7 @@ def prepare(
                 ) > 0.005:
                     unknown[direction.target] = share
         vocabulary.save(draft, start.vocabulary)
-        save_held_out(pending.corpora, draft)
+        save_held_out(pending.corpora, pending.general, draft)
         DataIndex(corpora=[(c.spec.pair, c.spec.used_directions) for c in corpora]).save(draft)
     rows = sum(map(vocabulary.rows_of, lacking)) if modular else vocabulary.size - old.size
     note = f"{rows:,} new rows"
@@ -132,10 +133,10 @@ def insists_on_pieces(entry: Base | Episode) -> bool:
 def load_training_data(stage: Path, start: Lineage) -> TrainingData:
     vocabulary = start.vocabulary.load_changes(stage)
     train, valid = DataIndex.of(stage).read_text(stage, vocabulary), []
-    own = load_held_out([stage])
-    held_out = load_held_out(start.folders)["valid"] | own["valid"]
+    held_out = load_held_out([*start.folders, stage])["valid"]
+    corrections = load_held_out([stage]).get(CORRECTIONS, {})
     for direction in dict.fromkeys(bitext.direction for bitext in train):
-        pairs = held_out[direction] + own.get(CORRECTIONS, {}).get(direction, [])
+        pairs = held_out[direction] + corrections.get(direction, [])
         masked = list(map(SpanReplacer(vocabulary, direction, [direction]), pairs))
         valid.append(Bitext.of(direction, masked, vocabulary))
     return TrainingData(vocabulary, train, valid)

@@ -6,7 +6,9 @@ from typing import TypeVar
 
 from orchestrator.data.corpus import locations
 from orchestrator.data.formats import Pair
+from orchestrator.data.general import general_location
 from orchestrator.data.glossary import read_glossary
+from orchestrator.data.heldout import GENERAL
 from orchestrator.data.monolingual import text_location
 from orchestrator.data.sources import Location, Split, identify, still_are
 from orchestrator.plan.corpora import SPLITS, CorpusSpec
@@ -128,7 +130,9 @@ def _locations(plan: Plan, entry: Base | Episode) -> dict[str, Location | Split]
         f"{index}.{split}": location
         for index, spec in enumerate(entry.corpora)
         for split, location in (
-            locations(spec, plan.folder) | {GLOSSARY: _glossary(plan, spec)}
+            locations(spec, plan.folder)
+            | {GLOSSARY: _glossary(plan, spec)}
+            | {GENERAL: general_location(spec, plan.folder) if spec.general else None}
         ).items()
         if location
     } | {
@@ -149,7 +153,7 @@ def recipe_of(plan: Plan, entry: Base | Episode) -> str:
             spec.pair,
             spec.used_directions,
             spec.columns,
-            [s for s in (*SPLITS, GLOSSARY) if getattr(spec, s)],
+            [s for s in (*SPLITS, GLOSSARY, GENERAL) if getattr(spec, s)],
         ]
         for spec in entry.corpora
     ]

@@ -12,6 +12,7 @@ from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.engines.translator import BEAM, Text, Translator
 from orchestrator.episode.retesting import stored_tests
 from orchestrator.episode.workspace import Workspace
+from orchestrator.evaluation.outputs import translation_code
 from orchestrator.languages import Direction
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.records import Record
@@ -72,7 +73,8 @@ class Teacher:
         weights = [view.key for view in translator.legs(direction)]
         rules, precision = translator.rules(direction), translator.precision(direction)
         stages = self.workspace.model.stages
-        file = stages.file("synthetic", weights, direction, precision, BEAM, rules, lines)
+        engine = translation_code(), weights, direction, precision, BEAM
+        file = stages.file("synthetic", *engine, rules, lines)
         if not (shard := _Shard.find(file)):
             made = translator.translate_texts(list(map(Text, lines)), direction)
             shard = _Shard(

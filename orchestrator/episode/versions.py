@@ -11,12 +11,15 @@ from typing import Any
 from orchestrator.data.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
+from orchestrator.episode.data_index import DataIndex
+from orchestrator.episode.harm import Harm
 from orchestrator.episode.overlap import overlap_warning
 from orchestrator.episode.phases import CURVE_FILE
 from orchestrator.episode.recipes import training_recipe_of
 from orchestrator.episode.retesting import Texts
 from orchestrator.episode.runner import Runner
 from orchestrator.episode.workspace import require_visible
+from orchestrator.evaluation.baselines import best_baseline
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.regressions import regressions
 from orchestrator.models.lineage import Lineage
@@ -24,7 +27,14 @@ from orchestrator.models.overlay import Header
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import HEADER_FILE, NEWEST_FORMAT, Assessment, Terminology, Version
+from orchestrator.store.records import (
+    HEADER_FILE,
+    NEWEST_FORMAT,
+    Assessment,
+    Baseline,
+    Terminology,
+    Version,
+)
 from orchestrator.store.stages import Stage
 
 
@@ -47,7 +57,7 @@ def add_version(
 ) -> Version:
     assessment = runner.compute(partial(_assess, overlay, plan, model, parent))
     own = {"format": NEWEST_FORMAT, "version": number, "parent": parent, "assessment": assessment}
-    [entry] = [entry for entry in plan.entries if entry.name == overlay.manifest["episode"]]
+    entry = plan.entry(overlay.manifest["episode"])
     origin = {"training_recipe": training_recipe_of(plan, entry), "created": datetime.now(UTC)}
     version = Version.model_validate(overlay.manifest | own | origin)
     held_out = overlay.data.folder(HELD_OUT_FILE) / HELD_OUT_FILE
@@ -109,16 +119,35 @@ def _assess(
     overlay: TrainedOverlay, plan: Plan, model: StoredModel, parent: int | None, watch: Watcher
 ) -> Assessment:
     name, trained, terms = (overlay.manifest[key] for key in ("episode", "trained", "terminology"))
-    ancestors = [version.version for version in model.ancestry(parent)]
-    evaluator = evaluator_of(model, ancestors, overlay.weights, overlay.data, terms)
+    ancestors = model.ancestry(parent)
+    numbers = [version.version for version in ancestors]
+    evaluator = evaluator_of(model, numbers, overlay.weights, overlay.data, terms)
     evaluator = evaluator.choose_routes(f"{name}: zero-shot", watch)
     if (precision := plan.precision_at(name)) != "float32":
         max_loss = plan.gate.max_int8_loss
         evaluator = evaluator.choose_precisions(precision, max_loss, f"{name}: {precision}", watch)
     assessment = evaluator.assess(f"{name}: scoring", watch)
-    losses = regressions(evaluator, assessment, model, parent, name, trained)
-    warnings = _test_warnings(evaluator, model, parent) if parent else {}
-    return assessment.changed(regressions=losses, test_warnings=warnings)
+    harm = Harm(plan.entry(name), model, ancestors, evaluator, overlay.data)
+    return harm.added_to(assessment, watch).changed(
+        regressions=regressions(evaluator, assessment, model, parent, name, trained),
+        baselines=_baselines(overlay, evaluator),
+        test_warnings=_test_warnings(evaluator, model, parent) if parent else {},
+    )
+
+
+def _baselines(overlay: TrainedOverlay, evaluator: Evaluator) -> dict[str, Baseline]:
+    """For the new directions. A reused overlay has no training text, and keeps those it had."""
+    if earlier := overlay.manifest.get("assessment"):
+        return dict(earlier.baselines)
+    found, vocabulary = {}, evaluator.candidate.lineage.overlays[-1].vocabulary
+    for direction in overlay.manifest["trained"]:
+        if direction not in evaluator.old_directions:
+            folder = overlay.data.folder()
+            train = DataIndex.of(folder).read_text(folder, vocabulary, [direction])
+            outputs = evaluator.outputs(evaluator.candidate, "valid", direction)
+            pairs = evaluator.held_out["valid"][direction]
+            found[str(direction)] = best_baseline(outputs, pairs, train, vocabulary)
+    return found
 
 
 def assess_on_tests(model: StoredModel, number: int, texts: Texts, watch: Watcher) -> Assessment:

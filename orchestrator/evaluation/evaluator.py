@@ -10,33 +10,19 @@ from orchestrator.data.heldout import CORRECTIONS, HeldOut
 from orchestrator.data.identification import samples_of
 from orchestrator.engines.ctranslate_spec import is_expressible
 from orchestrator.engines.search import Overflow
-from orchestrator.engines.translator import BEAM, Text, Translation, Translator
+from orchestrator.engines.translator import Text, Translation, Translator
 from orchestrator.evaluation import metrics
-from orchestrator.evaluation.metric import SentenceStats
+from orchestrator.evaluation.metric import Metric, SentenceStats
 from orchestrator.evaluation.off_target import off_target_percent
+from orchestrator.evaluation.outputs import cached_leg
 from orchestrator.evaluation.worst import worst_lines
 from orchestrator.languages import Direction
-from orchestrator.models.view import View
 from orchestrator.precision import Precision
 from orchestrator.progress import Progress, Watcher
-from orchestrator.store.garbage import OUTPUTS
-from orchestrator.store.path import Damaged
-from orchestrator.store.records import Assessment, Forgetting, Record, Route, Sample, Score
+from orchestrator.store.records import Assessment, Flaw, Forgetting, Route, Sample, Score
 from orchestrator.store.stages import Stages
-from orchestrator.text.warnings import TextWarning
 
 _SAMPLES = 5  # for each direction
-
-
-class _Outputs(Record):
-    lines: list[str]
-    warnings: list[list[TextWarning]]
-    has_spans: list[bool]
-
-    @property
-    def translations(self) -> list[Translation]:
-        rows = zip(self.lines, self.warnings, self.has_spans, strict=True)
-        return [Translation([line], 0, 0, warnings, spans) for line, warnings, spans in rows]
 
 
 @dataclass(frozen=True)
@@ -63,9 +49,7 @@ class Evaluator:
             dict[str, Route](),
         )
         for done, direction in enumerate(directions):
-            watch(
-                Progress(task, done, len(directions), f"{direction} directly and through English")
-            )
+            watch(Progress(task, done, len(directions), f"{direction} directly and by pivot"))
             was_direct = str(direction) in self.parent.routes and old.is_direct(direction)
             if was_direct and old.view(direction).overlays == new.view(direction).overlays:
                 routes[str(direction)] = self.parent.route(direction)
@@ -73,7 +57,8 @@ class Evaluator:
                 scores = self._routes("valid", direction)
                 routes[str(direction)] = max(scores, key=lambda route: scores[route].chrf)
         if directions:
-            note = f"{[*routes.values()].count('pivot')} of {len(directions)} go through English"
+            pivoted = [*routes.values()].count("pivot")
+            note = f"{pivoted} of {len(directions)} go through a third language"
             watch(Progress(task, 1, 1, note, finished=True))
         return self.served(routes=routes)
 
@@ -100,6 +85,20 @@ class Evaluator:
         """Those with validation text that the parent could translate too."""
         return list(filter(self.parent.lineage.covers, self.held_out["valid"]))
 
+    def may_change(self, direction: Direction) -> bool:
+        """Whether both translate it, and with other weights, precision or terms."""
+        if not all(side.lineage.covers(direction) for side in (self.parent, self.candidate)):
+            return False
+        before, after = (
+            ([view.key for view in t.legs(direction)], t.precision(direction), t.terminology)
+            for t in (self.parent, self.candidate)
+        )
+        return before != after
+
+    def worst(self, direction: Direction) -> dict[Flaw, list[Sample]]:
+        translations = self._translations(self.candidate, "valid", direction)
+        return worst_lines(self._lines(direction), translations)
+
     def assess(self, task: str, watch: Watcher) -> Assessment:
         scores, routes = self._score_splits(list(self.held_out), task, watch)
         hubs = self._hubs(direction for split in self.held_out.values() for direction in split)
@@ -107,16 +106,13 @@ class Evaluator:
         def served_in(precision: Precision) -> list[Direction]:
             return [one for one, own in self.candidate.precisions.items() if own == precision]
 
-        lines = {direction: self._lines(direction) for direction in self.held_out["valid"]}
+        valid = self.held_out["valid"]
         return Assessment(
             scores=scores,
             forgetting=self.forgetting(self.old_directions),
             corrections=self.forgetting(self.held_out.get(CORRECTIONS, ()), CORRECTIONS),
-            samples=[sample for own in lines.values() for sample in _spread(own)],
-            worst={
-                str(one): worst_lines(own, self._translations(self.candidate, "valid", one))
-                for one, own in lines.items()
-            },
+            samples=[sample for direction in valid for sample in _spread(self._lines(direction))],
+            worst={str(direction): self.worst(direction) for direction in valid},
             int8=served_in("int8"),
             float16=served_in("float16"),
             bfloat16=served_in("bfloat16"),
@@ -153,9 +149,12 @@ class Evaluator:
         return metrics.with_integrity(score, translations)
 
     def bleu_stats(self, split: str, direction: Direction) -> SentenceStats:
+        return self.stats(metrics.Bleu, split, direction)
+
+    def stats(self, metric: type[Metric], split: str, direction: Direction) -> SentenceStats:
         references = [reference for _, reference in self.held_out[split][direction]]
         outputs = self.outputs(self.candidate, split, direction)
-        return metrics.Bleu(references, direction.target).measure(outputs)
+        return metric(references, direction.target).measure(outputs)
 
     def forgetting(
         self, directions: Iterable[Direction], split: str = "valid"
@@ -223,26 +222,8 @@ class Evaluator:
         self, translator: Translator, split: str, direction: Direction
     ) -> list[Translation]:
         texts = [Text(source) for source, _ in self.held_out[split][direction]]
-        cached = partial(self._cached_leg, translator, translator.precision(direction))
+        cached = partial(cached_leg, self.stages, translator, translator.precision(direction))
         return translator.through_legs(texts, direction, cached)
-
-    def _cached_leg(
-        self, translator: Translator, precision: Precision, view: View, texts: list[Text]
-    ) -> list[Translation]:
-        rules = {own: n for n, own in enumerate(dict.fromkeys(text.rules for text in texts))}
-        lines = [(text.content, rules[text.rules]) for text in texts]
-        file = self.stages.file(OUTPUTS, view.key, view.direction, precision, BEAM, [*rules], lines)
-        try:
-            outputs = _Outputs.read(file)
-        except Damaged:  # or not there yet
-            made = translator.translate_leg(view, precision, texts)
-            outputs = _Outputs(
-                lines=[each.candidates[0] for each in made],
-                warnings=[list(each.warnings) for each in made],
-                has_spans=[each.has_spans for each in made],
-            )
-            outputs.write(file)
-        return outputs.translations
 
 
 def _spread(lines: list[Sample]) -> list[Sample]:

@@ -8,6 +8,7 @@ samples all follow from that. To add one, subclass `Metric` and list it in `regi
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -62,6 +63,7 @@ class SentenceStats:
     def by_sentence(self) -> Numbers:
         return np.array([self.metric.score_of(row) for row in self.rows])
 
+    @cached_property
     def resampled(self) -> Numbers:
         """The scores of bootstrap samples, which are the same for all systems on the same text."""
         size, chance = len(self.rows), np.random.default_rng(0)
@@ -80,9 +82,14 @@ def paired_p(first: Sequence[SentenceStats], second: Sequence[SentenceStats]) ->
     return min(1.0, 2 * min(_share(leads <= 0), _share(leads >= 0)))
 
 
+def upper_bound_of_lead(first: SentenceStats, second: SentenceStats) -> float:
+    """The lead of `first` that the true one exceeds in one case of ten, by a paired bootstrap."""
+    return float(np.quantile(_leads([first], [second]), 0.9))
+
+
 def _leads(first: Sequence[SentenceStats], second: Sequence[SentenceStats]) -> Numbers:
     pairs = zip(first, second, strict=True)
-    return np.asarray(sum(a.resampled() - b.resampled() for a, b in pairs))
+    return np.asarray(sum(a.resampled - b.resampled for a, b in pairs))
 
 
 def _share(samples: NDArray[np.bool_]) -> float:

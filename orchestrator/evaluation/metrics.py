@@ -10,7 +10,13 @@ from typing import get_args
 import numpy as np
 from sacrebleu import BLEU, CHRF
 
-from orchestrator.evaluation.metric import Metric, Numbers, chance_of_no_lead
+from orchestrator.evaluation.metric import (
+    Metric,
+    Numbers,
+    chance_of_no_lead,
+    paired_p,
+    upper_bound_of_lead,
+)
 from orchestrator.languages import primary
 from orchestrator.store.records import Forgetting, Score
 from orchestrator.text.layer import Translation
@@ -101,10 +107,17 @@ def intact_percent(translations: Sequence[Translation]) -> float | None:
 def forgetting(
     before: Sequence[str], after: Sequence[str], references: Sequence[str], language: str
 ) -> Forgetting:
-    """The BLEU lost, and the share of resampled validation sets on which none is lost."""
+    """The BLEU and chrF lost, and how sure the loss in BLEU is."""
     changed = sum(old != new for old, new in zip(before, after, strict=True))
     if not changed:
-        return Forgetting(bleu=0.0, changed_lines=0)
+        return Forgetting(bleu=0.0, chrf=0.0, changed_lines=0)
     old, new = map(Bleu(references, language).measure, (before, after))
-    p_value = chance_of_no_lead([old], [new])
-    return Forgetting(bleu=old.score() - new.score(), changed_lines=changed, p_value=p_value)
+    old_chrf, new_chrf = map(Chrf(references, language).measure, (before, after))
+    return Forgetting(
+        bleu=old.score() - new.score(),
+        chrf=old_chrf.score() - new_chrf.score(),
+        changed_lines=changed,
+        p_value=chance_of_no_lead([old], [new]),
+        two_sided_p=paired_p([old], [new]),
+        upper_bound=upper_bound_of_lead(old, new),
+    )

@@ -22,7 +22,7 @@ def worst_lines(
     metric = CHRF()
 
     def chrf(output: str, line: Sample) -> float:
-        return float(metric.sentence_score(output, [line.reference]).score)
+        return float(metric.sentence_score(output, [line.reference or ""]).score)
 
     scores = {line: chrf(line.output, line) for line in lines}
     losses = {
@@ -48,7 +48,9 @@ def describe(lines: Iterable[Sample]) -> str:
     """Each line as an indented block, for a terminal."""
     blocks = []
     for line in lines:
-        rows = {line.direction: line.source, "reference": line.reference}
+        rows = {line.direction: line.source}
+        if line.reference is not None:
+            rows["reference"] = line.reference
         if line.before is not None and line.before != line.output:
             rows["before"] = line.before
         rows["output"] = line.output

@@ -13,6 +13,7 @@ from orchestrator.errors import InputError
 from orchestrator.export.card import model_card
 from orchestrator.export.peft import save_adapter
 from orchestrator.export.tokenizer import ExportedVocabulary
+from orchestrator.languages import english_name
 from orchestrator.models.architecture import BIAS
 from orchestrator.models.lineage import Lineage
 from orchestrator.models.view import View
@@ -83,8 +84,9 @@ def export(
             f"{leg.direction} of {model.label(by_folder[leg.overlays[-1].folder])}"
             for leg in lineage.pivot(view.direction)
         ]
+        hub = english_name(lineage.pivot(view.direction)[0].direction.target)
         warnings.append(
-            f"{view.direction} is served through English, not by the direct model "
+            f"{view.direction} is served through {hub}, not by the direct model "
             f"in this folder; to do likewise, export {' and '.join(legs)}"
         )
     return warnings

@@ -25,6 +25,7 @@ class Lora(Ratio):
     rank: Count | None = None
 
     name = "lora"
+    adds_letters = False  # a PEFT adapter has no place for their rows
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
         import torch

@@ -44,6 +44,7 @@ class Method(Section, ABC):
     needs_old_text: ClassVar[bool] = False  # reads `inputs.old_data`
     random_init: ClassVar[bool] = False  # uses no trained weights, so it depends on no episode
     modular: ClassVar[bool] = False  # works on a modular base, and only on one
+    adds_letters: ClassVar[bool] = True  # gives a known language rows for the letters it lacks
     # Keys that set the patch's size. Trials run largest first, sorted by these in turn.
     size_keys: ClassVar[tuple[str, ...]] = ()
     # What `lingraft compare` tunes: a key, and the factor between one trial's value and the next.

@@ -41,6 +41,11 @@ def is_adapter(name: str) -> bool:
     return f".{_ATTRIBUTE}." in name
 
 
+def without_effect(name: str, weight: Tensor) -> Tensor:
+    """The value of an adapter's weight at which that adapter changes nothing."""
+    return torch.zeros_like(weight) if f".{_ATTRIBUTE}.up." in name else weight
+
+
 def adapter_rank(architecture: Architecture, weights: Weights) -> int | None:
     """The bottleneck width of the adapters among `weights`, if there are any."""
     down = weights.get(f"{architecture.layers[0]}.{_ATTRIBUTE}.down.weight")

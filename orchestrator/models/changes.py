@@ -27,6 +27,12 @@ class Whole:
     def applied(self, name: str, weights: Weights) -> Tensor:
         return self.value
 
+    def scaled(self, scale: float, old: Tensor) -> "Whole":
+        """Rows that the `old` tensor lacks stay as they are."""
+        value = self.value.clone()
+        value[: len(old)].lerp_(old, 1 - scale)
+        return Whole(value)
+
 
 @dataclass(frozen=True)
 class LowRank:
@@ -37,6 +43,9 @@ class LowRank:
 
     def add_to(self, weight: Tensor) -> Tensor:
         return weight.add_(self.left @ self.right)
+
+    def scaled(self, scale: float, old: Tensor) -> "LowRank":
+        return LowRank(self.left * scale, self.right)
 
     def applied(self, name: str, weights: Weights) -> Tensor:
         return self.add_to(weights[name].clone())
@@ -65,6 +74,9 @@ class Quantised:
         levels = numbers.view(torch.uint8)[:, : weight.shape[1]].float().sub_((2**bits - 1) / 2)
         weight[:rows] += levels.mul_(self.scales)
         return weight
+
+    def scaled(self, scale: float, old: Tensor) -> "Quantised":
+        return Quantised(self.planes, self.scales * scale)
 
     def applied(self, name: str, weights: Weights) -> Tensor:
         return self.add_to(weights[name].clone())

@@ -97,7 +97,4 @@ def _association(sides: Sequence[tuple[sparse.csr_array, sparse.csr_array]]) -> 
 def _presence(sentences: Sentences, size: int) -> sparse.csr_array:
     """A 0/1 matrix of sentences by pieces, for an evenly spaced sample of the sentences."""
     sample = range(0, len(sentences), -(-len(sentences) // _MAX_PAIRS))
-    pieces = [sorted(set(sentences[index])) for index in sample]
-    starts = np.cumsum([0, *map(len, pieces)])
-    ones = np.ones(starts[-1], np.float32)
-    return sparse.csr_array((ones, np.concatenate(pieces), starts), shape=(len(pieces), size))
+    return sentences.take(sample).presence(size)

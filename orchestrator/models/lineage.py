@@ -121,6 +121,17 @@ class Lineage:
             )
         return self._view(direction, owner)
 
+    def general_view(self, direction: Direction) -> View:
+        """The view whose translations of general text a direct direction is to keep.
+
+        That is its last one before any anchored episodes, so that their losses cannot add up.
+        """
+        owner = self.graph.owner(direction)
+        while owner and direction in (self.overlays[owner].header.anchored or ()):
+            owner = self.graph.owner(direction, self.graph.nodes[owner].below)
+        assert owner is not None, "an anchored direction has a view below"
+        return self._view(direction, owner)
+
     def was_trained(self, direction: Direction) -> bool:
         """By the plan, or by the makers of a pretrained base."""
         base = self.overlays[0]

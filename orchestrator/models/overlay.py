@@ -30,6 +30,8 @@ class Header(Record):
     # only its new embedding rows. An overlay with `built_on` always inherits everything.
     passed_on: bool = True
     adapters: bool = False  # whether its network has adapters, its own or from an overlay below
+    # The trained directions that were also trained to keep their translations of general text.
+    anchored: list[Direction] | None = ADDED
     digest: str = ""  # a hash of its weights, vocabulary and architecture
 
     @property

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
+from orchestrator.models.adapters import without_effect
 from orchestrator.models.changes import Change, load_changes, save_changes
 from orchestrator.models.modules import Module
 from orchestrator.models.weights import Masks, Weights, save_weights
@@ -47,6 +48,18 @@ class Patch:
         grown = {name: torch.cat([parent[name], rows]) for name, rows in self.rows.items()}
         weights = parent | patched | grown
         return weights | {n: change.applied(n, weights) for n, change in self.changes.items()}
+
+    def scaled(self, scale: float, parent: Weights) -> "Patch":
+        """With its difference from the parent multiplied by `scale`. New rows stay as they are."""
+        values = {n: parent[n][m].lerp(self.values[n], scale) for n, m in self.masks.items()}
+        adapters = {
+            name: without_effect(name, change.applied(name, parent))
+            for name, change in self.changes.items()
+            if name not in parent
+        }
+        old = parent | adapters
+        changes = {name: change.scaled(scale, old[name]) for name, change in self.changes.items()}
+        return replace(self, values=values, changes=changes)
 
     def save(self, folder: Path) -> None:
         save_weights(self.values | self.rows, folder / VALUES_FILE)

@@ -49,6 +49,7 @@ class CorpusSpec(Section):
     train: Locations | None = None
     valid: Locations | None = None
     test: Locations | None = None
+    general: Locations | None = None  # text to stay good at, with or without translations
     glossary: Location | None = None  # it holds from this entry's version on
     directions: Annotated[list[str], Field(min_length=1)] | None = None
     columns: tuple[str, str] | None = None  # of a table, in the order of `languages`
@@ -101,8 +102,8 @@ class CorpusSpec(Section):
     def _is_usable(self) -> Self:
         if self.pair.source == self.pair.target:
             raise ValueError("the two languages are the same")
-        if not (self.train or self.valid or self.test or self.glossary):
-            raise ValueError("give at least one of train, valid, test and glossary")
+        if not (self.train or self.valid or self.test or self.general or self.glossary):
+            raise ValueError("give at least one of train, valid, test, general and glossary")
         if {*self.paths("train")} & {*self.paths("valid"), *self.paths("test")}:
             raise ValueError("train is also named as valid or test; leave valid out to hold it out")
         if self.directions and len(self.used_directions) != len(set(self.directions)):

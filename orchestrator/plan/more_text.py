@@ -15,12 +15,18 @@ _ONCE = "give each language's monolingual text once, as a list"
 
 
 class WithMoreText(PlanEntry):
-    """An entry that may back-translate, teach directions without English, or continue."""
+    """An entry that may back-translate, teach directions without English, continue, or anchor."""
 
     monolingual: dict[LanguageCode, Locations] = {}  # plain text to back-translate, by language
     back_translation: Training = Training()  # for the run that back-translates it
     teach: list[Annotated[LanguageCode, AfterValidator(canonical)]] = []  # see `taught`
     continues: bool = False  # its text corrects directions that the model has
+    anchor: bool = True  # a direction that the model has is trained to keep its general quality
+    specialist: bool = False  # it is not, and the gate lets it lose that
+
+    @property
+    def is_anchored(self) -> bool:
+        return self.anchor and not self.specialist
 
     @property
     def trained(self) -> list[Direction]:

@@ -32,6 +32,8 @@ MAX_TRIALS = 64
 TOKENS_PER_PAIR = 20  # target tokens, as a rule of thumb for budgets
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
+GENERAL_SHARE = 0.4  # of the target tokens in the batches of an anchored direction
+
 # For an episode that `continues`.
 EARLIER_PER_NEW_PAIR = 3  # in its batches
 _CORRECTION_PASSES = 10
@@ -107,7 +109,13 @@ class Episode(_WithMethodKeys):
             for corpus in self.corpora
         ]
         training = Training(**self.training.given() | self.back_translation.given())
-        plain = {"monolingual": {}, "teach": [], "continues": False, "tune": Grid()}
+        plain = {
+            "monolingual": {},
+            "teach": [],
+            "continues": False,
+            "anchor": False,
+            "tune": Grid(),
+        }
         own = {"name": f"{self.name}, first run", "corpora": corpora, "training": training}
         return self.model_copy(update=plain | own)
 
@@ -239,6 +247,9 @@ class Plan(Section):
     def entries(self) -> list[Base | Episode]:
         return [self.base, *self.episodes]
 
+    def entry(self, name: str) -> Base | Episode:
+        return next(entry for entry in self.entries if entry.name == name)
+
     def precision_at(self, name: str) -> Precision:
         """That of the entry's version, for the directions that lose little enough by it."""
         index = [entry.name for entry in self.entries].index(name)
@@ -259,6 +270,16 @@ class Plan(Section):
         names = [entry.name for entry in self.entries]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"the name {repeated[0]!r} is used twice; rename that episode")
+        return self
+
+    @model_validator(mode="after")
+    def _retires_its_own_text(self) -> Self:
+        names = [entry.name for entry in self.entries]
+        for retired in self.gate.retire:
+            if retired.partition("/")[0] not in names:
+                raise ValueError(
+                    f"the gate retires {retired}, but the plan has only {', '.join(names)}"
+                )
         return self
 
     @model_validator(mode="after")

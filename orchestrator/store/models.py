@@ -15,7 +15,7 @@ from orchestrator.store.files import DRAFT, checksums
 from orchestrator.store.path import Locked, StorePath
 from orchestrator.store.records import Production, Retest, Terminology, Verdict, Version
 from orchestrator.store.stages import VERSIONS, Stages
-from orchestrator.store.standing import Answer, Standing
+from orchestrator.store.standing import Standing
 
 DEFAULT_STORE = "lingraft-store"
 _MANIFEST = "version.json"
@@ -165,9 +165,6 @@ class StoredModel:
 
     def verdict(self, number: int) -> Verdict | None:
         return Verdict.find(self._verdict_file(number))
-
-    def gate(self, number: int) -> Answer:
-        return self.standing(number).gate
 
     def standing(self, number: int, promotions: Production | None = None) -> Standing:
         """As it is now, or as it would be after other `promotions`."""

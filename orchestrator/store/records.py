@@ -14,7 +14,7 @@ from orchestrator.store.disk import OnDisk
 from orchestrator.store.path import Damaged, StorePath
 
 FORMAT = 1
-NEWEST_FORMAT = 3  # of every new version: an older reader would miss its routes and its glossary
+NEWEST_FORMAT = 4  # of every new version: an older reader would miss its guards and general text
 
 HEADER_FILE = "graft.json"  # says what an overlay is for, and what it is built on
 
@@ -24,6 +24,8 @@ Checksums = dict[Annotated[str, Field(pattern=r"^[^./][^/]*(/[^./][^/]*)*$")], s
 Route = Literal["direct", "pivot"]  # through English, unless only another language will do
 Flaw = Literal["unlike", "looping", "damaged", "worse"]  # see `evaluation/worst.py`
 Outcome = Literal["chosen", "finished", "stopped", "forgets", "diverged"]
+# "undecided": the text is too little to tell, which holds a version back as a miss does.
+CheckOutcome = Literal["met", "missed", "undecided", "unmeasured", "waived"]
 
 
 class Record(BaseModel):
@@ -157,9 +159,9 @@ class Baseline(Record):
 
 
 class Assessment(Record):
-    """Everything measured on a version. The gate reads `scores["valid"]` and `forgetting`.
+    """Everything measured on a version. The gate reads all but the test scores.
 
-    Those are of each direction as it is served; `routes` has both directions for zero-shot ones.
+    They are of each direction as it is served; `routes` has both routes for zero-shot ones.
     """
 
     scores: dict[str, dict[str, Score]]
@@ -170,13 +172,14 @@ class Assessment(Record):
     valid_of: dict[str, str] = {}  # by direction, the entry that gave its validation text
     general: dict[str, GeneralLoss] = {}  # by direction, where its weights changed
     no_general: dict[str, str] = {}  # for the others whose weights changed, the reason
+    unguarded: list[str] = []  # those of them that have no earlier validation text either
     baselines: dict[str, Baseline] = {}  # for the directions that are new
     samples: list[Sample]
     worst: dict[str, dict[Flaw, list[Sample]]] = {}  # by direction, for a refusal to show
     int8: list[Direction] = []  # the directions that were scored, and are served, quantised
     float16: list[Direction] = []  # or in half precision
     bfloat16: list[Direction] = []
-    pivoted: list[Direction] = []  # and those that go through English
+    pivoted: list[Direction] = []  # and those that go through a third language
     routes: dict[str, dict[str, dict[Route, Score]]] = {}  # by split, then by direction
     hubs: dict[str, str] = {}  # for each pivoted direction, the language that it goes through
     default_route: Route = "direct"  # of a zero-shot direction that has no validation text
@@ -194,7 +197,7 @@ class Assessment(Record):
         return {name: "pivot" if name in pivoted else "direct" for name in self.scores["valid"]}
 
     def direct(self, split: str) -> dict[str, Score]:
-        """The scores as they would be if no direction went through English."""
+        """The scores as they would be if no direction were pivoted."""
         both = self.routes.get(split, {})
         return self.scores[split] | {
             direction: routes["direct"] for direction, routes in both.items()
@@ -295,8 +298,7 @@ class Check(Record):
     key: str  # of the limit, in a plan's `gate`
     limit: float
     value: float | None
-    # "undecided": the text is too little to tell, which holds a version back as a miss does.
-    outcome: Literal["met", "missed", "undecided", "unmeasured", "waived"]
+    outcome: CheckOutcome
 
 
 class Verdict(Record):

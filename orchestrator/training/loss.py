@@ -21,9 +21,10 @@ _BLOCK = 64  # token counts are padded to a multiple of this; new shapes are slo
 class ProjectedCrossEntropy(torch.autograd.Function):
     """The output projection fused with the loss, computed in chunks of tokens to save memory.
 
-    The value is the summed negative log-likelihood, but the gradient is that of the smoothed loss.
-    `rows` is the output matrix, detached. `trainable_rows` is its trainable tail, the only
-    part for which a gradient is computed.
+    Each token is to be a distribution: `shares` at `labels`, both [token, n], and what is left of 1
+    spread evenly. The gradient is that of the cross-entropy with it, but the value is the summed
+    negative log-likelihood of the first labels. `rows` is the output matrix, detached.
+    `trainable_rows` is its trainable tail, the only part for which a gradient is computed.
     """
 
     @staticmethod
@@ -34,25 +35,26 @@ class ProjectedCrossEntropy(torch.autograd.Function):
         rows: Tensor,
         bias: Tensor | None,
         labels: Tensor,
-        smoothing: float,
+        shares: Tensor,
         cap: float | None = None,
     ) -> Tensor:
         size = _BLOCK * max(1, MAX_LOGITS // len(rows) // _BLOCK)
         states_gradient, rows_gradient = torch.empty_like(states), torch.zeros_like(trainable_rows)
         likelihood = states.new_zeros((), dtype=torch.float32)
-        for chunk, targets, chunk_gradient in zip(
-            *(tensor.split(size) for tensor in (states, labels, states_gradient)), strict=True
+        for chunk, targets, wanted, chunk_gradient in zip(
+            *(part.split(size) for part in (states, labels, shares, states_gradient)), strict=True
         ):
             chunk = pad(chunk, (0, 0, 0, -len(targets) % _BLOCK))
             logits = capped(linear(chunk, rows, bias), cap)
             log_probabilities = logits.log_softmax(-1)
             slope = logits.div_(cap).square_().neg_().add_(1) if cap else None  # of the tanh
             del logits
-            at_labels = (torch.arange(len(targets), device=targets.device), targets)
-            likelihood += log_probabilities[at_labels].float().sum()
+            likelihood += log_probabilities.gather(1, targets[:, :1]).float().sum()
             if any(ctx.needs_input_grad):
-                error = log_probabilities.exp_().sub_(smoothing / len(rows))
-                error[at_labels] -= 1 - smoothing
+                error = log_probabilities.exp_()
+                evenly = (1 - wanted.sum(1, keepdim=True)) / len(rows)
+                error[: len(targets)].sub_(evenly.to(error.dtype))
+                error.scatter_add_(1, targets, -wanted.to(error.dtype))
                 error = error if slope is None else error.mul_(slope)
                 chunk_gradient.copy_((error @ rows)[: len(targets)])
             if ctx.needs_input_grad[1]:
@@ -74,7 +76,8 @@ class Prediction(NamedTuple):
     states: Tensor
     writer: Network  # the network whose output layer applies
     outputs: Tensor  # the ids that the language may produce
-    labels: Tensor  # indices into `outputs`
+    labels: Tensor  # [token, n]: indices into `outputs`; n is 1 unless the batch has soft labels
+    shares: Tensor  # [token, n]: the probability that each is to get
     frozen: int  # the number of first `outputs` whose rows need no gradient
 
     def logits(self) -> Tensor:
@@ -98,12 +101,12 @@ class TranslationLoss:
     def __call__(self, batch: Batch) -> tuple[Tensor, int]:
         """The summed loss, and the number of target tokens in it."""
         losses, tokens = [], 0
-        for states, writer, outputs, labels, frozen in self.predictions(batch):
+        for states, writer, outputs, labels, shares, frozen in self.predictions(batch):
             with torch.no_grad():
                 layer = output_layer(writer, outputs)
             trainable_rows = look_up(writer.lm_head.weight, outputs[frozen:])
-            settings = self._smoothing, logit_cap(writer)
-            losses.append(_cross_entropy(states, trainable_rows, *layer, labels, *settings))
+            cap = logit_cap(writer)
+            losses.append(_cross_entropy(states, trainable_rows, *layer, labels, shares, cap))
             tokens += len(labels)
         return torch.stack(losses).sum(), tokens
 
@@ -121,7 +124,20 @@ class TranslationLoss:
             own = states.index_select(0, upload(counted, device))
             rows = self._languages[language].outputs
             frozen = bisect_left(rows, frozen_rows(writer.lm_head.weight))
-            yield Prediction(own, writer, outputs, upload(labels[counted], device), frozen)
+            labels, shares = (upload(t, device) for t in self._wanted(batch, counted, columns))
+            yield Prediction(own, writer, outputs, labels, shares, frozen)
+
+    def _wanted(self, batch: Batch, places: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """The labels and shares of a `Prediction`. A soft label is not smoothed."""
+        labels = columns[batch.labels.flatten()[places]][:, None]
+        shares = torch.full(labels.shape, 1 - self._smoothing)
+        if batch.soft_labels is None:
+            return labels, shares
+        soft = batch.soft_labels[batch.label_numbers.flatten()[places].numpy()]
+        soft_shares = torch.tensor(soft["shares"])
+        soft_labels = columns[torch.tensor(soft["ids"])].clamp(min=0)
+        shares = shares * (soft_shares[:, :1] == 0)
+        return torch.cat([labels, soft_labels], 1), torch.cat([shares, soft_shares], 1)
 
     def _outputs_of(self, language: int, device: torch.device) -> tuple[Tensor, Tensor]:
         """The ids that a language may produce, and on the host a map from id to index among them.

@@ -10,12 +10,13 @@ from orchestrator.cli.add.draft import Draft
 from orchestrator.cli.add.request import Request
 from orchestrator.cli.check import print_left
 from orchestrator.cli.console import out
-from orchestrator.data.arguments import corpus_paths, seen_from
+from orchestrator.data.arguments import corpus_paths, general_paths, seen_from
 from orchestrator.data.heldout import CORRECTIONS
 from orchestrator.errors import GateRefusal, InputError
 from orchestrator.evaluation.worst import describe
 from orchestrator.languages import english_name, script_of
 from orchestrator.plan.schema import Episode
+from orchestrator.report.wording import score_change, what_it_is_good_for
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
 
@@ -39,11 +40,11 @@ def add(request: Request, store: Store) -> None:
     draft.save()
     refusal = None
     try:
-        plans.run(draft.path, store)
+        plans.run(draft.path, store, request.promote)
     except GateRefusal as error:  # perhaps of another episode
         refusal = error
     version = draft.version_of(episode.name, model)
-    if version and model.gate(version.version) == "passed":
+    if version and model.standing(version.version).is_accepted:
         _print_result(request, model, version)
     if refusal:
         raise GateRefusal(f"{refusal}\nAfter a change to {draft.path}: lingraft run {draft.path}")
@@ -59,6 +60,8 @@ def _corpus(request: Request, draft: Draft) -> dict[str, Any]:
             if left:
                 print(f"Of the paths given as {split}:")
                 print_left(left)
+    if request.general:
+        corpus["general"] = general_paths(request.general, request.languages, draft.path.parent)
     return corpus | ({"strip_accelerators": True} if request.strip_accelerators else {})
 
 
@@ -86,7 +89,7 @@ def _episode_with(corpus: dict[str, Any], request: Request, draft: Draft) -> Epi
                     "strip_accelerators": request.strip_accelerators > own.strip_accelerators,
                 } | {
                     s: places(corpus[s]) != places(own.paths(s))
-                    for s in corpus.keys() & {"valid", "test"}
+                    for s in corpus.keys() & {"valid", "test", "general"}
                 }
                 if key := next(filter(differences.get, differences), None):
                     raise InputError(
@@ -116,6 +119,12 @@ def _print_result(request: Request, model: StoredModel, version: Version) -> Non
                     f", where {model.label(version.parent)} has {score.bleu + loss.bleu:.1f} BLEU"
                 )
             out.print(line)
+    if general := assessment.general.get(name):
+        out.print(
+            f"  {score_change(general.loss)} chrF on {general.sentences} general sentences, "
+            "estimated without references"
+        )
+    out.print(what_it_is_good_for(assessment.scores["valid"][name]))
     samples = [sample for sample in assessment.samples if sample.direction == name]
     out.print(f"\n{describe(samples[::2])}")
 

@@ -67,7 +67,7 @@ class Draft:
 
     def version_of(self, name: str, model: StoredModel) -> Version | None:
         """The newest that was made from an entry as it now stands."""
-        entry = next(entry for entry in self.plan.entries if entry.name == name)
+        entry = self.plan.entry(name)
         return next((v for v in model.versions()[::-1] if is_made_by(v, self.plan, entry)), None)
 
     def with_episode(self, keys: Mapping[str, Any]) -> Self:

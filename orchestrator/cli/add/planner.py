@@ -19,6 +19,7 @@ from orchestrator.errors import InputError
 from orchestrator.plan.editing import episode_text
 from orchestrator.plan.schema import Episode
 from orchestrator.store.models import StoredModel
+from orchestrator.store.records import Version
 
 _CLOSE_ENOUGH = 0.7  # of the steps that would fit; changing them would discard the checkpoint
 
@@ -74,7 +75,7 @@ class Planner:
     def resized(self, draft: Draft, episode: Episode) -> Draft:
         """It keeps its steps, so that it resumes, as long as they suit the time and the text."""
         version = draft.version_of(episode.name, self._model)
-        is_refused = version is not None and self._model.gate(version.version) == "refused"
+        is_refused = version is not None and self._is_held_back(version)
         steps = episode.training.given().get("max_steps", 0)
         # With other steps a refused episode is pending again, and so has a workload.
         retrying = is_refused and steps and self._request.minutes
@@ -119,11 +120,15 @@ class Planner:
     def _require_a_start(self, pending: Pending, draft: Draft) -> None:
         for name in pending.built_on:
             version = draft.version_of(name, self._model)
-            if version and self._model.gate(version.version) == "refused":
+            if version and self._is_held_back(version):
                 raise InputError(
                     f"this text would be trained on top of {name}, which the gate refused; in "
                     f"{draft.path}, add it to that episode's train, or remove the episode"
                 )
+
+    def _is_held_back(self, version: Version) -> bool:
+        standing = self._model.standing(version.version)
+        return standing.gate == "refused" and not standing.is_accepted
 
     def _show(self, work: Sequence[Workload], speed: Speed) -> None:
         corpora = [(each.entry.name, corpus) for each in work for corpus in each.pending.corpora]

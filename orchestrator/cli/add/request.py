@@ -23,11 +23,13 @@ class Request:
     valid: Sequence[str] = ()
     test: Sequence[str] = ()
     monolingual: Sequence[str] = ()
+    general: Sequence[str] = ()
     base: str | None = None
     plan: Path | None = None
     method: str | None = None
     minutes: float | None = None
     strip_accelerators: bool = False
+    promote: bool = True
     dry_run: bool = False
     started: float = field(default_factory=lambda: time.monotonic())
 

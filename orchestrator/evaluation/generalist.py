@@ -1,0 +1,128 @@
+"""The view that an adapted direction must stay close to on general text, and what it writes."""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from orchestrator.data.formats import Pair
+from orchestrator.data.general import packaged_sentences
+from orchestrator.data.renames import has_any
+from orchestrator.data.tokens import Bitext
+from orchestrator.engines.ctranslate_spec import is_expressible
+from orchestrator.engines.translator import BEAM, Text, Translation, Translator
+from orchestrator.evaluation.outputs import cached_leg
+from orchestrator.languages import Direction, english_name, primary
+from orchestrator.models.likelihood import ForcedDecoder, LogProbabilities
+from orchestrator.models.view import View
+from orchestrator.precision import Precision
+from orchestrator.store.stages import Stages
+from orchestrator.text.scripts import weight
+from orchestrator.text.training import SpanReplacer
+
+TRIAL_LINES = 24  # that show whether it can translate a text at all
+_SHARD_LINES = 200
+# A translation is sound if it has no warning, and is within these limits.
+_LEAST_CONFIDENCE = -1.0  # mean log-probability of a token; t5-small has about -0.3
+_LENGTH_RATIOS = 0.6, 2.0
+
+
+@dataclass(frozen=True)
+class Sound:
+    """Translations that the view is sure of."""
+
+    pairs: list[Pair]
+    tokens: Bitext  # with the view's soft labels
+    scores: list[LogProbabilities]
+
+
+@dataclass(frozen=True)
+class Generalist:
+    """A direction as it was before any anchored episode; see `Lineage.general_view`.
+
+    A model that was trained on little text cannot translate general text. There is then nothing
+    to keep, and its errors must not be taught or demanded, so only sound translations are used.
+    """
+
+    translator: Translator
+    direction: Direction
+    stages: Stages
+    renamed: Collection[str] = ()  # words of its own that post-edits have replaced since
+    precision: Precision = "float32"
+
+    @cached_property
+    def view(self) -> View:
+        return self.translator.lineage.general_view(self.direction)
+
+    @property
+    def has_packaged_text(self) -> bool:
+        return primary(self.direction.source) == "en" or self._into_source is not None
+
+    def packaged(self, split: str) -> Iterator[str]:
+        """The package's sentences, in the model's own translation if the source is not English."""
+        sentences = iter(packaged_sentences(split))
+        if primary(self.direction.source) == "en":
+            yield from sentences
+        elif self._into_source:
+            writer = Generalist(self.translator, self._into_source, self.stages)
+            for sound in writer.translate(sentences, in_haste=True):
+                yield from (output for _, output in sound.pairs)
+
+    def why_none(self) -> str:
+        """The reason why there are no sound translations, and the remedy."""
+        if not self.has_packaged_text:
+            language = english_name(self.direction.source)
+            return f"the model cannot write general text in {language}; give some as general"
+        return "the model could not translate general text before, so there is none to keep"
+
+    def translate(self, lines: Iterator[str], in_haste: bool = False) -> Iterator[Sound]:
+        """Shard by shard, and nothing if under half of the first lines come out sound.
+
+        `in_haste` decodes greedily and in int8, which is good enough for training text.
+        """
+        trial = list(itertools.islice(lines, TRIAL_LINES))
+        if not trial or 2 * len((first := self._sound(trial, in_haste)).pairs) < len(trial):
+            return
+        yield first
+        while shard := list(itertools.islice(lines, _SHARD_LINES)):
+            yield self._sound(shard, in_haste)
+
+    def read(self, pairs: Sequence[Pair]) -> tuple[Bitext, list[LogProbabilities]]:
+        """`ForcedDecoder.read`, for text as the text layer passes it on."""
+        masked = list(map(self._replacer, pairs))
+        return self._decoder.read(Bitext.of(self.direction, masked, self.view.vocabulary))
+
+    def _sound(self, lines: list[str], in_haste: bool) -> Sound:
+        precision: Precision = "int8" if in_haste and is_expressible(self.view) else self.precision
+        texts, beam = list(map(Text, lines)), 1 if in_haste else BEAM
+        made = cached_leg(self.stages, self.translator, precision, self.view, texts, beam)
+        pairs = [
+            (line, translation.candidates[0])
+            for line, translation in zip(lines, made, strict=True)
+            if self._looks_right(line, translation)
+        ]
+        tokens, scores = self.read(pairs)
+        rows = [row for row, score in enumerate(scores) if np.mean(score) >= _LEAST_CONFIDENCE]
+        return Sound([pairs[row] for row in rows], tokens.take(rows), [scores[row] for row in rows])
+
+    def _looks_right(self, source: str, translation: Translation) -> bool:
+        output, (least, most) = translation.candidates[0], _LENGTH_RATIOS
+        is_whole = least <= weight(output) / weight(source) <= most
+        return is_whole and not (translation.warnings or has_any(output, self.renamed))
+
+    @cached_property
+    def _into_source(self) -> Direction | None:
+        """From English into the source language, if one network translates that."""
+        lineage = self.translator.lineage
+        direction = Direction(lineage.vocabulary.find("en") or "en", self.direction.source)
+        return direction if lineage.is_direct(direction) else None
+
+    @cached_property
+    def _decoder(self) -> ForcedDecoder:
+        return ForcedDecoder(self.view)
+
+    @cached_property
+    def _replacer(self) -> SpanReplacer:
+        return SpanReplacer(self.view.vocabulary, self.direction, [self.direction])
