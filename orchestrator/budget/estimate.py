@@ -11,6 +11,7 @@ from orchestrator.budget.speed import Speed, measure
 from orchestrator.budget.workload import Amount, Workload
 from orchestrator.engines.translator import BEAM
 from orchestrator.methods.delta import Delta
+from orchestrator.methods.regmean import tokens_to_read
 from orchestrator.plan.entry import Base
 from orchestrator.plan.settings import Training
 
@@ -66,7 +67,8 @@ def estimates(work: Sequence[Workload], speed: Speed) -> list[Estimate]:
         passing = [2 * _checkpoint_bytes(each, dense) for s, dense in phases if _saves(s)]
         found.append(
             Estimate(
-                training=sum(_phase_seconds(each, s, dense, speed) for s, dense in phases),
+                training=sum(_phase_seconds(each, s, dense, speed) for s, dense in phases)
+                + _merging_seconds(each, speed),
                 scoring=scoring_seconds(each, _translated(each), speed),
                 other=fixed * speed.python
                 + preparing_seconds(each, speed)
@@ -120,6 +122,16 @@ def _phase_seconds(work: Workload, settings: Training, dense: bool, speed: Speed
     validations = -(-settings.max_steps // settings.interval)
     validation = validation_seconds(work, settings, dense, speed)
     return settings.max_steps * step + validations * validation
+
+
+def _merging_seconds(work: Workload, speed: Speed) -> float:
+    """RegMean reads two samples of text, at half the cost of training on them."""
+    entry = work.entry
+    if isinstance(entry, Base) or entry.method_class is not Delta or not work.anchors.target:
+        return 0
+    most = tokens_to_read(work.shape.size.feed_forward)
+    read = sum((text * min(1, most / text.target) for text in (work.train, work.anchors)), Amount())
+    return work.shape.products(read.source, read.target) * speed.training / 2 * len(work.trials)
 
 
 def _is_dense(work: Workload) -> bool:

@@ -14,7 +14,6 @@ from orchestrator.episode.continuation import COMPARED_PAIRS
 from orchestrator.episode.jobs import new_pieces
 from orchestrator.episode.planning import Pending
 from orchestrator.episode.prepare import insists_on_pieces
-from orchestrator.episode.scaling import SCALES
 from orchestrator.evaluation.general import GATE_LINES
 from orchestrator.languages import Direction, primary
 from orchestrator.methods.modular_training import batches_per_step
@@ -153,7 +152,7 @@ class Workload:
     def scales(self) -> int:
         """How many smaller scales of its overlay are usually tried."""
         is_searched = isinstance(self.entry, Episode) and not self.entry.continues
-        return len(SCALES) - 1 if is_searched and self.general_share else 0
+        return 2 if is_searched and self.general_share else 0
 
     @property
     def epoch(self) -> Amount:

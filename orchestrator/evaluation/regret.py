@@ -16,7 +16,9 @@ from orchestrator.evaluation.worst import LINES
 from orchestrator.models.likelihood import LogProbabilities
 from orchestrator.store.records import GeneralLoss, Sample
 
-CHRF_PER_NAT = 20.0
+# The chrF that references show to be lost for each nat of regret a token. It was fitted to
+# t5-small's German on Tatoeba and Multi30k, by benchmarks/general_loss.py.
+CHRF_PER_NAT = 15.0
 _LEAST_LOG_PROBABILITY = -6.0  # a word is wrong only once, however sure of it the generalist is
 _WORD = re.compile(r"\w+|[^\w\s]")
 

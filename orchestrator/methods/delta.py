@@ -1,4 +1,8 @@
-"""Fine-tunes every weight, and stores the difference at a few bits a weight."""
+"""Fine-tunes every weight, and stores the difference at a few bits a weight.
+
+An episode with anchors must leave general text alone. It trains only the matrices and the rows of
+its own tokens, and keeps only what its own text needs of the matrices' difference (`regmean.py`).
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,7 @@ if TYPE_CHECKING:
     from orchestrator.methods.inputs import EpisodeInputs
     from orchestrator.models.changes import Change
     from orchestrator.models.patch import Patch
-    from orchestrator.models.weights import Weights
+    from orchestrator.models.weights import Masks, Weights
 
 
 class Delta(Method):
@@ -26,26 +30,49 @@ class Delta(Method):
     size_keys = ("bits",)
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
-        anchors = {n: w for n, w in inputs.old_weights.items() if w.ndim == 2}
-        regularizer = QuantisationAware(anchors, self.bits)
+        if inputs.anchors:
+            trainable = dict.fromkeys([*inputs.matrices, *inputs.architecture.tables])
+            absent = {name: mask.flatten() for name, mask in inputs.absent_rows.items()}
+            return TrainingSetup(inputs.initial_weights, trainable, Frozen(absent))
+        old = {n: w for n, w in inputs.old_weights.items() if w.ndim == 2}
+        regularizer = QuantisationAware(old, self.bits)
         return TrainingSetup(inputs.initial_weights, inputs.all_weights, regularizer)
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
         """Norms, biases and the new rows are stored at full precision."""
+        from orchestrator.methods.regmean import merged_differences
         from orchestrator.models.changes import Quantised, Whole
+
+        merged = merged_differences(inputs, trained) if inputs.anchors else {}
 
         def change(name: str) -> Change:
             old, new = inputs.old_weights[name], trained[name]
-            return Whole(new) if old.ndim == 1 else Quantised.of(new[: len(old)] - old, self.bits)
+            if old.ndim == 1:
+                return Whole(new)
+            return Quantised.of(merged.get(name, new[: len(old)] - old), self.bits)
 
         return inputs.patch(trained, changes={name: change(name) for name in setup.trainable})
+
+
+@dataclass(frozen=True)
+class Frozen(Regularizer):
+    """Holds some entries still.
+
+    The output layer gives every token's row a tiny gradient, of which Adam would make a full step.
+    """
+
+    masks: Masks
+
+    def penalise(self, values: Weights, gradients: Weights) -> None:
+        for name, mask in self.masks.items():
+            gradients[name].masked_fill_(mask, 0)
 
 
 @dataclass(frozen=True)
 class QuantisationAware(Regularizer):
     """For the last 40% of the steps, the forward pass uses the weights as they will be stored."""
 
-    anchors: Weights  # the matrices and embedding tables before the episode
+    old: Weights  # the matrices and embedding tables before the episode
     bits: int
 
     best_after = 0.6
@@ -56,9 +83,9 @@ class QuantisationAware(Regularizer):
         if progress < self.best_after:
             return values
         quantised = dict(values)
-        for name in self.anchors.keys() & values:
-            anchor, quantised[name] = self.anchors[name], values[name].clone()
-            old_rows = quantised[name][: anchor.numel()].view_as(anchor)
-            levels, scales = quantise(old_rows.sub_(anchor), self.bits)
-            old_rows.copy_(anchor).addcmul_(levels, scales)
+        for name in self.old.keys() & values:
+            old, quantised[name] = self.old[name], values[name].clone()
+            old_rows = quantised[name][: old.numel()].view_as(old)
+            levels, scales = quantise(old_rows.sub_(old), self.bits)
+            old_rows.copy_(old).addcmul_(levels, scales)
         return quantised

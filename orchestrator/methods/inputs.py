@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
 
 from orchestrator.data.formats import Pair
@@ -67,10 +68,25 @@ class EpisodeInputs:
     @property
     def new_rows(self) -> Masks:
         """For `TrainingSetup.trainable`: in each embedding table, the rows of the new tokens."""
-        is_new = (torch.arange(self.data.vocabulary.size) >= self.old_rows)[:, None]
-        return {
-            n: is_new.expand(-1, self.old_weights[n].shape[1]) for n in self.architecture.tables
-        }
+        return self._in_each_table(torch.arange(self.data.vocabulary.size) >= self.old_rows)
+
+    @property
+    def anchors(self) -> list[Bitext]:
+        """The training text on which the model is to stay as it is; see `episode/anchoring.py`."""
+        return [bitext for bitext in self.data.train if bitext.soft_labels is not None]
+
+    @property
+    def own_text(self) -> list[Bitext]:
+        """The rest of the training text."""
+        return [bitext for bitext in self.data.train if bitext.soft_labels is None]
+
+    @property
+    def absent_rows(self) -> Masks:
+        """In each embedding table, the old rows of the tokens that `own_text` lacks."""
+        is_absent = torch.arange(self.data.vocabulary.size) < self.old_rows
+        for side in (side for text in self.own_text for side in (text.sources, text.targets)):
+            is_absent[np.unique(side.ids).astype(np.int64)] = False
+        return self._in_each_table(is_absent)
 
     @property
     def all_weights(self) -> Trainable:
@@ -103,3 +119,7 @@ class EpisodeInputs:
         """A patch of the new rows of `weights`, their values under `masks`, and `changes`."""
         old_rows = dict.fromkeys(self.architecture.tables, self.old_rows)
         return replace(Patch.take(weights, masks or {}, old_rows), changes=dict(changes or {}))
+
+    def _in_each_table(self, rows: torch.Tensor) -> Masks:
+        widths = {name: self.old_weights[name].shape[1] for name in self.architecture.tables}
+        return {name: rows[:, None].expand(-1, width) for name, width in widths.items()}
