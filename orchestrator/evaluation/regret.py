@@ -5,6 +5,7 @@ reads each new translation, and the loss is how much less likely it finds the to
 that it wrote itself. It finds a synonym or another word order likely, and a wrong word not.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -34,11 +35,17 @@ def estimated_loss(
         Sample(direction=name, source=source, reference=None, output=output, before=earlier)
         for (source, earlier), output in zip(pairs, outputs, strict=True)
     ]
-    respelled = [_spelled_like(old, new) for (_, old), new in zip(pairs, outputs, strict=True)]
-    changed = [row for row, (_, earlier) in enumerate(pairs) if respelled[row] != earlier]
-    _, read = generalist.read([(pairs[row][0], respelled[row]) for row in changed])
-    regrets = {row: _regret(scores[row], new) for row, new in zip(changed, read, strict=True)}
-    worst = sorted(changed, key=lambda row: -regrets[row] / len(scores[row]))[:LINES]
+    spellings = [
+        (row, spelling)
+        for row, ((_, old), new) in enumerate(zip(pairs, outputs, strict=True))
+        if (respelled := _spelled_like(old, new)) != old
+        for spelling in dict.fromkeys([new, respelled])
+    ]
+    _, read = generalist.read([(pairs[row][0], spelling) for row, spelling in spellings])
+    regrets: dict[int, float] = {}
+    for (row, _), new in zip(spellings, read, strict=True):  # the likelier spelling counts
+        regrets[row] = min(regrets.get(row, math.inf), _regret(scores[row], new))
+    worst = sorted(regrets, key=lambda row: -regrets[row] / len(scores[row]))[:LINES]
     return GeneralLoss(
         version=version,
         sentences=len(lines),

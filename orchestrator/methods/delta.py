@@ -1,7 +1,7 @@
 """Fine-tunes every weight, and stores the difference at a few bits a weight.
 
 An episode with anchors must leave general text alone. It trains only the matrices and the rows of
-its own tokens, and keeps only what its own text needs of the matrices' difference (`regmean.py`).
+its own tokens, and keeps only what its own text needs of the difference (`regmean.py`).
 """
 
 from __future__ import annotations
@@ -40,16 +40,14 @@ class Delta(Method):
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
         """Norms, biases and the new rows are stored at full precision."""
-        from orchestrator.methods.regmean import merged_differences
+        from orchestrator.methods.regmean import merged
         from orchestrator.models.changes import Quantised, Whole
 
-        merged = merged_differences(inputs, trained) if inputs.anchors else {}
+        trained = merged(inputs, trained) if inputs.anchors else trained
 
         def change(name: str) -> Change:
             old, new = inputs.old_weights[name], trained[name]
-            if old.ndim == 1:
-                return Whole(new)
-            return Quantised.of(merged.get(name, new[: len(old)] - old), self.bits)
+            return Whole(new) if old.ndim == 1 else Quantised.of(new[: len(old)] - old, self.bits)
 
         return inputs.patch(trained, changes={name: change(name) for name in setup.trainable})
 

@@ -6,15 +6,15 @@ it. This is RegMean (Jin et al. 2023). One factor for the whole difference canno
 """
 
 from collections.abc import Sequence
-from functools import partial
 
 import torch
 from torch import Tensor
+from torch.utils.hooks import RemovableHandle
 
 from orchestrator.data.sampling import Sampler
 from orchestrator.data.tokens import Bitext
-from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.methods.inputs import EpisodeInputs
+from orchestrator.models.architecture import HEAD
 from orchestrator.models.network import Network, best_device, build_network, decoder_states
 from orchestrator.models.weights import Weights
 
@@ -30,44 +30,41 @@ def tokens_to_read(feed_forward: int) -> int:
 
 
 @torch.no_grad()
-def merged_differences(inputs: EpisodeInputs, trained: Weights) -> Weights:
-    """For each of `inputs.matrices`, what to add to it."""
+def merged(inputs: EpisodeInputs, trained: Weights) -> Weights:
+    """`trained`, with its matrices and its output layer merged with those that it started from."""
     network = build_network(inputs.architecture, trained, best_device()).eval()
-    matrices, vocabulary = inputs.matrices, inputs.data.vocabulary
-    owns, generals = (
-        _second_moments(network, matrices, text, vocabulary)
-        for text in (inputs.own_text, inputs.anchors)
-    )
-    differences = {}
-    for name, old in matrices.items():
-        own, general = owns.pop(name), generals.pop(name)
+    owns, generals = (_moments(network, text, inputs) for text in (inputs.own_text, inputs.anchors))
+    weights = dict(trained)
+    for name in list(owns):
+        start, own, general = inputs.initial_weights[name], owns.pop(name), generals.pop(name)
         energies = general.diagonal()
         energies += _RIDGE * energies[energies > 0].median()
-        learned = (trained[name] - old).to(own.device)
-        merged = torch.linalg.solve(own + _GENERAL_WEIGHT * general, learned @ own, left=False)
-        differences[name] = merged.cpu().contiguous()
-    return differences
+        learned = (trained[name] - start).to(own.device)
+        needed = torch.linalg.solve(own + _GENERAL_WEIGHT * general, learned @ own, left=False)
+        weights[name] = start + needed.cpu()
+    return weights
 
 
-def _second_moments(
-    network: Network, matrices: Weights, text: Sequence[Bitext], vocabulary: Vocabulary
-) -> Weights:
-    """For each matrix, the mean of x xᵀ over its inputs x on a sample of the text."""
-    widths = {name: matrix.shape[1] for name, matrix in matrices.items()}
+def _moments(network: Network, text: Sequence[Bitext], inputs: EpisodeInputs) -> Weights:
+    """For each of those weights, the mean of x xᵀ over its inputs x on a sample of the text."""
+    head, matrices = inputs.architecture.kept_as(HEAD), inputs.matrices
+    widths = {name: inputs.old_weights[name].shape[1] for name in (*matrices, head)}
     sums = {name: torch.zeros(n, n, device=network.device) for name, n in widths.items()}
-    counts = dict.fromkeys(matrices, 0)
+    counts = dict.fromkeys(widths, 0)
 
-    def add(name: str, layer: torch.nn.Module, arguments: tuple[Tensor, ...]) -> None:
-        rows = arguments[0].flatten(0, -2)
+    def add(name: str, states: Tensor) -> None:
+        rows = states.flatten(0, -2)
         sums[name].addmm_(rows.T, rows)
         counts[name] += len(rows)
 
-    layers = {name: network.get_submodule(name.removesuffix(".weight")) for name in matrices}
-    hooks = [layer.register_forward_pre_hook(partial(add, name)) for name, layer in layers.items()]
-    sampler = Sampler(text, vocabulary)
+    def watch(name: str) -> RemovableHandle:
+        layer = network.get_submodule(name.removesuffix(".weight"))
+        return layer.register_forward_pre_hook(lambda _, arguments: add(name, arguments[0]))
+
+    hooks, sampler = list(map(watch, matrices)), Sampler(text, inputs.data.vocabulary)
     drawn = next(sampler.steps(tokens_to_read(max(widths.values())), temperature=1, seed=0))
     for batch in sampler.batches(dict.fromkeys(drawn), _BATCH_TOKENS):
-        decoder_states(network, batch)
+        add(head, decoder_states(network, batch))
     for hook in hooks:
         hook.remove()
-    return {name: sums[name].div_(counts[name]) for name in matrices}
+    return {name: sums[name].div_(counts[name]) for name in widths}
