@@ -30,13 +30,13 @@ class Delta(Method):
     size_keys = ("bits",)
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
-        if inputs.anchors:
-            trainable = dict.fromkeys([*inputs.matrices, *inputs.architecture.tables])
-            absent = {name: mask.flatten() for name, mask in inputs.absent_rows.items()}
-            return TrainingSetup(inputs.initial_weights, trainable, Frozen(absent))
-        old = {n: w for n, w in inputs.old_weights.items() if w.ndim == 2}
-        regularizer = QuantisationAware(old, self.bits)
-        return TrainingSetup(inputs.initial_weights, inputs.all_weights, regularizer)
+        start, old = inputs.initial_weights, inputs.old_weights
+        quantised = {name: weight for name, weight in old.items() if weight.ndim == 2}
+        if not inputs.anchors:
+            return TrainingSetup(start, inputs.all_weights, QuantisationAware(quantised, self.bits))
+        trainable = dict.fromkeys([*inputs.matrices, *inputs.new_rows])
+        absent = {name: mask.flatten() for name, mask in inputs.absent_rows.items()}
+        return TrainingSetup(start, trainable, OwnRowsOnly(quantised, self.bits, absent))
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
         """Norms, biases and the new rows are stored at full precision."""
@@ -50,20 +50,6 @@ class Delta(Method):
             return Whole(new) if old.ndim == 1 else Quantised.of(new[: len(old)] - old, self.bits)
 
         return inputs.patch(trained, changes={name: change(name) for name in setup.trainable})
-
-
-@dataclass(frozen=True)
-class Frozen(Regularizer):
-    """Holds some entries still.
-
-    The output layer gives every token's row a tiny gradient, of which Adam would make a full step.
-    """
-
-    masks: Masks
-
-    def penalise(self, values: Weights, gradients: Weights) -> None:
-        for name, mask in self.masks.items():
-            gradients[name].masked_fill_(mask, 0)
 
 
 @dataclass(frozen=True)
@@ -87,3 +73,17 @@ class QuantisationAware(Regularizer):
             levels, scales = quantise(old_rows.sub_(old), self.bits)
             old_rows.copy_(old).addcmul_(levels, scales)
         return quantised
+
+
+@dataclass(frozen=True)
+class OwnRowsOnly(QuantisationAware):
+    """Also holds still the rows of the tokens that the episode's own text lacks.
+
+    The output layer gives each of them a tiny gradient, of which Adam would make a full step.
+    """
+
+    absent: Masks
+
+    def penalise(self, values: Weights, gradients: Weights) -> None:
+        for name, mask in self.absent.items():
+            gradients[name].masked_fill_(mask, 0)

@@ -5,23 +5,26 @@ inputs that the episode's text gives it, and to the old ones on the inputs that 
 it. This is RegMean (Jin et al. 2023). One factor for the whole difference cannot tell those apart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 
+from orchestrator.data.batches import Batch
 from orchestrator.data.sampling import Sampler
 from orchestrator.data.tokens import Bitext
 from orchestrator.methods.inputs import EpisodeInputs
 from orchestrator.models.architecture import HEAD
 from orchestrator.models.network import Network, best_device, build_network, decoder_states
 from orchestrator.models.weights import Weights
+from orchestrator.training.loss import TranslationLoss
 
 _GENERAL_WEIGHT = 0.3  # of a general token, beside one of the episode's own
 _RIDGE = 0.01  # of a usual input's energy; an input that neither text has keeps its old weights
 _TOKENS_PER_INPUT = 3  # to read of each text, for each input of the widest matrix
 _FEWEST_TOKENS = 4096
+_JUDGED_TOKENS = 1500
 _BATCH_TOKENS = 1024
 
 
@@ -31,7 +34,11 @@ def tokens_to_read(feed_forward: int) -> int:
 
 @torch.no_grad()
 def merged(inputs: EpisodeInputs, trained: Weights) -> Weights:
-    """`trained`, with its matrices and its output layer merged with those that it started from."""
+    """`trained`, with its matrices and its output layer merged with those that it started from.
+
+    The layers are merged one by one, which fails if they have moved far and depend on each other's
+    changes. So `trained` is returned as it is unless the merge lowers its loss.
+    """
     network = build_network(inputs.architecture, trained, best_device()).eval()
     owns, generals = (_moments(network, text, inputs) for text in (inputs.own_text, inputs.anchors))
     weights = dict(trained)
@@ -42,7 +49,19 @@ def merged(inputs: EpisodeInputs, trained: Weights) -> Weights:
         learned = (trained[name] - start).to(own.device)
         needed = torch.linalg.solve(own + _GENERAL_WEIGHT * general, learned @ own, left=False)
         weights[name] = start + needed.cpu()
-    return weights
+    unmerged_loss = _loss(network, inputs)
+    for name, weight in network.named_parameters():
+        weight.copy_(weights[inputs.architecture.kept_as(name)])
+    return weights if _loss(network, inputs) < unmerged_loss else trained
+
+
+def _loss(network: Network, inputs: EpisodeInputs) -> float:
+    """That of a token of validation text, plus that of a token of general text."""
+    loss_of, total = TranslationLoss(network, inputs.data.vocabulary, 0), 0.0
+    for text in (inputs.data.valid, inputs.anchors):
+        losses, tokens = zip(*map(loss_of, _sample(text, _JUDGED_TOKENS, inputs)), strict=True)
+        total += float(sum(losses)) / sum(tokens)
+    return total
 
 
 def _moments(network: Network, text: Sequence[Bitext], inputs: EpisodeInputs) -> Weights:
@@ -61,10 +80,16 @@ def _moments(network: Network, text: Sequence[Bitext], inputs: EpisodeInputs) ->
         layer = network.get_submodule(name.removesuffix(".weight"))
         return layer.register_forward_pre_hook(lambda _, arguments: add(name, arguments[0]))
 
-    hooks, sampler = list(map(watch, matrices)), Sampler(text, inputs.data.vocabulary)
-    drawn = next(sampler.steps(tokens_to_read(max(widths.values())), temperature=1, seed=0))
-    for batch in sampler.batches(dict.fromkeys(drawn), _BATCH_TOKENS):
+    hooks = list(map(watch, matrices))
+    for batch in _sample(text, tokens_to_read(max(widths.values())), inputs):
         add(head, decoder_states(network, batch))
     for hook in hooks:
         hook.remove()
     return {name: sums[name].div_(counts[name]) for name in widths}
+
+
+def _sample(text: Sequence[Bitext], tokens: int, inputs: EpisodeInputs) -> Iterator[Batch]:
+    """At most about so many target tokens, mixed as in training."""
+    sampler = Sampler(text, inputs.data.vocabulary)
+    drawn = next(sampler.steps(tokens, temperature=1, seed=0))
+    return sampler.batches(dict.fromkeys(drawn), _BATCH_TOKENS)
