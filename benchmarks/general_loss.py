@@ -13,7 +13,7 @@ from pathlib import Path
 
 from orchestrator.data.general import packaged_sentences
 from orchestrator.data.heldout import GENERAL
-from orchestrator.engines.translator import BEAM, Text, Translator
+from orchestrator.engines.translator import BEAM, Text, Translation, Translator
 from orchestrator.evaluation.general import GATE_LINES
 from orchestrator.evaluation.generalist import Generalist
 from orchestrator.evaluation.metrics import Chrf
@@ -23,7 +23,7 @@ from orchestrator.models.lineage import Lineage, save_overlay
 from orchestrator.models.patch import Patch
 from orchestrator.store.models import Store
 
-System = Callable[[Sequence[str]], list[str]]
+System = Callable[[Sequence[str]], list[Translation]]
 
 # For each target language, what a house style might ask for.
 STYLES = {
@@ -38,15 +38,15 @@ STYLES = {
 
 def translated(
     generalist: Generalist, lineage: Lineage, sources: Sequence[str], beam: int = BEAM
-) -> list[str]:
+) -> list[Translation]:
     view, texts = lineage.view(generalist.direction), list(map(Text, sources))
-    made = cached_leg(generalist.stages, Translator(lineage), "float32", view, texts, beam)
-    return [translation.candidates[0] for translation in made]
+    return cached_leg(generalist.stages, Translator(lineage), "float32", view, texts, beam)
 
 
-def restyled(base: System, style: dict[str, str], sources: Sequence[str]) -> list[str]:
+def restyled(base: System, style: dict[str, str], sources: Sequence[str]) -> list[Translation]:
     pattern = "|".join(rf"\b{old}\b" if old[1:].isalpha() else old for old in style)
-    return [re.sub(pattern, lambda old: style[old[0]], line) for line in base(sources)]
+    restyle = partial(re.sub, pattern, lambda old: style[old[0]])
+    return [each._replace(candidates=[restyle(each.candidates[0])]) for each in base(sources)]
 
 
 def systems(
@@ -93,8 +93,9 @@ def main() -> None:
         cells = []
         for name, (sources, *references) in texts.items():
             pairs = [pair for sound in sounds[name] for pair in sound.pairs]
-            outputs = system([source for source, _ in pairs])
-            cells.append(f"{estimated_loss(generalist, sounds[name], outputs, 1).loss:.2f}")
+            made = system([source for source, _ in pairs])
+            outputs = [each.candidates[0] for each in made]
+            cells.append(f"{estimated_loss(generalist, sounds[name], made, 1).loss:.2f}")
             for side in references:
                 reference_of = dict(zip(sources, side, strict=True))
                 chrf = Chrf([reference_of[source] for source, _ in pairs], direction.target)

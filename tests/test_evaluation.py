@@ -45,14 +45,14 @@ def test_a_quotation_does_not_change_the_tokenizer():
     assert "tok:13a" in metrics.score(text, text, "en", 0).bleu_signature
 
 
-def test_the_bootstrap_tells_a_real_loss_from_one_unlucky_line():
+def test_a_measured_loss_counts_even_if_it_may_be_chance():
     def loss(spoilt):
         after = ["nothing"] * spoilt + REFERENCES[spoilt:]
         return metrics.forgetting(REFERENCES, after, REFERENCES, "en")
 
-    assert loss(0).p_value is None
-    assert loss(1).bleu > 0.5 and not forgets(loss(1), Gate())
-    assert forgets(loss(10), Gate())
+    assert loss(0).p_value is None and not forgets(loss(0), Gate())
+    assert loss(1).p_value > 0.05 > loss(10).p_value
+    assert loss(1).upper_bound > loss(1).bleu > 0.5 and forgets(loss(1), Gate())
 
 
 def test_copies_and_other_languages_are_off_target():

@@ -250,13 +250,13 @@ def verdict(warnings, **limits):
     return judge(assessment, [EN_DE], Gate.model_validate(limits))
 
 
-def test_the_gate_refuses_loops_and_lost_spans_beyond_chance():
+def test_the_gate_refuses_loops_and_lost_spans():
     assert "23.3% of en-de output loops" in verdict(["looping"] * 7).reasons[0]
     assert "50.0% of the 30 sentences" in verdict(["number"] * 15).reasons[0]
-    assert verdict(["looping"] * 2).passed and verdict(["looping"] * 2).notes
+    assert "13.3% of en-de output loops" in verdict(["looping"] * 4).reasons[0]
+    assert verdict(["looping"]).passed
     assert not verdict(["placeholder"], min_intact=100).passed
-    assert verdict(["looping"] * 30, min_bleu=0, max_off_target=100).passed
-    assert not verdict(["looping"] * 30, min_bleu=0, max_off_target=100, max_looping=5).passed
+    assert not verdict(["looping"] * 30, min_bleu=0, max_off_target=100).passed
 
 
 @pytest.fixture(scope="module")

@@ -109,6 +109,16 @@ def test_what_is_stored_is_what_was_validated(bench, name):
     assert best < run.curve[0].valid_loss
 
 
+@pytest.mark.parametrize("name", ["bvp", "delta", "lora", "finetune"])
+def test_a_scaled_patch_lies_between_the_old_weights_and_the_new(bench, name):
+    run, old = bench.run(name), bench.inputs.old_weights
+    scaled = run.patch.scaled(0.25, old).apply(old)
+    for key, weight in old.items():
+        rows = len(weight)
+        torch.testing.assert_close(scaled[key][:rows], weight + run.moves[key] / 4)
+        assert torch.equal(scaled[key][rows:], run.weights[key][rows:])
+
+
 @pytest.mark.parametrize("name", ["ump", "uvp", "pte", "old-only", "new-only"])
 def test_the_ratio_is_the_same_in_every_matrix(bench, name):
     masks = bench.run(name, ratio=10).patch.masks

@@ -84,7 +84,7 @@ def test_a_released_store_stays_finished_takes_an_episode_and_rolls_back(name, t
 
     run_here(tmp_path, *PLANS[name], added("french", "en", "fr"))
     newest = model.version(model.production())
-    assert (newest.parent, newest.built_on, newest.format) == (last, ["base"], 3)
+    assert (newest.parent, newest.built_on, newest.format) == (last, ["base"], 4)
     assert_translates_as_recorded(name, tmp_path, last, last + 1)
     loaded = orchestrator.load("toy", store=tmp_path / "store")
     assert len(loaded.translate(["pes dům"], source="cs", target="fr")) == 1

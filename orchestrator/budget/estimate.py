@@ -125,13 +125,13 @@ def _phase_seconds(work: Workload, settings: Training, dense: bool, speed: Speed
 
 
 def _merging_seconds(work: Workload, speed: Speed) -> float:
-    """RegMean reads two samples of text, at about the cost of training on them."""
+    """RegMean reads two samples of text, at three quarters of the cost of training on them."""
     entry = work.entry
     if isinstance(entry, Base) or entry.method_class is not Delta or not work.anchors.target:
         return 0
     most = tokens_to_read(work.shape.size.feed_forward)
     read = sum((text * min(1, most / text.target) for text in (work.train, work.anchors)), Amount())
-    return work.shape.products(read.source, read.target) * speed.training * len(work.trials)
+    return work.shape.products(read.source, read.target) * speed.training * 0.75 * len(work.trials)
 
 
 def _is_dense(work: Workload) -> bool:

@@ -10,12 +10,12 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from orchestrator.data.corpus import MAX_HELD_OUT, Corpus
+from orchestrator.data.corpus import MAX_HELD_OUT, Corpus, Reserved
 from orchestrator.data.formats import Pair, format_of
 from orchestrator.data.heldout import ANCHOR, GENERAL, TextSet
 from orchestrator.data.monolingual import Monolingual, text_location
 from orchestrator.data.sources import Location, MissingFile, Split
-from orchestrator.data.twins import wording
+from orchestrator.data.twins import twin_key, wording
 from orchestrator.errors import InputError
 from orchestrator.plan.corpora import CorpusSpec
 from orchestrator.progress import Progress, Watcher
@@ -41,7 +41,9 @@ def general_location(spec: CorpusSpec, folder: Path) -> Split:
     return Split(tuple(locations))
 
 
-def read_general(corpora: Sequence[Corpus], folder: Path, watch: Watcher) -> list[TextSet]:
+def read_general(
+    corpora: Sequence[Corpus], folder: Path, reserved: Reserved, watch: Watcher
+) -> list[TextSet]:
     """The `general` text of an entry's corpora, divided between the gate and training."""
     sets = []
     for spec in (corpus.spec for corpus in corpora):
@@ -56,6 +58,8 @@ def read_general(corpora: Sequence[Corpus], folder: Path, watch: Watcher) -> lis
                 plain = Monolingual(pair.source, Split((location,)), corpora, watch)
                 pairs, stats = [(line, "") for line in plain.sample(_MOST_LINES)], plain.stats
             parts = _divided(pairs, _sentences_of(corpora, pair.source, pairs))
+            held_out = reserved.texts[pair].sides[0]
+            parts[ANCHOR] = [each for each in parts[ANCHOR] if twin_key(each[0]) not in held_out]
             if not parts[GENERAL]:
                 raise InputError(
                     f"{location.path}: the corpus has all of this general text already; "

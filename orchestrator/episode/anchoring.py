@@ -7,6 +7,7 @@ the token probabilities that it had before (self-distillation).
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from orchestrator.data.general import packaged_sentences
 from orchestrator.data.heldout import ANCHOR, KeptText, load_renamed, load_texts
@@ -16,7 +17,7 @@ from orchestrator.episode.mixing import Mixture, mixed_stage, mixing
 from orchestrator.episode.synthetic import tokenised
 from orchestrator.episode.versions import translator_of
 from orchestrator.episode.workspace import Workspace
-from orchestrator.evaluation.generalist import Generalist
+from orchestrator.evaluation.generalist import SHARD_LINES, Generalist
 from orchestrator.languages import Direction
 from orchestrator.plan.schema import GENERAL_SHARE
 from orchestrator.progress import Progress, Watcher
@@ -76,15 +77,18 @@ class Anchoring:
 def _sources_of_anchors(
     generalist: Generalist, given: list[KeptText], mixture: Mixture
 ) -> Iterator[Iterator[Bitext]]:
-    """For the user's texts and for the package's, the tokenised chunks. All are made on demand."""
+    """For the package's text and for the user's, the tokenised chunks. All are made on demand."""
+    packaged = generalist.translate(generalist.packaged(ANCHOR), in_haste=True)
+    yield (sound.tokens for sound in packaged)
     for text in given:
         if text.is_translated:
-            yield tokenised(text.direction, text.pairs, mixture.vocabulary)
+            starts = range(0, len(text.pairs), SHARD_LINES)  # so that the texts share equally
+            shards = [text.pairs[start : start + SHARD_LINES] for start in starts]
+            chunks = map(partial(tokenised, text.direction, vocabulary=mixture.vocabulary), shards)
+            yield itertools.chain.from_iterable(chunks)
         else:
             lines = (source for source, _ in text.pairs)
             yield (sound.tokens for sound in generalist.translate(lines, in_haste=True))
-    packaged = generalist.translate(generalist.packaged(ANCHOR), in_haste=True)
-    yield (sound.tokens for sound in packaged)
 
 
 def _in_turn(streams: Iterator[Iterator[Bitext]]) -> Iterator[Bitext]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from orchestrator.data.heldout import GENERAL, HELD_OUT_FILE, KeptText, load_renamed, load_texts
 from orchestrator.evaluation.evaluator import Evaluator
+from orchestrator.evaluation.gate import FEWEST_SENTENCES
 from orchestrator.evaluation.general import Unmeasured, changed_directions, general_loss
 from orchestrator.evaluation.generalist import Generalist
 from orchestrator.evaluation.guards import guards, validation_entries
@@ -44,9 +45,10 @@ class Harm:
         if directions:
             watch(Progress(task, 1, 1, finished=True))
         unmeasured = {one: why for one, why in found.items() if isinstance(why, Unmeasured)}
+        guarded = [t for t in texts if not (t.split == GENERAL and self._is_waived(t.direction))]
         return assessment.changed(
             valid_of=validation_entries(texts, names),
-            guards=list(guards(self.evaluator, texts, names, self.model, self.earlier)),
+            guards=list(guards(self.evaluator, guarded, names, self.model, self.earlier)),
             general={str(one): found[one] for one in found if one not in unmeasured},
             no_general={str(one): why.reason for one, why in unmeasured.items()},
             unguarded=[
@@ -77,7 +79,7 @@ class Harm:
             (text.split == GENERAL and text.is_translated)
             or (text.split == "valid" and text.entry < len(self.earlier))
             for text in self._texts
-            if text.direction == direction
+            if text.direction == direction and len(text.pairs) >= FEWEST_SENTENCES
         )
 
     @cached_property

@@ -86,7 +86,8 @@ def resolve_plan(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version
         if version := next(reusable, None):
             items[entry.name] = version
             continue
-        corpora = read_corpora(entry.corpora, plan.folder, _held_out(plan, model, items), watch)
+        reserved = _held_out(plan, model, items)
+        corpora = read_corpora(entry.corpora, plan.folder, reserved, watch)
         items[entry.name] = Pending(
             plan=plan,
             entry=entry,
@@ -96,7 +97,7 @@ def resolve_plan(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version
             sources=sources_of(plan, entry),
             pretrained=pretrained,
             terminology=terminology_of(plan, entry),
-            general=read_general(corpora, plan.folder, watch),
+            general=read_general(corpora, plan.folder, reserved, watch),
         )
     for stated, item in zip(plan.entries, items.values(), strict=True):
         if isinstance(item, Version) and has_new_tests(plan, stated, item, model):

@@ -23,7 +23,7 @@ from orchestrator.progress import Progress, Watcher, unwatched
 from orchestrator.store.records import Assessment
 from orchestrator.store.stages import Stage
 
-SCALES = 1.0, 0.8, 0.6, 0.4
+SCALES = 1.0, 0.9, 0.75, 0.6, 0.4
 _AS_GOOD = 0.95  # of the best gain; a smaller scale that keeps so much is preferred
 _WORTHWHILE = 0.5  # of the best gain, which a scale must keep to be chosen for the gate's sake
 

@@ -113,10 +113,13 @@ def losses(assessment: Assessment, trained: Sequence[str], gate: Gate) -> Iterat
         finding = _loss(guard.direction, guard, f" on {text}", gate, remedy, guard.worse)
         yield _unless_retired(finding, guard.entry, gate)
     for name, loss in assessment.corrections.items():
-        # They are few, and the direction's other text is there to rule out a large loss.
         remedy = "check that the new text agrees with itself and with earlier corrections"
         measured = loss.changed(upper_bound=None)
-        yield _loss(name, measured, " on the held-out corrections", gate, remedy, [])
+        finding = _loss(name, measured, " on the held-out corrections", gate, remedy, [])
+        # They are few, so unless they show a loss clearly, the direction's other text decides.
+        if finding.holds_back and (loss.p_value or 1) >= SIGNIFICANCE:
+            finding = finding.counted_as("waived", f"{finding.text}, but they are too few to tell")
+        yield finding
     yield from _general_losses(assessment, trained, gate)
 
 

@@ -17,7 +17,6 @@ from orchestrator.store.records import GeneralLoss
 GATE_LINES = 160  # of the package's, and as many again of the user's
 MAX_BYSTANDERS = 8  # of the directions that no plan names; NLLB has 40,000
 _FEWEST_SOUND = 50
-_ENOUGH_REFERENCES = 100  # translated general pairs, which are better evidence than an estimate
 
 
 class Unmeasured(NamedTuple):
@@ -36,7 +35,12 @@ def changed_directions(evaluator: Evaluator, texts: Sequence[KeptText]) -> list[
         return is_known and old.view(direction).key != new.view(direction).key
 
     named = dict.fromkeys([*new.overlays[-1].header.trained, *(text.direction for text in texts)])
-    others = (one for one in dict.fromkeys(directions_by_priority(old)) if one not in named)
+    # The gate's own text is English, so directions from English are the surest to be measured.
+    english = old.vocabulary.find("en") or "en"
+    first = [Direction(english, target) for target in old.vocabulary.targets if target != english]
+    others = (
+        one for one in dict.fromkeys([*first, *directions_by_priority(old)]) if one not in named
+    )
     bystanders = itertools.islice(filter(has_changed, others), MAX_BYSTANDERS)
     return [*filter(has_changed, named), *bystanders]
 
@@ -47,9 +51,7 @@ def general_loss(
     """The candidate against the generalist, which is `version`'s view of a direction."""
     direction, candidate = generalist.direction, evaluator.candidate
     given = [text for text in texts[::-1] if (text.split, text.direction) == (GENERAL, direction)]
-    if sum(len(text.pairs) for text in given if text.is_translated) >= _ENOUGH_REFERENCES:
-        return Unmeasured("the plan's general text has translations, and is scored instead")
-    plain = (source for text in given for source, _ in text.pairs)
+    plain = (source for text in given if not text.is_translated for source, _ in text.pairs)
     before = [
         sound
         for lines in (plain, generalist.packaged(GENERAL))
@@ -57,8 +59,7 @@ def general_loss(
     ]
     sources = [Text(source) for sound in before for source, _ in sound.pairs]
     if len(sources) < _FEWEST_SOUND:
-        return Unmeasured(generalist.why_none(), is_at_risk=not generalist.has_packaged_text)
+        return Unmeasured(generalist.why_none(), is_at_risk=not generalist.is_narrow)
     view = candidate.lineage.view(direction)
     after = cached_leg(evaluator.stages, candidate, generalist.precision, view, sources)
-    outputs = [translation.candidates[0] for translation in after]
-    return estimated_loss(generalist, before, outputs, version)
+    return estimated_loss(generalist, before, after, version)

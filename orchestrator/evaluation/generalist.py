@@ -1,7 +1,7 @@
 """The view that an adapted direction must stay close to on general text, and what it writes."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,7 +23,8 @@ from orchestrator.text.scripts import weight
 from orchestrator.text.training import SpanReplacer
 
 TRIAL_LINES = 24  # that show whether it can translate a text at all
-_SHARD_LINES = 200
+SHARD_LINES = 200
+_GIVE = "give 200 sentences or more"
 # A translation is sound if it has no warning, and is within these limits.
 _LEAST_CONFIDENCE = -1.0  # mean log-probability of a token; t5-small has about -0.3
 _LENGTH_RATIOS = 0.6, 2.0
@@ -36,6 +37,12 @@ class Sound:
     pairs: list[Pair]
     tokens: Bitext  # with the view's soft labels
     scores: list[LogProbabilities]
+
+    def where(self, keeps: Iterable[bool]) -> "Sound":
+        rows = [row for row, is_kept in enumerate(keeps) if is_kept]
+        return Sound(
+            [self.pairs[n] for n in rows], self.tokens.take(rows), [self.scores[n] for n in rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,13 @@ class Generalist:
     def has_packaged_text(self) -> bool:
         return primary(self.direction.source) == "en" or self._into_source is not None
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it may well lack general quality: a plan trained it, and it can be tried."""
+        base = self.translator.lineage.overlays[0]
+        is_imported = base.header.architecture.pretrained and base.vocabulary.covers(self.direction)
+        return self.has_packaged_text and not is_imported
+
     def packaged(self, split: str) -> Iterator[str]:
         """The package's sentences, in the model's own translation if the source is not English."""
         sentences = iter(packaged_sentences(split))
@@ -74,8 +88,10 @@ class Generalist:
         """The reason why there are no sound translations, and the remedy."""
         if not self.has_packaged_text:
             language = english_name(self.direction.source)
-            return f"the model cannot write general text in {language}; give some as general"
-        return "the model could not translate general text before, so there is none to keep"
+            return f"the model cannot write general text in {language}; {_GIVE} as general"
+        if self.is_narrow:
+            return "the model could not translate general text before, so there is none to keep"
+        return f"the model is too unsure of its own translations; {_GIVE} with theirs as general"
 
     def translate(self, lines: Iterator[str], in_haste: bool = False) -> Iterator[Sound]:
         """Shard by shard, and nothing if under half of the first lines come out sound.
@@ -85,9 +101,9 @@ class Generalist:
         trial = list(itertools.islice(lines, TRIAL_LINES))
         if not trial or 2 * len((first := self._sound(trial, in_haste)).pairs) < len(trial):
             return
-        yield first
-        while shard := list(itertools.islice(lines, _SHARD_LINES)):
-            yield self._sound(shard, in_haste)
+        yield self._up_to_date(first)
+        while shard := list(itertools.islice(lines, SHARD_LINES)):
+            yield self._up_to_date(self._sound(shard, in_haste))
 
     def read(self, pairs: Sequence[Pair]) -> tuple[Bitext, list[LogProbabilities]]:
         """`ForcedDecoder.read`, for text as the text layer passes it on."""
@@ -103,14 +119,16 @@ class Generalist:
             for line, translation in zip(lines, made, strict=True)
             if self._looks_right(line, translation)
         ]
-        tokens, scores = self.read(pairs)
-        rows = [row for row, score in enumerate(scores) if np.mean(score) >= _LEAST_CONFIDENCE]
-        return Sound([pairs[row] for row in rows], tokens.take(rows), [scores[row] for row in rows])
+        read = Sound(pairs, *self.read(pairs))
+        return read.where(np.mean(score) >= _LEAST_CONFIDENCE for score in read.scores)
+
+    def _up_to_date(self, sound: Sound) -> Sound:
+        return sound.where(not has_any(output, self.renamed) for _, output in sound.pairs)
 
     def _looks_right(self, source: str, translation: Translation) -> bool:
         output, (least, most) = translation.candidates[0], _LENGTH_RATIOS
         is_whole = least <= weight(output) / weight(source) <= most
-        return is_whole and not (translation.warnings or has_any(output, self.renamed))
+        return is_whole and not translation.warnings
 
     @cached_property
     def _into_source(self) -> Direction | None:

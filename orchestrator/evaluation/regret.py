@@ -7,11 +7,11 @@ that it wrote itself. It finds a synonym or another word order likely, and a wro
 
 import math
 import re
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
+from orchestrator.engines.translator import Translation
 from orchestrator.evaluation.generalist import Generalist, Sound
 from orchestrator.evaluation.worst import LINES
 from orchestrator.models.likelihood import LogProbabilities
@@ -21,16 +21,23 @@ from orchestrator.store.records import GeneralLoss, Sample
 # t5-small's German on Tatoeba and Multi30k, by benchmarks/general_loss.py.
 CHRF_PER_NAT = 15.0
 _LEAST_LOG_PROBABILITY = -6.0  # a word is wrong only once, however sure of it the generalist is
+# A loop or a copy soon becomes likely to whoever reads it, so such lines count as wholly lost.
+_FAILURES, _FAILURE_NATS = {"looping", "untranslated", "empty", "short", "cut"}, 3.0
+# Spellings between which house styles differ. A lost accent or capital is an error.
+_VARIANTS = str.maketrans(
+    {"ş": "ș", "ţ": "ț", "Ş": "Ș", "Ţ": "Ț", "ß": "ss", "ё": "е", "’": "'", "–": "-"}
+    | dict.fromkeys("„“”«»", '"')
+)
 _WORD = re.compile(r"\w+|[^\w\s]")
 
 
 def estimated_loss(
-    generalist: Generalist, before: Sequence[Sound], outputs: Sequence[str], version: int
+    generalist: Generalist, before: Sequence[Sound], after: Sequence[Translation], version: int
 ) -> GeneralLoss:
-    """`outputs` has a new translation for each pair of `before`, which `version` wrote."""
+    """`after` has a new translation for each pair of `before`, which `version` wrote."""
     pairs = [pair for sound in before for pair in sound.pairs]
     scores = [score for sound in before for score in sound.scores]
-    name = str(generalist.direction)
+    name, outputs = str(generalist.direction), [each.candidates[0] for each in after]
     lines = [
         Sample(direction=name, source=source, reference=None, output=output, before=earlier)
         for (source, earlier), output in zip(pairs, outputs, strict=True)
@@ -45,6 +52,9 @@ def estimated_loss(
     regrets: dict[int, float] = {}
     for (row, _), new in zip(spellings, read, strict=True):  # the likelier spelling counts
         regrets[row] = min(regrets.get(row, math.inf), _regret(scores[row], new))
+    for row, translation in enumerate(after):
+        if any(warning.kind in _FAILURES for warning in translation.warnings):
+            regrets[row] = _FAILURE_NATS * len(scores[row])
     worst = sorted(regrets, key=lambda row: -regrets[row] / len(scores[row]))[:LINES]
     return GeneralLoss(
         version=version,
@@ -61,12 +71,8 @@ def _regret(old: LogProbabilities, new: LogProbabilities) -> float:
 
 
 def _spelled_like(model: str, text: str) -> str:
-    """`text`, with `model`'s spelling of the words that differ only in case or diacritics."""
-    spellings = {_plain(word): word for word in _WORD.findall(model)}
-    known = set(_WORD.findall(model))
-    return _WORD.sub(lambda w: w[0] if w[0] in known else spellings.get(_plain(w[0]), w[0]), text)
-
-
-def _plain(word: str) -> str:
-    letters = unicodedata.normalize("NFKD", word.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+    """`text`, with `model`'s spelling of the words that have variants."""
+    if text.translate(_VARIANTS) == model.translate(_VARIANTS):
+        return model
+    spellings = {word.translate(_VARIANTS): word for word in _WORD.findall(model)}
+    return _WORD.sub(lambda word: spellings.get(word[0].translate(_VARIANTS), word[0]), text)

@@ -34,8 +34,10 @@ class Delta(Method):
         quantised = {name: weight for name, weight in old.items() if weight.ndim == 2}
         if not inputs.anchors:
             return TrainingSetup(start, inputs.all_weights, QuantisationAware(quantised, self.bits))
-        trainable = dict.fromkeys([*inputs.matrices, *inputs.new_rows])
-        absent = {name: mask.flatten() for name, mask in inputs.absent_rows.items()}
+        absent = {
+            n: mask.flatten() for n, mask in inputs.absent_rows.items() if n in inputs.all_weights
+        }
+        trainable = dict.fromkeys([*inputs.matrices, *absent])
         return TrainingSetup(start, trainable, OwnRowsOnly(quantised, self.bits, absent))
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:

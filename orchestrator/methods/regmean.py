@@ -24,6 +24,7 @@ _GENERAL_WEIGHT = 0.3  # of a general token, beside one of the episode's own
 _RIDGE = 0.01  # of a usual input's energy; an input that neither text has keeps its old weights
 _TOKENS_PER_INPUT = 3  # to read of each text, for each input of the widest matrix
 _FEWEST_TOKENS = 4096
+_MOST_BYTES = 8e9  # of both texts' moments, which a network of about a billion weights reaches
 _JUDGED_TOKENS = 1500
 _BATCH_TOKENS = 1024
 
@@ -39,6 +40,8 @@ def merged(inputs: EpisodeInputs, trained: Weights) -> Weights:
     The layers are merged one by one, which fails if they have moved far and depend on each other's
     changes. So `trained` is returned as it is unless the merge lowers its loss.
     """
+    if sum(2 * 4 * matrix.shape[1] ** 2 for matrix in inputs.matrices.values()) > _MOST_BYTES:
+        return trained
     network = build_network(inputs.architecture, trained, best_device()).eval()
     owns, generals = (_moments(network, text, inputs) for text in (inputs.own_text, inputs.anchors))
     weights = dict(trained)
