@@ -50,6 +50,20 @@ PLANS = {
         ),
         episode("greek", corpus("en", "el", SPLITS), steps=400, b=75, protect=["ID[0-9]+"]),
     ],
+    "format-4": [
+        toy.base(500)
+        | {
+            "size": SIZE | {"heads": 2},
+            "vocabulary_size": 400,
+            "corpora": [corpus("en", "de", SPLITS)],
+        },
+        episode("czech", corpus("en", "cs", SPLITS), steps=400, method="delta"),
+        episode(
+            "domain",
+            corpus("en", "de", (), directions=["en-de"], train="domain.tsv", general="general.txt"),
+            method="delta",
+        ),
+    ],
 }
 
 

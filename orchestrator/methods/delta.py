@@ -31,14 +31,15 @@ class Delta(Method):
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
         start, old = inputs.initial_weights, inputs.old_weights
-        quantised = {name: weight for name, weight in old.items() if weight.ndim == 2}
         if not inputs.anchors:
+            quantised = {name: weight for name, weight in old.items() if weight.ndim == 2}
             return TrainingSetup(start, inputs.all_weights, QuantisationAware(quantised, self.bits))
         absent = {
             n: mask.flatten() for n, mask in inputs.absent_rows.items() if n in inputs.all_weights
         }
         trainable = dict.fromkeys([*inputs.matrices, *absent])
-        return TrainingSetup(start, trainable, OwnRowsOnly(quantised, self.bits, absent))
+        # The merge changes the difference afterwards, so training cannot prepare for quantising it.
+        return TrainingSetup(start, trainable, OwnRowsOnly(absent))
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
         """Norms, biases and the new rows are stored at full precision."""
@@ -78,8 +79,8 @@ class QuantisationAware(Regularizer):
 
 
 @dataclass(frozen=True)
-class OwnRowsOnly(QuantisationAware):
-    """Also holds still the rows of the tokens that the episode's own text lacks.
+class OwnRowsOnly(Regularizer):
+    """Holds still the rows of the tokens that the episode's own text lacks.
 
     The output layer gives each of them a tiny gradient, of which Adam would make a full step.
     """
