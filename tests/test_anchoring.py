@@ -198,15 +198,11 @@ def test_an_earlier_entrys_held_out_text_is_no_anchor(domain):
 
 
 @pytest.mark.parametrize("family", ["marian", "mbart", "t5"])
-def test_a_pretrained_base_is_anchored_or_else_held_back(fresh, family, monkeypatch):
+def test_a_pretrained_base_is_anchored_however_unsure_it_is(fresh, family, monkeypatch):
     write_domain(fresh)
     checkpoints.save(family, fresh / "checkpoint", *(toy.lines(fresh, f"train.{c}") for c in EN_DE))
     text = {"languages": ["en", "de"], "directions": ["en-de"], "train": "domain.tsv"}
     episode = toy.episode("domain", text | {"general": "general.txt"}, steps=5, method="delta")
-    base = {"pretrained": "checkpoint"}
-    version = toy.run_here(fresh, base, episode).version(2)
-    assert version.settings["general_pairs"] and version.assessment.general
-
     monkeypatch.setattr("orchestrator.evaluation.generalist._LEAST_CONFIDENCE", 1)
-    with pytest.raises(GateRefusal, match="too unsure of its own translations"):
-        toy.run_here(fresh, base, episode | {"name": "blind"}, gate=GENERAL_GATE)
+    version = toy.run_here(fresh, {"pretrained": "checkpoint"}, episode).version(2)
+    assert version.settings["general_pairs"] and version.assessment.general

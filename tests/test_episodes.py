@@ -74,9 +74,9 @@ def test_a_later_episode_needs_no_earlier_text_and_changes_no_old_output(project
 def test_old_directions_are_not_decoded_again_and_score_as_if_they_were(project, monkeypatch):
     decoded, translate_leg = set(), Translator.translate_leg
 
-    def watched(self, view, *more):
+    def watched(self, view, *more, **options):
         decoded.add(view.direction)
-        return translate_leg(self, view, *more)
+        return translate_leg(self, view, *more, **options)
 
     monkeypatch.setattr(Translator, "translate_leg", watched)
     model = run_here(project, toy.base(), CZECH, episode("greek", corpus("en", "el"), steps=20))
@@ -120,8 +120,10 @@ def test_improving_a_pair_keeps_its_guard_and_does_not_train_on_it(project):
     plan = load_plan(toy.write_plan(project, toy.base(), CZECH, more))
     [read] = resolve_plan(plan, toy.stored(project), unwatched)[-1].corpora
     assert read.stats["train"].dropped["in_valid_or_test"] == 20
-    scores = run_here(project, toy.base(), CZECH, more).version(3).assessment.scores
-    assert scores["valid"]["en-de"].sentences == 40 != read.stats["valid"].kept
+    assessment = run_here(project, toy.base(), CZECH, more).version(3).assessment
+    assert assessment.scores["valid"]["en-de"].sentences == read.stats["valid"].kept
+    guards = {(guard.direction, guard.entry, guard.sentences) for guard in assessment.guards}
+    assert guards == {("en-de", "base", 40), ("de-en", "base", 40)}
 
 
 def test_an_unchanged_plan_does_nothing_and_changed_text_makes_a_version(project):

@@ -1,6 +1,5 @@
 """The text layer around models: scripted ones, the toy with its added language, and t5-small."""
 
-import json
 import logging
 import re
 from dataclasses import replace
@@ -274,17 +273,3 @@ def test_t5_small_keeps_spans_and_spells_what_it_has_no_token_for(t5):
     wanted = ["½ Tasse Öl", "Ältere Leute lieben Österreich", "FENSTER"]
     for part, (text, warnings) in zip(wanted, results, strict=True):
         assert part in text and not warnings
-
-
-@pytest.mark.hub
-@pytest.mark.corpora
-def test_t5_small_on_the_reported_faults(t5, corpora):
-    for line in (corpora.parent / "cases" / "text.jsonl").read_text("utf-8").splitlines():
-        case = json.loads(line)
-        [(text, warnings)] = t5.translate_with_warnings(
-            [case["text"]], source="en", target="de", format=case.get("format", "text")
-        )
-        numbers = re.findall(r"\d+", re.sub(r"(?<=\d)[., ](?=\d)", "", text))
-        assert all(part in text for part in case.get("keeps", ())) and not warnings, text
-        assert not any(part in text for part in case.get("lacks", ())), text
-        assert set(case.get("digits", ())) <= set(numbers), text

@@ -227,7 +227,7 @@ def test_a_stage_without_the_rows_is_reused_only_where_none_are_needed(fresh, mo
     base = checkpoint(fresh, "t5")
     stages = []
     for name, words in (("plain", {}), ("lettered", {"Wasser": "Öl"})):
-        entry = episode(name, respelled(fresh, name, {}, words), steps=1, method="lora")
+        entry = episode(name, respelled(fresh, name, {}, words), steps=1, method="pte")
         model = run_here(fresh, base)
         plan = load_plan(toy.write_plan(fresh, base, entry))
         pending = resolve_plan(plan, model, unwatched)[-1]

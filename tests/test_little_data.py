@@ -153,7 +153,7 @@ def test_of_a_folder_the_files_in_the_language_are_taken(project):
     [
         ("data/train.en", "is in English, not in Greek"),
         ("data/valid.el", r"no usable line \(40 in_valid_or_test\)"),
-        ("data/table.tsv", "monolingual is plain text"),
+        ("data/table.tsv", "must be plain text"),
         ("data/absent", "does not exist"),
     ],
 )

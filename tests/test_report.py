@@ -118,7 +118,7 @@ def test_it_explains_itself_at_any_width_in_both_themes(model, tmp_path):
         chrf = f"{score.chrf - 3:.1f} → {score.chrf:.1f}"
         rows = page.locator("#v3 .changes tbody tr")
         expect(rows.first.locator("td")).to_have_text(
-            ["validation text", "40", "@2", bleu, "+4.41 p = 0.002", chrf, "30"]
+            ["validation text of czech", "40", "@2", bleu, "+4.41 p = 0.002", chrf, "30"]
         )
         expect(rows).to_contain_text(
             ["+9.00 p not measured", "25.1 → 22.0", "−0.20 p = 0.300, one-sided, within chance"]

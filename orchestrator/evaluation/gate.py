@@ -145,7 +145,9 @@ def _shortfalls(name: str, assessment: Assessment, gate: Gate, remedy: str) -> I
         remedy,
         unlike,
     )
-    if gate.min_bleu and score.sentences < FEWEST_SENTENCES and not finding.holds_back:
+    # Post-edits that rename words thin the old validation text out, and bring text of their own.
+    is_thin = score.sentences < FEWEST_SENTENCES and name not in assessment.corrections
+    if gate.min_bleu and is_thin and not finding.holds_back:
         text = f"{name} was scored on {score.sentences} sentences, which is too few to tell"
         finding = finding.counted_as("undecided", text)._replace(remedy=_MORE_TEXT, lines=[])
     yield finding

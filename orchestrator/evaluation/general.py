@@ -59,7 +59,7 @@ def general_loss(
     ]
     sources = [Text(source) for sound in before for source, _ in sound.pairs]
     if len(sources) < _FEWEST_SOUND:
-        return Unmeasured(generalist.why_none(), is_at_risk=not generalist.is_narrow)
+        return Unmeasured(generalist.why_none(), is_at_risk=not generalist.has_packaged_text)
     view = candidate.lineage.view(direction)
     after = cached_leg(evaluator.stages, candidate, generalist.precision, view, sources)
     return estimated_loss(generalist, before, after, version)

@@ -24,7 +24,6 @@ from orchestrator.text.training import SpanReplacer
 
 TRIAL_LINES = 24  # that show whether it can translate a text at all
 SHARD_LINES = 200
-_GIVE = "give 200 sentences or more"
 # A translation is sound if it has no warning, and is within these limits.
 _LEAST_CONFIDENCE = -1.0  # mean log-probability of a token; t5-small has about -0.3
 _LENGTH_RATIOS = 0.6, 2.0
@@ -67,13 +66,6 @@ class Generalist:
     def has_packaged_text(self) -> bool:
         return primary(self.direction.source) == "en" or self._into_source is not None
 
-    @property
-    def is_narrow(self) -> bool:
-        """Whether it may well lack general quality: a plan trained it, and it can be tried."""
-        base = self.translator.lineage.overlays[0]
-        is_imported = base.header.architecture.pretrained and base.vocabulary.covers(self.direction)
-        return self.has_packaged_text and not is_imported
-
     def packaged(self, split: str) -> Iterator[str]:
         """The package's sentences, in the model's own translation if the source is not English."""
         sentences = iter(packaged_sentences(split))
@@ -88,10 +80,9 @@ class Generalist:
         """The reason why there are no sound translations, and the remedy."""
         if not self.has_packaged_text:
             language = english_name(self.direction.source)
-            return f"the model cannot write general text in {language}; {_GIVE} as general"
-        if self.is_narrow:
-            return "the model could not translate general text before, so there is none to keep"
-        return f"the model is too unsure of its own translations; {_GIVE} with theirs as general"
+            remedy = "give 200 sentences or more as general"
+            return f"the model cannot write general text in {language}; {remedy}"
+        return "the model could not translate general text before, so there is none to keep"
 
     def translate(self, lines: Iterator[str], in_haste: bool = False) -> Iterator[Sound]:
         """Shard by shard, and nothing if under half of the first lines come out sound.
@@ -120,6 +111,10 @@ class Generalist:
             if self._looks_right(line, translation)
         ]
         read = Sound(pairs, *self.read(pairs))
+        # A published model is worth keeping even if unsure, as label smoothing makes many of them.
+        base = self.translator.lineage.overlays[0]
+        if base.header.architecture.pretrained and base.vocabulary.covers(self.direction):
+            return read
         return read.where(np.mean(score) >= _LEAST_CONFIDENCE for score in read.scores)
 
     def _up_to_date(self, sound: Sound) -> Sound:
