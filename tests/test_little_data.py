@@ -241,7 +241,8 @@ def test_post_edits_rename_a_word_and_next_week_s_keep_it(project):
     assert [target for _, target in held_out["valid"]["en", "cs"]] == old
     assert len(held_out["valid"]["cs", "en"]) == 40
     assert model.version(3).assessment.corrections["en-cs"].bleu < -10
-    assert len(load_held_out(model.overlay_folders(4))[CORRECTIONS]["en", "cs"]) == 40
+    corrections = load_held_out(model.overlay_folders(4))[CORRECTIONS]["en", "cs"]
+    assert 20 < len(corrections) < 40 and not any("voda" in target for _, target in corrections)
 
     translate = orchestrator.load("toy@4", store=project / "store").translate
     outputs = " ".join(translate(toy.lines(project, "test.en"), source="en", target="cs")).split()

@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from orchestrator.data.formats import Pair
 from orchestrator.data.general import packaged_sentences
 from orchestrator.data.renames import has_any
@@ -115,7 +113,7 @@ class Generalist:
         base = self.translator.lineage.overlays[0]
         if base.header.architecture.pretrained and base.vocabulary.covers(self.direction):
             return read
-        return read.where(np.mean(score) >= _LEAST_CONFIDENCE for score in read.scores)
+        return read.where(float(score.mean()) >= _LEAST_CONFIDENCE for score in read.scores)
 
     def _up_to_date(self, sound: Sound) -> Sound:
         return sound.where(not has_any(output, self.renamed) for _, output in sound.pairs)

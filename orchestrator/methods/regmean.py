@@ -8,7 +8,7 @@ it. This is RegMean (Jin et al. 2023). One factor for the whole difference canno
 from collections.abc import Iterator, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
 from orchestrator.data.batches import Batch
@@ -80,7 +80,7 @@ def _moments(network: Network, text: Sequence[Bitext], inputs: EpisodeInputs) ->
         counts[name] += len(rows)
 
     def watch(name: str) -> RemovableHandle:
-        layer = network.get_submodule(name.removesuffix(".weight"))
+        layer: nn.Module = network.get_submodule(name.removesuffix(".weight"))
         return layer.register_forward_pre_hook(lambda _, arguments: add(name, arguments[0]))
 
     hooks = list(map(watch, matrices))
