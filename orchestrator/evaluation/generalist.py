@@ -20,16 +20,16 @@ from orchestrator.store.stages import Stages
 from orchestrator.text.scripts import weight
 from orchestrator.text.training import SpanReplacer
 
-TRIAL_LINES = 24  # that show whether it can translate a text at all
+_TRIAL_LINES = 24  # that show whether it can translate a text at all
 SHARD_LINES = 200
 # A translation is sound if it has no warning, and is within these limits.
-_LEAST_CONFIDENCE = -1.0  # mean log-probability of a token; t5-small has about -0.3
+_LEAST_CONFIDENCE = -1.0  # mean log-probability of a token, for a model that a plan trained
 _LENGTH_RATIOS = 0.6, 2.0
 
 
 @dataclass(frozen=True)
 class Sound:
-    """Translations that the view is sure of."""
+    """Translations that are good enough to be kept."""
 
     pairs: list[Pair]
     tokens: Bitext  # with the view's soft labels
@@ -87,7 +87,7 @@ class Generalist:
 
         `in_haste` decodes greedily and in int8, which is good enough for training text.
         """
-        trial = list(itertools.islice(lines, TRIAL_LINES))
+        trial = list(itertools.islice(lines, _TRIAL_LINES))
         if not trial or 2 * len((first := self._sound(trial, in_haste)).pairs) < len(trial):
             return
         yield self._up_to_date(first)
@@ -109,7 +109,7 @@ class Generalist:
             if self._looks_right(line, translation)
         ]
         read = Sound(pairs, *self.read(pairs))
-        # A published model is worth keeping even if unsure, as label smoothing makes many of them.
+        # Label smoothing makes many published models unsure even of their good translations.
         base = self.translator.lineage.overlays[0]
         if base.header.architecture.pretrained and base.vocabulary.covers(self.direction):
             return read

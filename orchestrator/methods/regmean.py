@@ -68,7 +68,7 @@ def _loss(network: Network, inputs: EpisodeInputs) -> float:
 
 
 def _moments(network: Network, text: Sequence[Bitext], inputs: EpisodeInputs) -> Weights:
-    """For each of those weights, the mean of x xᵀ over its inputs x on a sample of the text."""
+    """For each matrix and the output layer, the mean of x xᵀ over its inputs x on a sample."""
     head, matrices = inputs.architecture.kept_as(HEAD), inputs.matrices
     widths = {name: inputs.old_weights[name].shape[1] for name in (*matrices, head)}
     sums = {name: torch.zeros(n, n, device=network.device) for name, n in widths.items()}
