@@ -159,6 +159,8 @@ def _private_home(home: Path) -> Iterator[None]:
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     for entry in real.glob(".*"):
         (home / entry.name).symlink_to(entry)
+    # CUDA makes this folder when it first compiles a kernel, and it must outlast the run.
+    os.environ.setdefault("CUDA_CACHE_PATH", str(real / ".nv" / "ComputeCache"))
     os.environ["HOME"] = str(home)
     try:
         yield

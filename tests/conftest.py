@@ -3,7 +3,6 @@ import shutil
 import uuid
 from pathlib import Path
 
-import boto3
 import endpoint
 import pytest
 import servers
@@ -74,6 +73,7 @@ def corpora():
 @pytest.fixture(scope="session")
 def buckets(tmp_path_factory):
     """Makes an empty bucket on a real S3 server, and returns its URL."""
+    import boto3  # the tests for a GPU run without it
 
     def make():
         boto3.Session().client("s3").create_bucket(Bucket=(name := uuid.uuid4().hex))

@@ -143,6 +143,8 @@ class _Operations(TorchDispatchMode):
         only_indices = is_indexing and not any(t.is_floating_point() for t in on_host)
         if on_host and not (name == "copy_" or only_indices):
             raise WrongDevice(f"{name} got a CPU tensor of shape {list(on_host[0].shape)}")
+        if name == "bmm" and first.shape[2] == 1:
+            raise AssertionError("torch gives this product to Triton, which needs a C compiler")
         by_mask = is_indexing and any(tensor.dtype == torch.bool for tensor in inputs[1:])
         if on_host or by_mask or name in READS_VALUES:
             self.gpu.waits.append(name)
@@ -157,6 +159,7 @@ def simulated_gpu(capacity=2**40, bf16=False):
                 torch.cuda,
                 is_available=lambda: True,
                 current_device=lambda: 0,
+                is_current_stream_capturing=lambda: False,
                 is_bf16_supported=lambda **_: bf16,
                 mem_get_info=lambda device: (gpu.capacity - gpu.used, gpu.capacity),
             )

@@ -167,8 +167,8 @@ class PromptedDecoder:
             )
             scores = torch.cat([by_hypothesis(to_prompt), stack.scores(queries, keys)], -1)
             on_prompt, on_own = scores.softmax(-1).tensor_split([prompt_keys.shape[2]], -1)
-            mixed = by_hypothesis(by_sentence(on_prompt) @ prompt_values) + on_own @ values
-            return stack.output(block, mixed, 1)
+            from_prompt = by_hypothesis(_mixed(by_sentence(on_prompt), prompt_values))
+            return stack.output(block, from_prompt + _mixed(on_own, values), 1)
 
         states = stack(tokens.reshape(-1, 1), 0, attend)
         self._positions = self._positions + 1
@@ -193,12 +193,17 @@ class PromptedDecoder:
             queries, new = stack.projections(block, states, rotations)
             keys, values = self._prompt_cache[block] = _extended(self._prompt_cache.get(block), new)
             scores = stack.scores(queries, keys) + ahead.repeat(queries.shape[2] // length, 1)
-            return stack.output(block, scores.softmax(-1) @ values, length)
+            return stack.output(block, _mixed(scores.softmax(-1), values), length)
 
         stack(ids.clamp(min=0), 0, attend)
         padding = torch.where(ids < 0, -torch.inf, 0.0)
         self._padding = torch.cat([self._padding.expand(count, -1), padding], 1)
         self._positions = self._positions + (ids >= 0).sum(1, keepdim=True)
+
+
+def _mixed(shares: Tensor, values: Tensor) -> Tensor:
+    """Torch gives a product over one position to Triton, which needs a C compiler."""
+    return shares * values if shares.shape[-1] == 1 else shares @ values
 
 
 def _extended(past: KeysValues | None, new: KeysValues) -> KeysValues:

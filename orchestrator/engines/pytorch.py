@@ -16,7 +16,8 @@ from orchestrator.models.network import best_device
 from orchestrator.models.view import View
 from orchestrator.precision import Precision
 
-_BATCH_SENTENCES = 32
+# A step on a GPU takes about as long for hundreds of sentences as for one.
+_BATCH_SENTENCES = {"cpu": 32, "cuda": 512}
 
 
 class SharedBase:
@@ -53,11 +54,10 @@ class SharedBase:
 class TorchEngine:
     """Holds a view's overlays, and puts them on the shared base while it translates."""
 
-    capacity = Capacity(1, _BATCH_SENTENCES)
-
     def __init__(self, view: View, base: SharedBase) -> None:
         self._base = base
         self._tensors, self._overlays = base.load(view)
+        self.capacity = Capacity(1, _BATCH_SENTENCES[base.weights.device.type])
 
     def generate(
         self, view: View, sources: Sequence[list[int]], beam: int, limit: Limit, count: int
@@ -67,10 +67,17 @@ class TorchEngine:
         limits = limit_of_each(limit, len(sources))
         by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
         outputs: dict[int, list[list[int]]] = {}
+        size = self.capacity.sentences
+
+        def search(batch: list[int]) -> list[list[list[int]]]:
+            decoder = kind(view, weights, [sources[index] for index in batch])
+            return beam_search(decoder, start, ends, beam, [limits[index] for index in batch])
+
         with self._base.weights.switched_to(self._tensors) as weights:
-            for first in range(0, len(sources), _BATCH_SENTENCES):
-                batch = by_length[first : first + _BATCH_SENTENCES]
-                decoder = kind(view, weights, [sources[index] for index in batch])
-                found = beam_search(decoder, start, ends, beam, [limits[index] for index in batch])
-                outputs.update(zip(batch, found, strict=True))
+            while batch := by_length[len(outputs) : len(outputs) + size]:
+                try:
+                    outputs.update(zip(batch, search(batch), strict=True))
+                except torch.OutOfMemoryError:  # the caches grow with outputs of unknown length
+                    if not (size := len(batch) // 2):
+                        raise
         return [outputs[index][:count] for index in range(len(sources))]

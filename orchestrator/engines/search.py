@@ -14,6 +14,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from orchestrator.data.batches import upload
 from orchestrator.engines.decoder import Decoder
 from orchestrator.errors import LingraftError
 
@@ -44,51 +45,56 @@ def beam_search(
     is the end marker, and then any pieces that finish a hypothesis and stay in it.
     """
     device, sentences, forced = decoder.tokens.device, len(limits), len(start) - 1
-    stopping = torch.tensor(stops, device=device)
+    vocabulary, stopping = decoder.tokens.cpu(), torch.tensor(stops)
     for token in start:
         logits = decoder.step(torch.full((sentences, 1), token, device=device))
     if not forced:  # an output has at least one token
-        logits[..., torch.isin(decoder.tokens, stopping)] = -torch.inf
+        logits.masked_fill_(upload(torch.isin(vocabulary, stopping), device), -torch.inf)
 
+    # These stay on the host, so that a step waits for a GPU in one place only.
     finished: list[list[tuple[float, list[int]]]] = [[] for _ in range(sentences)]
     active = list(range(sentences))  # the sentence that each row of the tensors belongs to
-    scores = torch.zeros(sentences, 1, device=device)  # [row, hypothesis]
-    outputs = torch.zeros(sentences, 1, 0, dtype=torch.long, device=device)
+    scores = torch.zeros(sentences, 1)  # [row, hypothesis]
+    outputs = torch.zeros(sentences, 1, 0, dtype=torch.long)  # [row, hypothesis, position]
     for length in range(forced + 1, max(limits) + 1):
         width = scores.shape[1]
         scores, parents, columns = _best_candidates(logits, scores, 2 * beam)
-        tokens, rows = decoder.tokens[columns], torch.arange(len(active), device=device)[:, None]
+        tokens, rows = vocabulary[columns], torch.arange(len(active))[:, None]
         outputs = torch.cat([outputs[rows, parents], tokens[..., None]], dim=2)
         ends = torch.isin(tokens, stopping)
         if forced and length == forced + 1:  # an empty output counts only as the best candidate
             scores[:, 1:].masked_fill_(ends[:, 1:], -torch.inf)
             ends[:, 1:] = False
 
-        at_limit = torch.tensor([[length == limits[one]] for one in active], device=device)
-        for row, rank in (ends | at_limit)[:, :beam].nonzero().tolist():
-            output = outputs[row, rank].tolist()
+        at_limit = torch.tensor([length == limits[sentence] for sentence in active])
+        finishing = (ends | at_limit[:, None])[:, :beam].nonzero(as_tuple=True)
+        for row, score, output in zip(
+            *(part.tolist() for part in (finishing[0], scores[finishing], outputs[finishing])),
+            strict=True,
+        ):
             output = output[:-1] if output[-1] == stops[0] else output
-            finished[active[row]].append((float(scores[row, rank]) / length, output))
-        going = [
+            finished[active[row]].append((score / length, output))
+        alive = [
             row
             for row, sentence in enumerate(active)
             if len(finished[sentence]) < beam and length < limits[sentence]
         ]
-        if not going:
+        if not alive:
             break
 
-        active, rows = [active[row] for row in going], rows[going]
-        ranks = ends[going].byte().argsort(stable=True)[:, :beam]  # those that go on come first
+        active, rows = [active[row] for row in alive], rows[alive]
+        ranks = ends[alive].byte().argsort(stable=True)[:, :beam]  # those that go on come first
         scores, outputs = scores.masked_fill(ends, -torch.inf)[rows, ranks], outputs[rows, ranks]
-        decoder.keep(rows.flatten(), (rows * width + parents[rows, ranks]).flatten())
-        logits = decoder.step(tokens[rows, ranks])
+        hypotheses = rows * width + parents[rows, ranks]
+        decoder.keep(upload(rows.flatten(), device), upload(hypotheses.flatten(), device))
+        logits = decoder.step(upload(tokens[rows, ranks], device))
     return [[output for _, output in sorted(own, key=lambda one: -one[0])] for own in finished]
 
 
 def _best_candidates(logits: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Each sentence's best continuations: their scores, their hypotheses, and their columns."""
-    totals = logits.log_softmax(2).add_(scores[..., None]).flatten(1)
-    best, places = totals.topk(min(count, totals.shape[1]))
+    """Each sentence's best continuations, on the host: their scores, hypotheses and columns."""
+    totals = logits.log_softmax(2).add_(upload(scores, logits.device)[..., None]).flatten(1)
+    best, places = (part.cpu() for part in totals.topk(min(count, totals.shape[1])))
     if best.isnan().any():
         raise Overflow("the network's output is not a number; serve it with precision: float32")
     return best, places // logits.shape[2], places % logits.shape[2]

@@ -35,7 +35,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A linear layer that computes in the weight's type, and gives float32."""
     rows = states.flatten(end_dim=-2).to(weight.dtype)
-    if len(rows) > _FEW_ROWS:
+    if len(rows) > _FEW_ROWS or not rows.is_cpu:
         product = functional.linear(rows, weight, bias)
     else:
         product = (weight @ rows.T).T.contiguous()

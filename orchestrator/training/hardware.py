@@ -23,6 +23,11 @@ def free_memory(device: torch.device) -> int:
     return int(_USABLE_SHARE * torch.cuda.mem_get_info(device)[0])
 
 
+def avoid_attention_plans() -> None:
+    """cuDNN's attention plans anew for each shape, and batches come in hundreds of shapes."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from returning freed activations to the kernel, which costs page faults."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):

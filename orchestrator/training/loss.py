@@ -16,6 +16,7 @@ from orchestrator.training.memory import MAX_LOGITS
 from orchestrator.training.tables import frozen_rows, look_up
 
 _BLOCK = 64  # token counts are padded to a multiple of this; new shapes are slow to multiply
+_ALIGNMENT = 8  # a GPU's fast products need a multiple of this many rows
 
 
 class ProjectedCrossEntropy(torch.autograd.Function):
@@ -39,27 +40,32 @@ class ProjectedCrossEntropy(torch.autograd.Function):
         cap: float | None = None,
     ) -> Tensor:
         size = _BLOCK * max(1, MAX_LOGITS // len(rows) // _BLOCK)
-        states_gradient, rows_gradient = torch.empty_like(states), torch.zeros_like(trainable_rows)
+        count, frozen = len(rows), len(rows) - len(trainable_rows)
+        if extra := -count % _ALIGNMENT:
+            rows, bias = pad(rows, (0, 0, 0, extra)), None if bias is None else pad(bias, (0, extra))
+        first = frozen - frozen % _ALIGNMENT  # of the rows whose gradient is computed
+        states_gradient, rows_gradient = torch.empty_like(states), torch.zeros_like(rows[first:])
         likelihood = states.new_zeros((), dtype=torch.float32)
         for chunk, targets, wanted, chunk_gradient in zip(
             *(part.split(size) for part in (states, labels, shares, states_gradient)), strict=True
         ):
             chunk = pad(chunk, (0, 0, 0, -len(targets) % _BLOCK))
             logits = capped(linear(chunk, rows, bias), cap)
+            slope = (logits / cap).square_().neg_().add_(1) if cap else None  # of the tanh
+            logits[:, count:] = -torch.inf
             log_probabilities = logits.log_softmax(-1)
-            slope = logits.div_(cap).square_().neg_().add_(1) if cap else None  # of the tanh
             del logits
             likelihood += log_probabilities.gather(1, targets[:, :1]).float().sum()
             if any(ctx.needs_input_grad):
                 error = log_probabilities.exp_()
-                evenly = (1 - wanted.sum(1, keepdim=True)) / len(rows)
+                evenly = (1 - wanted.sum(1, keepdim=True)) / count
                 error[: len(targets)].sub_(evenly.to(error.dtype))
                 error.scatter_add_(1, targets, -wanted.to(error.dtype))
                 error = error if slope is None else error.mul_(slope)
                 chunk_gradient.copy_((error @ rows)[: len(targets)])
             if ctx.needs_input_grad[1]:
-                rows_gradient.addmm_(error[:, len(rows) - len(trainable_rows) :].T, chunk)
-        ctx.save_for_backward(states_gradient, rows_gradient)
+                rows_gradient.addmm_(error[:, first:].T, chunk)
+        ctx.save_for_backward(states_gradient, rows_gradient[frozen - first : count - first])
         return -likelihood
 
     @staticmethod

@@ -22,7 +22,12 @@ from orchestrator.models.network import Network, best_device, build_network, lay
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.training.dropout import KeyedDropout
-from orchestrator.training.hardware import compute_dtype, free_memory, keep_freed_memory
+from orchestrator.training.hardware import (
+    avoid_attention_plans,
+    compute_dtype,
+    free_memory,
+    keep_freed_memory,
+)
 from orchestrator.training.loss import TranslationLoss
 from orchestrator.training.memory import MemoryEstimate, pass_memory
 from orchestrator.training.micro_batches import MicroBatches, Share
@@ -62,6 +67,7 @@ class Trainer:
         self.settings, self.group, self.regularizer = settings, group, setup.regularizer
         self.device = device = best_device()
         keep_freed_memory()
+        avoid_attention_plans()
         dtype, is_sharded = compute_dtype(device), resources.fsdp and group.size > 1
         if is_sharded or resources.activation_checkpointing:
             gc.collect()  # both make reference cycles, in which an earlier network may linger
