@@ -50,6 +50,27 @@ PLANS = {
         ),
         episode("greek", corpus("en", "el", SPLITS), steps=400, b=75, protect=["ID[0-9]+"]),
     ],
+    "format-3-pretrained": [  # with its stages
+        {
+            "pretrained": "checkpoint",
+            "corpora": [corpus("en", "de", ["valid", "test"], directions=["en-de"])],
+        },
+        episode("czech", corpus("en", "cs", directions=["en-cs"]), steps=300, method="delta"),
+        episode(
+            "edits",
+            corpus("en", "cs", (), directions=["en-cs"], train="edits.tsv", held_out=20),
+            steps=200,
+            method="delta",
+            continues=True,
+        ),
+        episode(
+            "greek",
+            corpus("en", "el", SPLITS, directions=["en-el"]),
+            steps=300,
+            method="lora",
+            rank=8,
+        ),
+    ],
     "format-4": [
         toy.base(500)
         | {
@@ -101,7 +122,8 @@ def test_a_released_store_stays_finished_takes_an_episode_and_rolls_back(name, t
     assert (newest.parent, newest.built_on, newest.format) == (last, ["base"], 4)
     assert_translates_as_recorded(name, tmp_path, last, last + 1)
     loaded = orchestrator.load("toy", store=tmp_path / "store")
-    assert len(loaded.translate(["pes dům"], source="cs", target="fr")) == 1
+    source = "en" if "pretrained" in PLANS[name][0] else "cs"  # which that model cannot read
+    assert len(loaded.translate(["pes dům"], source=source, target="fr")) == 1
 
     assert release.roll_back(model) == last
     assert_translates_as_recorded(name, tmp_path, last, last)
