@@ -112,12 +112,12 @@ def _useful_tokens(work: Workload) -> float:
 
 
 def _batch(tokens: float, work: Workload) -> int:
-    """Small batches give a short run more steps. Corrections need few, and keep the usual batch."""
+    """Small batches give a short run more steps. Corrections need few, and keep their own batch."""
     episode, batch = _episode(work), max(_SMALLEST_BATCH, work.shape.size.width)
     steps = _FEWEST_STEPS if episode.continues else _STEPS_BEFORE_LARGER_BATCHES
     while 2 * batch * steps <= tokens:
         batch *= 2
-    usual = episode.training_settings(work.pending.plan.base)[1].batch_tokens
+    usual = episode.training_settings(work.pending.plan.base, work.pairs)[1].batch_tokens
     return min(batch, usual) if _is_blank(episode) else usual
 
 

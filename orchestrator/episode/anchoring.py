@@ -5,6 +5,7 @@ the token probabilities that it had before (self-distillation).
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,12 +14,15 @@ from orchestrator.data.general import packaged_sentences
 from orchestrator.data.heldout import ANCHOR, KeptText, load_renamed, load_texts
 from orchestrator.data.tokens import Bitext
 from orchestrator.engines.pool import EnginePool
+from orchestrator.episode.data_index import part_folder
 from orchestrator.episode.mixing import Mixture, mixed_stage, mixing
 from orchestrator.episode.synthetic import tokenised
 from orchestrator.episode.versions import translator_of
 from orchestrator.episode.workspace import Workspace
 from orchestrator.evaluation.generalist import SHARD_LINES, Generalist
 from orchestrator.languages import Direction
+from orchestrator.models.likelihood import ForcedDecoder
+from orchestrator.models.view import View
 from orchestrator.plan.schema import GENERAL_SHARE
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.stages import Stage
@@ -63,6 +67,8 @@ class Anchoring:
             watch(Progress(task, made, wanted))
         if made := sum(map(_tokens, chunks)):
             new = sum(_tokens(bitext) * bitext.weight for bitext in mixture.text_of(direction))
+            passes = (self.tokens - wanted) / new
+            _rehearse(generalist.translator.lineage.view(direction), passes, mixture)
             weight = new / made * GENERAL_SHARE / (1 - GENERAL_SHARE)
             # A part has soft labels for all its pairs or for none.
             soft = [chunk for chunk in chunks if chunk.soft_labels is not None]
@@ -72,6 +78,19 @@ class Anchoring:
         else:
             note = f"warning: {generalist.why_none()}"
         watch(Progress(task, wanted, wanted, note, finished=True))
+
+
+def _rehearse(parent: View, passes: float, mixture: Mixture) -> None:
+    """Hold the direction to what it now makes of its earlier text, where that was mixed in.
+
+    The references would go on teaching it, and so change lines that no post-edit is about.
+    """
+    decoder = ForcedDecoder(parent)
+    for number, part in enumerate(mixture.index.parts):
+        if (part.origin, part.direction) == ("earlier", parent.direction):
+            text = Bitext.read(part_folder(mixture.folder, number), part.direction, part.weight)
+            sample, _ = decoder.read(text.take(text.spread(math.ceil(passes * text.size))))
+            mixture.add("rehearsed", part.direction, [sample], weight=text.size / len(sample))
 
 
 def _sources_of_anchors(

@@ -79,7 +79,7 @@ class Continuation:
             direction, load_held_out([mixture.folder])["valid"][direction], vocabulary
         )
         corrected = {tuple(b.sources[row]) for b in [*own, valid] for row in range(len(b))}
-        earlier = DataIndex.of(folder).without_general().read_text(folder, vocabulary, [direction])
+        earlier = DataIndex.of(folder).without_anchors().read_text(folder, vocabulary, [direction])
         # By the root of their sizes, so that a large corpus does not drown last week's post-edits.
         roots = [math.sqrt(len(bitext)) for bitext in earlier]
         total = EARLIER_PER_NEW_PAIR * sum(map(len, own))

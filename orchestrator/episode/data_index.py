@@ -12,7 +12,9 @@ from orchestrator.store.records import Record, Settings
 
 INDEX_FILE = "corpora.json"
 
-Origin = Literal["back_translated", "taught", "earlier", "general"]
+# "rehearsed" text is a sample of the "earlier", with soft labels, and is trained on in its place.
+Origin = Literal["back_translated", "taught", "earlier", "rehearsed", "general"]
+_ANCHORS = "rehearsed", "general"
 
 
 class Part(Record):
@@ -47,19 +49,21 @@ class DataIndex(Record):
             for direction in directions
             if only is None or direction in only
         ]
+        replaced = {("earlier", p.direction) for p in self.parts if p.origin == "rehearsed"}
         return corpora + [
             Bitext.read(part_folder(stage, number), part.direction, part.weight)
             for number, part in enumerate(self.parts)
-            if only is None or part.direction in only
+            if (only is None or part.direction in only)
+            and (part.origin, part.direction) not in replaced
         ]
 
     @property
     def anchored(self) -> list[Direction]:
         return list(dict.fromkeys(p.direction for p in self.parts if p.origin == "general"))
 
-    def without_general(self) -> Self:
-        """General text is mixed in last, so the other parts keep their numbers."""
-        return self.changed(parts=[part for part in self.parts if part.origin != "general"])
+    def without_anchors(self) -> Self:
+        """Anchors are mixed in last, so the other parts keep their numbers."""
+        return self.changed(parts=[part for part in self.parts if part.origin not in _ANCHORS])
 
     @property
     def summary(self) -> Settings:

@@ -39,6 +39,7 @@ EARLIER_PER_NEW_PAIR = 3  # in its batches
 _CORRECTION_PASSES = 10
 _CORRECTION_RATE = 0.25  # of the usual learning rate
 _FEWEST_STEPS = 50
+_SMALLEST_BATCH = 256  # tokens
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -216,9 +217,10 @@ class Episode(_WithMethodKeys):
 def _for_corrections(usual: Training, given: dict[str, Any], pairs: int) -> Training:
     """Gentler than usual, and only as long as it takes to read the new text a few times."""
     tokens = pairs * TOKENS_PER_PAIR * _CORRECTION_PASSES * (1 + EARLIER_PER_NEW_PAIR)
-    steps = max(_FEWEST_STEPS, math.ceil(tokens / usual.override(given).batch_tokens))
-    rate = usual.learning_rate * _CORRECTION_RATE
-    return usual.override({"max_steps": min(steps, usual.max_steps), "learning_rate": rate})
+    batch = min(usual.batch_tokens, max(_SMALLEST_BATCH, tokens // _FEWEST_STEPS))
+    steps = max(_FEWEST_STEPS, math.ceil(tokens / given.get("batch_tokens", batch)))
+    budget = {"max_steps": min(steps, usual.max_steps), "batch_tokens": batch}
+    return usual.override(budget, {"learning_rate": usual.learning_rate * _CORRECTION_RATE})
 
 
 def _axes(grid: Section) -> dict[str, list[Any]]:
