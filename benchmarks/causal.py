@@ -29,11 +29,11 @@ from transformers import (
 )
 
 import orchestrator
-from orchestrator.data.formats import Pair
-from orchestrator.episode.workspace import Workspace
+from orchestrator.languages import Pair
 from orchestrator.plan.loader import load_plan
 from orchestrator.store.models import Store
 from orchestrator.store.stages import Stage
+from orchestrator.workspace.workspace import Workspace
 
 PLAN = Path(__file__).parents[1] / "jobs" / "plans" / "smollm2.yaml"
 _TEST_LINES = 200

@@ -11,16 +11,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from orchestrator.data.general import packaged_sentences
-from orchestrator.data.heldout import GENERAL
+from orchestrator.corpora.general import packaged_sentences
+from orchestrator.corpora.heldout import GENERAL
 from orchestrator.engines.translator import BEAM, Text, Translation, Translator
 from orchestrator.evaluation.general import GATE_LINES
 from orchestrator.evaluation.generalist import Generalist
 from orchestrator.evaluation.metrics import Chrf
 from orchestrator.evaluation.outputs import cached_leg
 from orchestrator.evaluation.regret import estimated_loss
-from orchestrator.models.lineage import Lineage, save_overlay
-from orchestrator.models.patch import Patch
+from orchestrator.overlays.lineage import Lineage, save_overlay
+from orchestrator.overlays.patch import Patch
 from orchestrator.store.models import Store
 
 System = Callable[[Sequence[str]], list[Translation]]

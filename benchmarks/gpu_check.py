@@ -18,9 +18,9 @@ from checks.model import NLLB_600M, SMALL, Project, Size
 from checks.report import Report
 from races.meter import peak_operations, training_round
 
+from orchestrator.families.network import build_network
 from orchestrator.methods.bvp import Bvp
 from orchestrator.methods.delta import Delta
-from orchestrator.models.network import build_network
 
 _METHODS = (Bvp(), Delta())
 _PEER_BYTES_A_TOKEN = 2 * 10**7  # it holds several fp32 copies of the logits of a padded batch

@@ -34,9 +34,10 @@ def write_text(path: Path, alphabet: str, lines: int) -> None:
 
 
 def measure(folder: Path) -> tuple[float, int]:
-    from orchestrator.episode.planning import Pending, resolve_plan
+    from orchestrator.controller.planning import resolve_plan
+    from orchestrator.episode.pending import Pending
     from orchestrator.episode.prepare import prepare
-    from orchestrator.models.lineage import Lineage
+    from orchestrator.overlays.lineage import Lineage
     from orchestrator.plan.loader import load_plan
     from orchestrator.progress import unwatched
     from orchestrator.store.models import Store

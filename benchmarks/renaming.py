@@ -11,8 +11,9 @@ from pathlib import Path
 from sacrebleu import corpus_bleu
 
 import orchestrator
-from orchestrator.data.formats import Pair, Wanted
-from orchestrator.data.sources import Location
+from orchestrator.corpora.readers import Wanted
+from orchestrator.corpora.sources import Location
+from orchestrator.languages import Pair
 
 OLD, NEW = re.compile(r"\bMädchen\b"), "Mädel"
 EDITS = 200

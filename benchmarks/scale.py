@@ -17,8 +17,8 @@ import transformers
 from races.workload import Workload
 from transformers.convert_slow_tokenizer import import_protobuf
 
-from orchestrator.models.lineage import Lineage
-from orchestrator.models.patch import load_masks
+from orchestrator.overlays.lineage import Lineage
+from orchestrator.overlays.patch import load_masks
 from orchestrator.progress import Progress
 
 _PIECES = 250_000

@@ -67,7 +67,7 @@ class Model:
         `glossary` maps terms to their translations, or names a TSV, CSV or TBX file. `protect` has
         regular expressions for text to keep as written.
         """
-        from orchestrator.data.glossary import read_glossary
+        from orchestrator.corpora.glossary import read_glossary
         from orchestrator.text.layer import Text
         from orchestrator.text.rules import TextRules
 

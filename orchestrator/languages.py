@@ -10,6 +10,8 @@ from babel.core import get_global, parse_locale
 
 from orchestrator.errors import InputError
 
+Pair = tuple[str, str]  # a text and its translation
+
 _ENGLISH = Locale("en")
 
 # Codes under which models file a language that users know by another, mostly a macrolanguage.

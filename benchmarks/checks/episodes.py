@@ -11,12 +11,12 @@ from safetensors.torch import load_file
 from checks.model import NEW, Project
 from checks.report import Figures, Report, require
 from orchestrator.engines.pytorch import SharedBase, TorchEngine
+from orchestrator.families.weights import Weights, save_weights
 from orchestrator.methods.division import probe_setup
 from orchestrator.methods.method import Method
-from orchestrator.models.lineage import save_overlay
-from orchestrator.models.overlay import Header
-from orchestrator.models.patch import pruned_percent
-from orchestrator.models.weights import Weights, save_weights
+from orchestrator.overlays.lineage import save_overlay
+from orchestrator.overlays.overlay import Header
+from orchestrator.overlays.patch import pruned_percent
 from orchestrator.plan.resources import Resources
 from orchestrator.store.disk import OnDisk
 from orchestrator.training.checkpoints import Checkpoints

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.data.framing import Framing
-from orchestrator.data.tokenizer import train_sentencepiece
-from orchestrator.data.tokens import Bitext
-from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.batches.tokens import Bitext
+from orchestrator.families.architecture import Architecture
+from orchestrator.families.network import initial_weights
 from orchestrator.languages import Direction
 from orchestrator.methods.inputs import EpisodeInputs
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.lineage import Lineage, save_overlay
-from orchestrator.models.network import initial_weights
-from orchestrator.models.overlay import Header
-from orchestrator.models.view import View
+from orchestrator.overlays.lineage import Lineage, save_overlay
+from orchestrator.overlays.overlay import Header
+from orchestrator.overlays.view import View
 from orchestrator.plan.settings import PRETRAINED_MASKED, Dimensions, Training
 from orchestrator.training.trainer import TrainingData
+from orchestrator.vocabulary.framing import Framing
+from orchestrator.vocabulary.tokenizer import train_sentencepiece
+from orchestrator.vocabulary.vocabulary import Vocabulary
 
 OLD, NEW = Direction("en", "de"), Direction("en", "cs")
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from orchestrator.models.network import best_device
+from orchestrator.families.network import best_device
 from orchestrator.training.hardware import compute_dtype
 
 Figures = dict[str, Any]

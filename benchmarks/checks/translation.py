@@ -14,8 +14,8 @@ from checks.model import NEW, OLD, Project
 from checks.report import Figures, require
 from orchestrator.engines.decoder import CachedDecoder
 from orchestrator.engines.pytorch import SharedBase, TorchEngine
-from orchestrator.models.network import best_device, build_network
-from orchestrator.models.view import View
+from orchestrator.families.network import best_device, build_network
+from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.training.hardware import compute_dtype
 

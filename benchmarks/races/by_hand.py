@@ -20,8 +20,8 @@ from transformers import (
     TrainerCallback,
 )
 
+from orchestrator.families.network import Network, best_device, noise
 from orchestrator.methods.inputs import EpisodeInputs
-from orchestrator.models.network import Network, best_device, noise
 from orchestrator.plan.settings import Training
 from orchestrator.training.hardware import compute_dtype
 

@@ -8,9 +8,9 @@ from statistics import fmean
 
 import torch
 
+from orchestrator.families.network import best_device
 from orchestrator.methods.finetune import Finetune
 from orchestrator.methods.inputs import EpisodeInputs
-from orchestrator.models.network import best_device
 from orchestrator.plan.settings import Dimensions, Training
 from orchestrator.training.hardware import compute_dtype
 from races.meter import our_run

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from transformers import TrainerCallback
 
-from orchestrator.data.tokens import Bitext
+from orchestrator.batches.tokens import Bitext
+from orchestrator.families.network import best_device
+from orchestrator.families.weights import Weights
 from orchestrator.methods.bvp import Bvp
 from orchestrator.methods.division import probe_setup
 from orchestrator.methods.inputs import EpisodeInputs
-from orchestrator.models.network import best_device
-from orchestrator.models.weights import Weights
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import PRETRAINED_MASKED, PRETRAINED_PROBE, Training
 from orchestrator.training.hardware import compute_dtype

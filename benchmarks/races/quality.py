@@ -11,8 +11,8 @@ from operator import attrgetter
 
 from sacrebleu import corpus_bleu
 
+from orchestrator.families.network import Network
 from orchestrator.languages import Direction
-from orchestrator.models.network import Network
 from orchestrator.plan.settings import Training
 from races import by_hand
 from races.workload import NEW_PIECES, T5, Rounds, Workload

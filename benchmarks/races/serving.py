@@ -10,8 +10,8 @@ from sacrebleu import corpus_bleu
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from orchestrator.engines.ctranslate import open_translator
+from orchestrator.families.network import best_device
 from orchestrator.languages import Direction
-from orchestrator.models.network import best_device
 from orchestrator.store.models import StoredModel
 from orchestrator.training.hardware import compute_dtype
 from races import by_hand

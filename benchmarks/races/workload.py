@@ -13,18 +13,19 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.cluster.controller import Controller
-from orchestrator.data.formats import Pair, Wanted, read_pairs
-from orchestrator.episode.planning import Pending, resolve_plan
+from orchestrator.controller.planning import resolve_plan
+from orchestrator.corpora.readers import Wanted, read_pairs
+from orchestrator.episode.pending import Pending
 from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import InProcessRunner
-from orchestrator.episode.workspace import Workspace
-from orchestrator.languages import Direction
+from orchestrator.languages import Direction, Pair
 from orchestrator.methods.inputs import EpisodeInputs
-from orchestrator.models.lineage import Lineage
+from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.loader import load_plan
 from orchestrator.progress import Watcher, unwatched
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
+from orchestrator.workspace.workspace import Workspace
 
 Figures = dict[str, float]
 Rounds = Generator[Figures, None, None]

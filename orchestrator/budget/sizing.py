@@ -12,9 +12,9 @@ from orchestrator.budget.estimate import (
 )
 from orchestrator.budget.speed import Speed
 from orchestrator.budget.workload import Workload
-from orchestrator.data.corpus import WANTED_HELD_OUT, usual_held_out
+from orchestrator.corpora.corpus import WANTED_HELD_OUT, usual_held_out
+from orchestrator.families.architecture import Architecture
 from orchestrator.methods.delta import Delta
-from orchestrator.models.architecture import Architecture
 from orchestrator.plan.schema import Episode
 from orchestrator.plan.settings import Training
 from orchestrator.training.memory import estimate_memory

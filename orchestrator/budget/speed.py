@@ -11,19 +11,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from orchestrator.batches.tokens import Bitext, Sentences
 from orchestrator.budget.workload import Amount
-from orchestrator.data.tokens import Bitext, Sentences
-from orchestrator.data.vocabulary import Language, Vocabulary
+from orchestrator.families.architecture import Architecture
+from orchestrator.families.network import best_device, initial_weights
+from orchestrator.families.shape import Shape
 from orchestrator.languages import Direction
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.network import best_device, initial_weights
-from orchestrator.models.shape import Shape
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.store.files import sha256
 from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.trainer import Trainer, TrainingData
 from orchestrator.training.workers import SINGLE_WORKER
+from orchestrator.vocabulary.vocabulary import Language, Vocabulary
 
 _BATCH_TOKENS = {"cpu": 512, "cuda": 8192}  # enough for the cost of a token to show
 _HYPOTHESES = 256  # that a beam search multiplies at once

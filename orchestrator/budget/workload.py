@@ -4,22 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from orchestrator.data.corpus import Corpus
-from orchestrator.data.formats import Pair
-from orchestrator.data.general import packaged_sentences
-from orchestrator.data.heldout import ANCHOR, load_held_out
-from orchestrator.data.tokenizer import SentencePiece, Tokenizer, text_pieces, train_sentencepiece
-from orchestrator.data.vocabulary import Vocabulary
-from orchestrator.episode.continuation import COMPARED_PAIRS
+from orchestrator.augmentation.continuation import COMPARED_PAIRS
+from orchestrator.corpora.corpus import Corpus
+from orchestrator.corpora.general import packaged_sentences
+from orchestrator.corpora.heldout import ANCHOR, load_held_out
 from orchestrator.episode.jobs import new_pieces
-from orchestrator.episode.planning import Pending
+from orchestrator.episode.pending import Pending
 from orchestrator.episode.prepare import insists_on_pieces
 from orchestrator.evaluation.general import GATE_LINES
-from orchestrator.languages import Direction, primary
+from orchestrator.families.shape import Shape
+from orchestrator.languages import Direction, Pair, primary
 from orchestrator.methods.modular_training import batches_per_step
-from orchestrator.models.lineage import Lineage
-from orchestrator.models.modules import modules_of
-from orchestrator.models.shape import Shape
+from orchestrator.overlays.lineage import Lineage
+from orchestrator.overlays.modules import modules_of
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import (
     EARLIER_PER_NEW_PAIR,
@@ -31,6 +28,13 @@ from orchestrator.plan.schema import (
 from orchestrator.plan.settings import Training
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
+from orchestrator.vocabulary.tokenizer import (
+    SentencePiece,
+    Tokenizer,
+    text_pieces,
+    train_sentencepiece,
+)
+from orchestrator.vocabulary.vocabulary import Vocabulary
 
 _COUNTED_LINES = 500  # of a text, to tell its tokens
 

@@ -4,7 +4,7 @@ import json
 
 from orchestrator.cli.console import out, watching
 from orchestrator.cli.status import both_scores, print_table
-from orchestrator.data.heldout import load_held_out
+from orchestrator.corpora.heldout import load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.space import measure_space

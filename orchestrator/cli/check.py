@@ -12,10 +12,10 @@ from rich.filesize import decimal
 
 from orchestrator.cli.console import duration, err, out, watching
 from orchestrator.cli.status import print_table
-from orchestrator.data.corpus import CleaningStats, Corpus, Reserved, read_corpora
-from orchestrator.data.selection import Selection
-from orchestrator.data.sources import MissingFile
-from orchestrator.episode.planning import resolve_plan
+from orchestrator.controller.planning import resolve_plan
+from orchestrator.corpora.corpus import CleaningStats, Corpus, Reserved, read_corpora
+from orchestrator.corpora.selection import Selection
+from orchestrator.corpora.sources import MissingFile
 from orchestrator.errors import InputError
 from orchestrator.languages import english_name
 from orchestrator.plan.corpora import SPLITS

@@ -9,7 +9,7 @@ from orchestrator.cluster.checks import Finding
 from orchestrator.cluster.demands import with_demands
 from orchestrator.cluster.doctor import Granter, Report, on_the_cluster, on_this_machine
 from orchestrator.cluster.hardware import Demands, Fleet
-from orchestrator.episode.planning import resolve_plan
+from orchestrator.controller.planning import resolve_plan
 from orchestrator.errors import LingraftError
 from orchestrator.plan.schema import Plan
 from orchestrator.runtime import cluster_address, ray_session

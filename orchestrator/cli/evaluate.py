@@ -8,8 +8,7 @@ from pathlib import Path
 
 from orchestrator.cli.console import err, out, watching
 from orchestrator.cli.status import print_table
-from orchestrator.data.corpus import MAX_CHARACTERS, Corpus
-from orchestrator.data.formats import Pair
+from orchestrator.corpora.corpus import MAX_CHARACTERS, Corpus
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.episode.overlap import overlap_warning
@@ -17,7 +16,7 @@ from orchestrator.errors import InputError
 from orchestrator.evaluation.registry import find_metric
 from orchestrator.evaluation.systems import System
 from orchestrator.evaluation.worst import LINES, describe
-from orchestrator.languages import Direction, canonical
+from orchestrator.languages import Direction, Pair, canonical
 from orchestrator.plan.corpora import CorpusSpec
 from orchestrator.store.files import building
 from orchestrator.store.models import StoredModel

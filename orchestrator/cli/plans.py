@@ -7,7 +7,7 @@ from orchestrator.cli.console import err, out, watching
 from orchestrator.cli.deploy import endpoint_of, leave_serving
 from orchestrator.cli.status import print_findings, print_status, print_trials
 from orchestrator.cluster.controller import run_plan
-from orchestrator.episode.release import is_due
+from orchestrator.controller.release import is_due
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.plan.loader import load_plan
 from orchestrator.plan.schema import Plan

@@ -2,7 +2,7 @@
 
 from orchestrator.cli.console import err, out
 from orchestrator.cli.plans import record
-from orchestrator.episode import release
+from orchestrator.controller import release
 from orchestrator.errors import InputError
 from orchestrator.runtime import quick_imports
 from orchestrator.store.models import StoredModel

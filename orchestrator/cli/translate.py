@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Literal, Self
 
 from orchestrator.cli.console import err, watching
-from orchestrator.data.formats.unreviewed import write_record
-from orchestrator.data.glossary import read_glossary
-from orchestrator.data.text import BLOCK_BYTES, line_batches
+from orchestrator.corpora.glossary import read_glossary
+from orchestrator.corpora.readers.unreviewed import write_record
 from orchestrator.documents.document import MAX_BYTES, Document
 from orchestrator.documents.paths import output_path
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.errors import InputError
+from orchestrator.formats.lines import BLOCK_BYTES, line_batches
 from orchestrator.languages import Direction
 from orchestrator.store.files import replacing
 from orchestrator.store.models import StoredModel

@@ -14,7 +14,7 @@ from orchestrator.cluster.hardware import Demands, Workload
 from orchestrator.engines import cuda
 from orchestrator.engines.self_test import try_ctranslate2, try_torch
 from orchestrator.errors import LingraftError
-from orchestrator.models.network import best_device
+from orchestrator.families.network import best_device
 from orchestrator.precision import BYTES, Precision
 from orchestrator.store.path import StorePath
 from orchestrator.training.hardware import compute_dtype

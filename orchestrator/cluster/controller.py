@@ -8,9 +8,10 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from orchestrator.cluster.gauges import Gauges
-from orchestrator.episode.planning import Pending, resolve_plan
-from orchestrator.episode.release import refusal, release
-from orchestrator.episode.scheduler import Judge, Scheduler
+from orchestrator.controller.planning import resolve_plan
+from orchestrator.controller.release import refusal, release
+from orchestrator.controller.scheduler import Judge, Scheduler
+from orchestrator.episode.pending import Pending
 from orchestrator.errors import GateRefusal
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import Plan

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from orchestrator.cluster.hardware import Demands, Fleet, Hardware, Workload
-from orchestrator.episode.planning import Pending
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.overlay import Header
+from orchestrator.episode.pending import Pending
+from orchestrator.families.architecture import Architecture
+from orchestrator.overlays.overlay import Header
 from orchestrator.plan.entry import Base
 from orchestrator.store.models import StoredModel
 from orchestrator.store.path import StorePath

@@ -10,9 +10,9 @@ from ray.exceptions import RayError
 
 from orchestrator.cluster.checks import Finding, examine
 from orchestrator.cluster.hardware import Demands, Fleet, Hardware
+from orchestrator.cluster.nodes import Need, Nodes
 from orchestrator.engines.cuda import driver
 from orchestrator.errors import InputError
-from orchestrator.nodes import Need, Nodes
 
 Report = tuple[str, list[Finding]]  # with what it is about
 Granter = Callable[[Nodes], Fleet]

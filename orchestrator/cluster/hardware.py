@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import ray
 
-from orchestrator.nodes import Need, Nodes
+from orchestrator.cluster.nodes import Need, Nodes
 from orchestrator.plan.resources import Resources, Workers
 from orchestrator.precision import Precision
 from orchestrator.store.path import StorePath

@@ -11,10 +11,10 @@ import ray
 from ray.exceptions import RayTaskError
 
 from orchestrator.cluster.hardware import Fleet
+from orchestrator.cluster.nodes import Nodes
 from orchestrator.cluster.relay import Relay, on_this_node, own_error
 from orchestrator.cluster.train import Order, TrainWorkers
 from orchestrator.episode.runner import Runner, TrialRun, completed
-from orchestrator.nodes import Nodes
 from orchestrator.plan.resources import Resources
 from orchestrator.progress import Progress, Watcher
 

@@ -17,46 +17,22 @@ from orchestrator.cluster.relay import own_error
 from orchestrator.cluster.rendezvous import rendezvous_address, run_worker
 from orchestrator.episode.phases import Phase
 from orchestrator.episode.runner import TrialRun
+from orchestrator.episode.stopping import StopWhenBehind
 from orchestrator.errors import LingraftError
-from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.records import Point
 from orchestrator.training.loop import Diverged
 
-GRACE = 0.2  # the share of its steps that every trial gets
-MARGIN = 0.02  # nats per token: about 2% of perplexity
-WIDE_MARGIN = 0.25  # between different training settings: a high rate trails until it decays
 _LOST_WORKERS = 10  # how many a trial may lose before it fails
 
 
-class StopWhenBehind(FIFOScheduler):
-    """Stops a trial whose validation loss trails the best seen at the same step by `MARGIN`.
-
-    ASHA would stop a fixed share of the trials however close they are, and with them the small
-    b that does as well as a large one, which is the very trial that we are looking for.
-    """
-
-    def __init__(self, settings: Sequence[Training], stops: bool = True) -> None:
+class _Scheduler(FIFOScheduler):
+    def __init__(self, rule: StopWhenBehind) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.curves: list[list[Point]] = [[] for _ in settings]
-        self._settings, self._stops = settings, stops
-
-    def observe(self, index: int, point: Point) -> bool:
-        """Record a validation, and say whether the trial should go on."""
-        # A trial that has lost a worker reports its earlier validations again.
-        self.curves[index] = [*(p for p in self.curves[index] if p.step < point.step), point]
-        own, loss = self._settings[index], min(p.valid_loss for p in self.curves[index])
-        if not (self._stops and GRACE * own.max_steps <= point.step < own.max_steps):
-            return True
-        return all(
-            loss <= rival.valid_loss + (MARGIN if settings == own else WIDE_MARGIN)
-            for settings, curve in zip(self._settings, self.curves, strict=True)
-            for rival in curve
-            if rival.step <= point.step and settings.max_steps == own.max_steps
-        )
+        self._rule = rule
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        go_on = "step" not in result or self.observe(trial.config["index"], Point(**result))
+        go_on = "step" not in result or self._rule.observe(trial.config["index"], Point(**result))
         return self.CONTINUE if go_on else self.STOP
 
 
@@ -73,7 +49,7 @@ def run_trials(
     # Tune registers a function under its name for the whole job, and searches run side by side.
     trainable.__name__ = phases[0].output.name
     logging.getLogger("ray.tune.execution.tune_controller").disabled = True  # we report failures
-    scheduler = StopWhenBehind([phase.settings for phase in phases], stop_early)
+    rule = StopWhenBehind([phase.settings for phase in phases], stop_early)
     with tempfile.TemporaryDirectory(prefix="lingraft-tune-") as scratch:
         results = tune.Tuner(
             tune.with_resources(
@@ -81,7 +57,7 @@ def run_trials(
             ),
             param_space={"index": tune.grid_search(range(len(phases)))},
             tune_config=tune.TuneConfig(
-                scheduler=scheduler,
+                scheduler=_Scheduler(rule),
                 reuse_actors=True,
                 max_concurrent_trials=1 if any(phase.follows for phase in phases) else None,
             ),
@@ -97,7 +73,7 @@ def run_trials(
         if results.errors:
             raise LingraftError(f"a trial keeps failing: {results.errors[0]}")
     diverged = {metrics["config"]["index"] for metrics in last if metrics.get("diverged")}
-    return [TrialRun(scheduler.curves[index], index in diverged) for index in range(len(phases))]
+    return [TrialRun(rule.curves[index], index in diverged) for index in range(len(phases))]
 
 
 def _run_trial(phase: Phase, hardware: Hardware, watch: Watcher) -> bool:

@@ -15,14 +15,14 @@ from orchestrator.comparison.results import (
     bleu_stats_of,
     gate_of,
 )
-from orchestrator.data.corpus import Reserved, read_corpora
-from orchestrator.episode.planning import resolve_plan
-from orchestrator.episode.release import give_verdict
+from orchestrator.controller.planning import resolve_plan
+from orchestrator.controller.release import give_verdict
+from orchestrator.corpora.corpus import Reserved, read_corpora
 from orchestrator.errors import InputError
 from orchestrator.evaluation.metric import SentenceStats, paired_p
 from orchestrator.languages import Direction
 from orchestrator.methods.modular_training import batches_per_step
-from orchestrator.models.modules import modules_of
+from orchestrator.overlays.modules import modules_of
 from orchestrator.plan.schema import Plan
 from orchestrator.plan.settings import Training
 from orchestrator.progress import Watcher

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.entrants import Entrant, entrants_of, plan_of
 from orchestrator.comparison.results import Results, results_of
-from orchestrator.episode.dependencies import check_methods
-from orchestrator.episode.planning import resolve_plan
-from orchestrator.episode.release import give_verdict
+from orchestrator.controller.dependencies import check_methods
+from orchestrator.controller.planning import resolve_plan
+from orchestrator.controller.release import give_verdict
 from orchestrator.errors import InputError
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from orchestrator.comparison.entrants import Entrant
-from orchestrator.data.heldout import load_held_out
+from orchestrator.corpora.heldout import load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
-from orchestrator.episode.retesting import stored_tests
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.metric import SentenceStats, paired_p
 from orchestrator.languages import Direction
-from orchestrator.models.lineage import Lineage
+from orchestrator.overlays.lineage import Lineage
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Record, Score, Settings, Version
+from orchestrator.workspace.revisions import stored_tests
 
 
 class Quality(Record):

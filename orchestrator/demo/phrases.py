@@ -10,7 +10,7 @@ from babel.lists import format_list
 from babel.numbers import format_currency
 from babel.units import format_unit
 
-from orchestrator.data.text import normalize
+from orchestrator.formats.lines import normalize
 
 Phrase = dict[str, str]  # by language
 _Wording = Callable[[str], str]  # one meaning, in whichever language is asked for

@@ -4,7 +4,7 @@ from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 
-from orchestrator.data.twins import wording
+from orchestrator.corpora.twins import wording
 from orchestrator.demo.phrases import Phrase, generate
 
 MODEL = "demo"

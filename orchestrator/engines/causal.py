@@ -11,11 +11,11 @@ from torch.nn.utils.rnn import pad_sequence
 
 from orchestrator.engines.decoder import OutputLayer, select_rows
 from orchestrator.engines.transformer import SANDWICHED, Attend, KeysValues, Stack
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.causal import capped
-from orchestrator.models.shape import head_width
-from orchestrator.models.view import View
-from orchestrator.models.weights import Weights
+from orchestrator.families.architecture import Architecture
+from orchestrator.families.causal import capped
+from orchestrator.families.shape import head_width
+from orchestrator.families.weights import Weights
+from orchestrator.overlays.view import View
 
 
 def query_scale(config: Mapping[str, Any]) -> float:

@@ -11,8 +11,8 @@ import torch
 from orchestrator.engines.ctranslate_spec import assemble, is_expressible
 from orchestrator.engines.cuda import load_cublas
 from orchestrator.engines.search import Capacity, Limit, limit_of_each
-from orchestrator.models.network import best_device
-from orchestrator.models.view import View
+from orchestrator.families.network import best_device
+from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 
 _CAUSAL_CAPACITY = Capacity(1, 16)  # each hypothesis has its own copy of the prompt's state

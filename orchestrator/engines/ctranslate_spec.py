@@ -18,10 +18,10 @@ from ctranslate2.specs import (
 from orchestrator.engines.balance import OutputLayer
 from orchestrator.engines.causal import attention_cap, is_gemma, query_scale, rope_of
 from orchestrator.engines.transformer import SANDWICHED, activation_name, position_table
-from orchestrator.models.architecture import BIAS, HEAD, Architecture
-from orchestrator.models.shape import head_width
-from orchestrator.models.view import View
-from orchestrator.models.weights import Weights
+from orchestrator.families.architecture import BIAS, HEAD, Architecture
+from orchestrator.families.shape import head_width
+from orchestrator.families.weights import Weights
+from orchestrator.overlays.view import View
 
 _ACTIVATIONS = {
     "relu": Activation.RELU,

@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from orchestrator.engines.transformer import KeysValues, linear, stack_of
-from orchestrator.models.architecture import BIAS, HEAD
-from orchestrator.models.causal import capped
-from orchestrator.models.view import View
-from orchestrator.models.weights import Weights
+from orchestrator.families.architecture import BIAS, HEAD
+from orchestrator.families.causal import capped
+from orchestrator.families.weights import Weights
+from orchestrator.overlays.view import View
 
 
 class Decoder(Protocol):

@@ -15,12 +15,12 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 
-from orchestrator.models.architecture import SHARED
-from orchestrator.models.changes import LowRank, Quantised, Whole, load_changes, whole_key
-from orchestrator.models.modules import Module
-from orchestrator.models.overlay import WEIGHTS_FILE, Overlay
-from orchestrator.models.patch import CHANGES_FILE, VALUES_FILE, each_mask
-from orchestrator.models.view import ModularView, View
+from orchestrator.families.architecture import SHARED
+from orchestrator.overlays.changes import LowRank, Quantised, Whole, load_changes, whole_key
+from orchestrator.overlays.modules import Module
+from orchestrator.overlays.overlay import WEIGHTS_FILE, Overlay
+from orchestrator.overlays.patch import CHANGES_FILE, VALUES_FILE, each_mask
+from orchestrator.overlays.view import ModularView, View
 
 Undo = Callable[[], object]
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from safetensors.torch import load_file
 
 from orchestrator.engines.edits import module_files, overlays_of
-from orchestrator.models.changes import Whole, load_changes
-from orchestrator.models.overlay import WEIGHTS_FILE
-from orchestrator.models.patch import CHANGES_FILE, VALUES_FILE
-from orchestrator.models.view import ModularView, View
+from orchestrator.overlays.changes import Whole, load_changes
+from orchestrator.overlays.overlay import WEIGHTS_FILE
+from orchestrator.overlays.patch import CHANGES_FILE, VALUES_FILE
+from orchestrator.overlays.view import ModularView, View
 from orchestrator.precision import BYTES, Precision
 
 Footprint = Mapping[tuple[str, ...], int]  # by part; engines that name the same part share it

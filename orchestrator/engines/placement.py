@@ -11,8 +11,8 @@ from typing import NamedTuple
 from orchestrator.engines import ctranslate
 from orchestrator.engines.footprint import on_shared_base, own_copy, part_sizes
 from orchestrator.languages import Direction
-from orchestrator.models.lineage import Lineage
-from orchestrator.models.view import View
+from orchestrator.overlays.lineage import Lineage
+from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 
 

@@ -11,7 +11,7 @@ from orchestrator.engines.footprint import Footprint, on_shared_base, own_copy, 
 from orchestrator.engines.placement import Need, keys_with_own_copy
 from orchestrator.engines.pytorch import SharedBase, TorchEngine
 from orchestrator.engines.search import Capacity, Limit
-from orchestrator.models.view import View
+from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 
 EngineName = Literal["ctranslate2", "torch"]

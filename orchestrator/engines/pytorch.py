@@ -12,8 +12,8 @@ from orchestrator.engines.decoder import CachedDecoder
 from orchestrator.engines.edits import Edited, LoadedOverlay, TensorFile, edits_of, overlays_of
 from orchestrator.engines.resident import ResidentWeights
 from orchestrator.engines.search import Capacity, Limit, beam_search, limit_of_each
-from orchestrator.models.network import best_device
-from orchestrator.models.view import View
+from orchestrator.families.network import best_device
+from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 
 # A step on a GPU takes about as long for hundreds of sentences as for one.

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from orchestrator.engines.edits import Edited, Undo
-from orchestrator.models.weights import Weights
+from orchestrator.families.weights import Weights
 
 
 class _Applied(NamedTuple):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from orchestrator.data.batches import upload
+from orchestrator.batches.packing import upload
 from orchestrator.engines.decoder import Decoder
 from orchestrator.errors import LingraftError
 

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.weights import Weights
+from orchestrator.families.architecture import Architecture
+from orchestrator.families.weights import Weights
 
 KeysValues = tuple[Tensor, Tensor]  # each [batch, head, position, feature]
 Attend = Callable[[str, Tensor], Tensor]  # from an attention block's name and input to its output

@@ -10,8 +10,8 @@ from orchestrator.engines.placement import Need, directions_by_priority
 from orchestrator.engines.pool import EnginePool
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
-from orchestrator.models.lineage import Lineage
-from orchestrator.models.view import View
+from orchestrator.overlays.lineage import Lineage
+from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Route, Terminology

@@ -1,1 +1,1 @@
-"""From a plan to stored versions, on any `Runner`. Imports neither Ray nor MLflow."""
+"""One entry of a plan, from its text to a stored version, on any `Runner`."""

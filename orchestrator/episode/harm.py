@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.data.heldout import GENERAL, HELD_OUT_FILE, KeptText, load_renamed, load_texts
+from orchestrator.corpora.heldout import GENERAL, HELD_OUT_FILE, KeptText, load_renamed, load_texts
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.gate import FEWEST_SENTENCES
 from orchestrator.evaluation.general import Unmeasured, changed_directions, general_loss

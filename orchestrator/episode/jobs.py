@@ -6,31 +6,31 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
-from orchestrator.data.heldout import save_held_out
-from orchestrator.episode.anchoring import Anchoring
-from orchestrator.episode.back_translation import BackTranslation, PlainText
-from orchestrator.episode.continuation import Continuation
-from orchestrator.episode.data_index import INDEX_FILE, DataIndex
-from orchestrator.episode.mixing import Mixer
+from orchestrator.augmentation.anchoring import Anchoring
+from orchestrator.augmentation.back_translation import BackTranslation, PlainText
+from orchestrator.augmentation.continuation import Continuation
+from orchestrator.augmentation.mixing import Mixer
+from orchestrator.augmentation.teaching import Teaching
+from orchestrator.corpora.heldout import save_held_out
+from orchestrator.episode.pending import Pending
 from orchestrator.episode.phases import BasePhase, ModularBasePhase, ProbePhase, curve_of
-from orchestrator.episode.planning import Pending
 from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import Runner
 from orchestrator.episode.scaling import Scaling
 from orchestrator.episode.search import Search
-from orchestrator.episode.teaching import Teaching
 from orchestrator.episode.versions import TrainedOverlay
-from orchestrator.episode.workspace import Workspace
+from orchestrator.families.architecture import Architecture
 from orchestrator.languages import Direction
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.lineage import Lineage, save_overlay
-from orchestrator.models.overlay import Header
+from orchestrator.overlays.lineage import Lineage, save_overlay
+from orchestrator.overlays.overlay import Header
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import TOKENS_PER_PAIR, Episode, Plan
 from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.models import StoredModel
 from orchestrator.store.stages import Stage
+from orchestrator.workspace.data_index import INDEX_FILE, DataIndex
+from orchestrator.workspace.workspace import Workspace
 
 Job = Callable[[Runner], TrainedOverlay]
 

@@ -10,11 +10,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from orchestrator.data.corpus import Corpus
-from orchestrator.data.text import normalize
-from orchestrator.data.tokenizer import Tokenizer
-from orchestrator.data.vocabulary import Language, MissingLetters, Vocabulary
+from orchestrator.corpora.corpus import Corpus
+from orchestrator.formats.lines import normalize
 from orchestrator.text.wordlists import alphabet
+from orchestrator.vocabulary.tokenizer import Tokenizer
+from orchestrator.vocabulary.vocabulary import Language, MissingLetters, Vocabulary
 
 # A letter that no word list gives the language is its own all the same if it is this frequent.
 _MIN_LINES = 10

@@ -5,16 +5,15 @@ The training files may be long gone, so this looks in the token ids that trainin
 
 from collections.abc import Sequence
 
-from orchestrator.data.formats import Pair
-from orchestrator.data.tokens import Bitext
-from orchestrator.data.vocabulary import Vocabulary
-from orchestrator.episode.prepare import load_training_data
-from orchestrator.languages import Direction
-from orchestrator.models.lineage import Lineage
+from orchestrator.batches.tokens import Bitext
+from orchestrator.languages import Direction, Pair
+from orchestrator.overlays.lineage import Lineage
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 from orchestrator.store.stages import Stage
 from orchestrator.text.training import SpanReplacer
+from orchestrator.vocabulary.vocabulary import Vocabulary
+from orchestrator.workspace.data_index import load_training_data
 
 
 def overlap_warning(

@@ -8,17 +8,16 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from orchestrator.episode.workspace import Workspace
 from orchestrator.errors import LingraftError
+from orchestrator.families.adapters import is_adapter
+from orchestrator.families.network import initial_weights
+from orchestrator.families.weights import Weights, save_weights
 from orchestrator.methods.division import probe_setup
 from orchestrator.methods.inputs import EpisodeInputs
 from orchestrator.methods.method import Method
 from orchestrator.methods.modular_training import modular_patch, modular_setup
-from orchestrator.models.adapters import is_adapter
-from orchestrator.models.lineage import save_overlay
-from orchestrator.models.network import initial_weights
-from orchestrator.models.overlay import Header
-from orchestrator.models.weights import Weights, save_weights
+from orchestrator.overlays.lineage import save_overlay
+from orchestrator.overlays.overlay import Header
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
@@ -29,6 +28,7 @@ from orchestrator.training.loop import Observer, train
 from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.trainer import Trainer, TrainingData
 from orchestrator.training.workers import SINGLE_WORKER, WorkerGroup
+from orchestrator.workspace.workspace import Workspace
 
 CURVE_FILE = "curve.json"
 _TENSORS_FILE = "study.safetensors"  # released stores call precomputed tensors a study

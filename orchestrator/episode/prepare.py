@@ -3,28 +3,26 @@
 import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
-from orchestrator.data.corpus import Corpus
-from orchestrator.data.formats import Pair
-from orchestrator.data.framing import Framing
-from orchestrator.data.heldout import CORRECTIONS, load_held_out, save_held_out
-from orchestrator.data.tokenizer import train_sentencepiece
-from orchestrator.data.tokens import Bitext, read_tokens, write_tokens
-from orchestrator.data.vocabulary import Vocabulary
-from orchestrator.episode.data_index import DataIndex
+from orchestrator.batches.tokens import read_tokens, write_tokens
+from orchestrator.corpora.corpus import Corpus
+from orchestrator.corpora.heldout import save_held_out
 from orchestrator.episode.letters import missing_letters
-from orchestrator.episode.planning import Pending
+from orchestrator.episode.pending import Pending
 from orchestrator.episode.recipes import GLOSSARY, MONOLINGUAL
 from orchestrator.errors import InputError
+from orchestrator.languages import Pair
 from orchestrator.methods.embeddings import Embeddings
-from orchestrator.models.lineage import Lineage
+from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import Episode
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.stages import Stage, Stages
 from orchestrator.text.training import EXAMPLE_EVERY, SpanReplacer, StandInExamples
-from orchestrator.training.trainer import TrainingData
+from orchestrator.vocabulary.framing import Framing
+from orchestrator.vocabulary.tokenizer import train_sentencepiece
+from orchestrator.vocabulary.vocabulary import Vocabulary
+from orchestrator.workspace.data_index import DataIndex
 
 _VOCABULARY_SAMPLE = 500_000  # pairs
 _NAMED_LETTERS = 40  # in a progress note
@@ -128,18 +126,6 @@ def insists_on_pieces(entry: Base | Episode) -> bool:
     """Whether its new languages get pieces of their own however well the checkpoint spells them."""
     trains_only_rows = isinstance(entry, Episode) and entry.method_class is Embeddings
     return bool(entry.vocabulary_size) or trains_only_rows
-
-
-def load_training_data(stage: Path, start: Lineage) -> TrainingData:
-    vocabulary = start.vocabulary.load_changes(stage)
-    train, valid = DataIndex.of(stage).read_text(stage, vocabulary), []
-    held_out = load_held_out([*start.folders, stage])["valid"]
-    corrections = load_held_out([stage]).get(CORRECTIONS, {})
-    for direction in dict.fromkeys(bitext.direction for bitext in train):
-        pairs = held_out[direction] + corrections.get(direction, [])
-        masked = list(map(SpanReplacer(vocabulary, direction, [direction]), pairs))
-        valid.append(Bitext.of(direction, masked, vocabulary))
-    return TrainingData(vocabulary, train, valid)
 
 
 def _sample(

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from orchestrator.data.corpus import locations
-from orchestrator.data.formats import Pair
-from orchestrator.data.general import general_location
-from orchestrator.data.glossary import read_glossary
-from orchestrator.data.heldout import GENERAL
-from orchestrator.data.monolingual import text_location
-from orchestrator.data.sources import Location, Split, identify, still_are
+from orchestrator.corpora.corpus import locations
+from orchestrator.corpora.general import general_location
+from orchestrator.corpora.glossary import read_glossary
+from orchestrator.corpora.heldout import GENERAL
+from orchestrator.corpora.monolingual import text_location
+from orchestrator.corpora.sources import Location, Split, identify, still_are
+from orchestrator.languages import Pair
 from orchestrator.plan.corpora import SPLITS, CorpusSpec
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import Episode, Plan

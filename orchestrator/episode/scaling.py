@@ -7,21 +7,21 @@ less of the loss on other text. Scaling needs no training.
 from dataclasses import dataclass
 from statistics import fmean
 
-from orchestrator.data.heldout import CORRECTIONS
+from orchestrator.corpora.heldout import CORRECTIONS
 from orchestrator.episode.harm import Harm
-from orchestrator.episode.versions import evaluator_of
-from orchestrator.episode.workspace import Workspace
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.gate import losses
 from orchestrator.evaluation.metrics import Chrf
 from orchestrator.languages import Direction
-from orchestrator.models.lineage import save_overlay
-from orchestrator.models.patch import Patch
+from orchestrator.overlays.lineage import save_overlay
+from orchestrator.overlays.patch import Patch
 from orchestrator.plan.gate import Gate
 from orchestrator.plan.schema import Episode
 from orchestrator.progress import Progress, Watcher, unwatched
 from orchestrator.store.records import Assessment
 from orchestrator.store.stages import Stage
+from orchestrator.workspace.evaluators import evaluator_of
+from orchestrator.workspace.workspace import Workspace
 
 SCALES = 1.0, 0.9, 0.75, 0.6, 0.4
 _AS_GOOD = 0.95  # of the best gain; a smaller scale that keeps so much is preferred

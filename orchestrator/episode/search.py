@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 
-from orchestrator.data.heldout import CORRECTIONS
+from orchestrator.corpora.heldout import CORRECTIONS
 from orchestrator.episode.phases import MethodPhase, ProbePhase
 from orchestrator.episode.runner import Runner, TrialRun
 from orchestrator.episode.shrinking import shrinking
-from orchestrator.episode.versions import evaluator_of, translator_of
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.gate import forgets
-from orchestrator.models.patch import Patch, pruned_percent
+from orchestrator.overlays.patch import Patch, pruned_percent
 from orchestrator.plan.gate import Gate
 from orchestrator.plan.schema import Episode, Setting
 from orchestrator.plan.settings import Training
@@ -21,6 +20,7 @@ from orchestrator.store.path import StorePath
 from orchestrator.store.records import Forgetting, Outcome, Record, Trial
 from orchestrator.store.stages import Stage
 from orchestrator.training.loop import Diverged
+from orchestrator.workspace.evaluators import evaluator_of, translator_of
 
 
 class _SearchRecord(Record):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator.episode.phases import MethodPhase
 from orchestrator.methods.inputs import EpisodeInputs
-from orchestrator.models.patch import Patch
+from orchestrator.overlays.patch import Patch
 from orchestrator.store.stages import Stage
 from orchestrator.training.setup import TrainingSetup
 

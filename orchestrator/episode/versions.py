@@ -1,29 +1,24 @@
 """From a trained overlay to a stored version: score it with the parent's overlays, and save it."""
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial, reduce
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-from orchestrator.data.heldout import HELD_OUT_FILE, load_held_out
+from orchestrator.corpora.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
-from orchestrator.episode.data_index import DataIndex
 from orchestrator.episode.harm import Harm
 from orchestrator.episode.overlap import overlap_warning
 from orchestrator.episode.phases import CURVE_FILE
 from orchestrator.episode.recipes import training_recipe_of
-from orchestrator.episode.retesting import Texts
 from orchestrator.episode.runner import Runner
-from orchestrator.episode.workspace import require_visible
 from orchestrator.evaluation.baselines import best_baseline
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.regressions import regressions
-from orchestrator.models.lineage import Lineage
-from orchestrator.models.overlay import Header
+from orchestrator.overlays.lineage import Lineage
+from orchestrator.overlays.overlay import Header
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher
 from orchestrator.store.models import StoredModel
@@ -32,10 +27,12 @@ from orchestrator.store.records import (
     NEWEST_FORMAT,
     Assessment,
     Baseline,
-    Terminology,
     Version,
 )
 from orchestrator.store.stages import Stage
+from orchestrator.workspace.data_index import DataIndex
+from orchestrator.workspace.evaluators import evaluator_of
+from orchestrator.workspace.revisions import Texts
 
 
 @dataclass(frozen=True)
@@ -78,41 +75,6 @@ def overlay_of(version: Version, model: StoredModel) -> TrainedOverlay:
             header = Header.read(folder / HEADER_FILE)
             header.changed(built_on=header.built_on or start.digests).write(draft / HEADER_FILE)
     return TrainedOverlay(stage, stage, dict(version) | {"built_on": [v.episode for v in below]})
-
-
-def translator_of(model: StoredModel, numbers: Sequence[int], pool: EnginePool) -> Translator:
-    """A translator with the overlays of just these versions, served as the last of them is."""
-    versions = [model.version(number) for number in numbers]
-    terms = reduce(lambda terms, later: later.terminology.over(terms), versions, Terminology())
-    lineage = Lineage.open(map(model.version_folder, numbers))
-    translator = Translator(lineage, pool, terminology=terms)
-    return translator.scored_as(versions[-1].assessment) if versions else translator
-
-
-def evaluator_of(
-    model: StoredModel,
-    earlier: Sequence[int],
-    overlay: Stage,
-    data: Stage,
-    terminology: Terminology | None = None,
-) -> Evaluator:
-    """Compares the `earlier` versions' overlays with and without one more, on all their text."""
-    require_visible(data)
-    before = translator_of(model, earlier, EnginePool(memory=0))
-    lineage = before.lineage.plus(overlay.folder())
-    folders: list[Path] = [*before.lineage.folders, data.folder(HELD_OUT_FILE)]
-    held_out = {
-        split: {direction: pairs for direction, pairs in sets.items() if lineage.covers(direction)}
-        for split, sets in load_held_out(folders).items()
-    }
-    after = Translator(
-        lineage,
-        before.pool,
-        routes=before.routes,
-        default_route="pivot",
-        terminology=(terminology or Terminology()).over(before.terminology),
-    )
-    return Evaluator(before, after, held_out, model.stages)
 
 
 def _assess(

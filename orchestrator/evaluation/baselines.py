@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from orchestrator.data.formats import Pair
-from orchestrator.data.tokens import Bitext
-from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.batches.tokens import Bitext
 from orchestrator.evaluation.metric import chance_of_no_lead
 from orchestrator.evaluation.metrics import Bleu
+from orchestrator.languages import Pair
 from orchestrator.store.records import Baseline
+from orchestrator.vocabulary.vocabulary import Vocabulary
 
 _SEARCHED_PAIRS = 50_000  # of each corpus
 _QUERIES_AT_A_TIME = 100

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.data.text import normalize
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.evaluation.metric import Metric, Numbers
+from orchestrator.formats.lines import normalize
 
 _SETTING = "LINGRAFT_COMET"  # the command, with any options of its own, such as --model
 

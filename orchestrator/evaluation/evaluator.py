@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from orchestrator.data.heldout import CORRECTIONS, HeldOut
-from orchestrator.data.identification import samples_of
+from orchestrator.corpora.heldout import CORRECTIONS, HeldOut
+from orchestrator.corpora.identification import samples_of
 from orchestrator.engines.ctranslate_spec import is_expressible
 from orchestrator.engines.search import Overflow
 from orchestrator.engines.translator import Text, Translation, Translator

@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from orchestrator.data.heldout import load_held_out
+from orchestrator.corpora.heldout import load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.gate import Measurement
 from orchestrator.evaluation.metric import Metric, SentenceStats, chance_of_no_lead
 from orchestrator.evaluation.registry import find_metric
-from orchestrator.models.lineage import Lineage
+from orchestrator.overlays.lineage import Lineage
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.garbage import OUTPUTS
 from orchestrator.store.models import StoredModel

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from orchestrator.data.heldout import GENERAL, KeptText
+from orchestrator.corpora.heldout import GENERAL, KeptText
 from orchestrator.engines.placement import directions_by_priority
 from orchestrator.engines.translator import Text
 from orchestrator.evaluation.evaluator import Evaluator

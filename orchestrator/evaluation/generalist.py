@@ -5,16 +5,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from orchestrator.data.formats import Pair
-from orchestrator.data.general import packaged_sentences
-from orchestrator.data.renames import has_any
-from orchestrator.data.tokens import Bitext
+from orchestrator.batches.tokens import Bitext
+from orchestrator.corpora.general import packaged_sentences
+from orchestrator.corpora.renames import has_any
 from orchestrator.engines.ctranslate_spec import is_expressible
+from orchestrator.engines.forced import ForcedDecoder, LogProbabilities
 from orchestrator.engines.translator import BEAM, Text, Translation, Translator
 from orchestrator.evaluation.outputs import cached_leg
-from orchestrator.languages import Direction, english_name, primary
-from orchestrator.models.likelihood import ForcedDecoder, LogProbabilities
-from orchestrator.models.view import View
+from orchestrator.languages import Direction, Pair, english_name, primary
+from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.store.stages import Stages
 from orchestrator.text.scripts import weight

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from orchestrator.data.heldout import GENERAL, KeptText
+from orchestrator.corpora.heldout import GENERAL, KeptText
 from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.store.models import StoredModel

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from orchestrator.data.formats import Pair
-from orchestrator.data.identification import Identifier, Samples
-from orchestrator.languages import primary
+from orchestrator.corpora.identification import Identifier, Samples
+from orchestrator.languages import Pair, primary
 
 _FOLDS = 4
 

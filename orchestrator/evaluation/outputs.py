@@ -5,7 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from orchestrator.engines.translator import BEAM, Text, Translation, Translator
-from orchestrator.models.view import View
+from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.store.files import fingerprint, sha256
 from orchestrator.store.garbage import OUTPUTS
@@ -14,7 +14,7 @@ from orchestrator.store.records import Record
 from orchestrator.store.stages import Stages
 from orchestrator.text.warnings import TextWarning
 
-_TRANSLATING_PACKAGES = ("text", "data", "models", "engines")
+_TRANSLATING_PACKAGES = ("formats", "vocabulary", "text", "families", "overlays", "engines")
 
 
 class _Outputs(Record):

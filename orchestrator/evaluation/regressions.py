@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from orchestrator.data.heldout import HELD_OUT_FILE, load_held_out
+from orchestrator.corpora.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.languages import Direction

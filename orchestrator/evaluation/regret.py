@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from orchestrator.engines.forced import LogProbabilities
 from orchestrator.engines.translator import Translation
 from orchestrator.evaluation.generalist import Generalist, Sound
 from orchestrator.evaluation.worst import LINES
-from orchestrator.models.likelihood import LogProbabilities
 from orchestrator.store.records import GeneralLoss, Sample
 
 # The chrF that references show to be lost for each nat of regret a token. It was fitted to

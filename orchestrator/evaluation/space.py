@@ -8,12 +8,11 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity
 from torch.nn.utils.rnn import pad_sequence
 
-from orchestrator.data.formats import Pair
 from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.metrics import Bleu
-from orchestrator.languages import Direction
-from orchestrator.models.network import best_device, build_network, stacks_of
-from orchestrator.models.view import View
+from orchestrator.families.network import best_device, build_network, stacks_of
+from orchestrator.languages import Direction, Pair
+from orchestrator.overlays.view import View
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.records import Record
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.engines.translator import BEAM
 from orchestrator.languages import english_name, primary
-from orchestrator.models.view import View
+from orchestrator.overlays.view import View
 from orchestrator.store.licences import Licence
 from orchestrator.store.models import StoredModel
 

@@ -6,18 +6,18 @@ from typing import Any, Literal
 
 import torch
 
-from orchestrator.data.heldout import load_held_out
+from orchestrator.corpora.heldout import load_held_out
 from orchestrator.engines.ctranslate_spec import assemble, is_expressible
 from orchestrator.engines.translator import BEAM, Translator
 from orchestrator.errors import InputError
 from orchestrator.export.card import model_card
 from orchestrator.export.peft import save_adapter
 from orchestrator.export.tokenizer import ExportedVocabulary
+from orchestrator.families.architecture import BIAS
+from orchestrator.families.weights import save_weights
 from orchestrator.languages import english_name
-from orchestrator.models.architecture import BIAS
-from orchestrator.models.lineage import Lineage
-from orchestrator.models.view import View
-from orchestrator.models.weights import save_weights
+from orchestrator.overlays.lineage import Lineage
+from orchestrator.overlays.view import View
 from orchestrator.store.files import building
 from orchestrator.store.models import StoredModel
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 
 from orchestrator.errors import InputError
-from orchestrator.models.changes import LowRank
-from orchestrator.models.patch import Patch
-from orchestrator.models.view import View
-from orchestrator.models.weights import save_weights
+from orchestrator.families.weights import save_weights
+from orchestrator.overlays.changes import LowRank
+from orchestrator.overlays.patch import Patch
+from orchestrator.overlays.view import View
 from orchestrator.store.records import Settings
 
 _INSTEAD = "use --format transformers"

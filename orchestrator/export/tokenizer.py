@@ -12,9 +12,9 @@ from typing import Any
 from sentencepiece import sentencepiece_model_pb2 as pb
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from orchestrator.data.text import SPACES
-from orchestrator.data.tokenizer import BYTE_LEVEL_SPACE, UNREACHABLE, SentencePiece
-from orchestrator.models.view import View
+from orchestrator.formats.lines import SPACES
+from orchestrator.overlays.view import View
+from orchestrator.vocabulary.tokenizer import BYTE_LEVEL_SPACE, UNREACHABLE, SentencePiece
 
 Spec = dict[str, Any]
 

@@ -10,8 +10,8 @@ from orchestrator.plan.settings import Count
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.weights import Weights
 
 
 class Adapter(Ratio):
@@ -22,7 +22,7 @@ class Adapter(Ratio):
     name = "adapter"
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
-        from orchestrator.models.adapters import adapter_rank, new_adapters
+        from orchestrator.families.adapters import adapter_rank, new_adapters
 
         old_rank = adapter_rank(inputs.architecture, inputs.old_weights)
         rank = self.rank or old_rank or self._default_rank(inputs)

@@ -15,10 +15,10 @@ from orchestrator.methods.method import Method
 from orchestrator.training.setup import Regularizer, TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Masks, Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.changes import Change
-    from orchestrator.models.patch import Patch
-    from orchestrator.models.weights import Masks, Weights
+    from orchestrator.overlays.changes import Change
+    from orchestrator.overlays.patch import Patch
 
 
 class Delta(Method):
@@ -44,7 +44,7 @@ class Delta(Method):
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
         """Norms, biases and the new rows are stored at full precision."""
         from orchestrator.methods.regmean import merged
-        from orchestrator.models.changes import Quantised, Whole
+        from orchestrator.overlays.changes import Quantised, Whole
 
         trained = merged(inputs, trained) if inputs.anchors else trained
 
@@ -65,7 +65,7 @@ class QuantisationAware(Regularizer):
     best_after = 0.6
 
     def forward_values(self, values: Weights, progress: float) -> Weights:
-        from orchestrator.models.changes import quantise
+        from orchestrator.overlays.changes import quantise
 
         if progress < self.best_after:
             return values

@@ -16,9 +16,9 @@ from orchestrator.training.setup import TrainingSetup
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from orchestrator.families.weights import Masks, Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.patch import Patch
-    from orchestrator.models.weights import Masks, Weights
+    from orchestrator.overlays.patch import Patch
 
 
 Init = Literal["transfer", "copy", "random"]  # from the probe, from the old weights, or noise
@@ -41,7 +41,7 @@ class Division(Percentiles):
         """The entries to train, given one matrix before the episode and after the probe."""
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
-        from orchestrator.models.network import best_device
+        from orchestrator.families.network import best_device
 
         probe, device = precomputed if self.probed else inputs.initial_weights, best_device()
         masks = {

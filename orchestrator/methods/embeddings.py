@@ -9,8 +9,8 @@ from orchestrator.methods.method import Method
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.weights import Weights
 
 
 class Embeddings(Method):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from orchestrator.methods.l2 import L2
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.weights import Weights
     from orchestrator.plan.resources import Resources
     from orchestrator.plan.settings import Training
 
@@ -30,8 +30,8 @@ class Ewc(L2):
         self, inputs: EpisodeInputs, settings: Training, resources: Resources
     ) -> Weights:
         """Squared gradients on the old validation text, each tensor divided by its mean."""
-        from orchestrator.data.sampling import Sampler
-        from orchestrator.models.network import best_device, build_network
+        from orchestrator.batches.sampling import Sampler
+        from orchestrator.families.network import best_device, build_network
         from orchestrator.training.loss import TranslationLoss
 
         network = build_network(inputs.architecture, inputs.old_weights, best_device()).eval()

@@ -9,9 +9,9 @@ from orchestrator.plan.settings import Retention
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.patch import Patch
-    from orchestrator.models.weights import Weights
+    from orchestrator.overlays.patch import Patch
 
 
 class Finetune(Method):
@@ -25,7 +25,7 @@ class Finetune(Method):
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
         """Stores every weight in full."""
-        from orchestrator.models.changes import Whole
-        from orchestrator.models.patch import Patch
+        from orchestrator.overlays.changes import Whole
+        from orchestrator.overlays.patch import Patch
 
         return Patch(changes={name: Whole(weight) for name, weight in trained.items()})

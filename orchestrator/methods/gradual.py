@@ -10,9 +10,9 @@ from orchestrator.methods.sizes import RatioOfSmallest
 from orchestrator.training.setup import Regularizer, TrainingSetup, rate_factor, trainable_values
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Masks, Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.patch import Patch
-    from orchestrator.models.weights import Masks, Weights
+    from orchestrator.overlays.patch import Patch
     from orchestrator.training.sharding import Shards
 
 

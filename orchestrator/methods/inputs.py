@@ -7,17 +7,16 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from orchestrator.data.formats import Pair
-from orchestrator.data.tokens import Bitext
+from orchestrator.batches.tokens import Bitext
 from orchestrator.errors import InputError
-from orchestrator.languages import Direction
-from orchestrator.models.adapters import is_adapter
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.changes import Change
-from orchestrator.models.embeddings import extend_tables, start_letters
-from orchestrator.models.lineage import Lineage
-from orchestrator.models.patch import Patch
-from orchestrator.models.weights import Masks, Weights
+from orchestrator.families.adapters import is_adapter
+from orchestrator.families.architecture import Architecture
+from orchestrator.families.weights import Masks, Weights
+from orchestrator.languages import Direction, Pair
+from orchestrator.methods.new_rows import extend_tables, start_letters
+from orchestrator.overlays.changes import Change
+from orchestrator.overlays.lineage import Lineage
+from orchestrator.overlays.patch import Patch
 from orchestrator.training.setup import Trainable
 from orchestrator.training.trainer import TrainingData
 
@@ -72,7 +71,7 @@ class EpisodeInputs:
 
     @property
     def anchors(self) -> list[Bitext]:
-        """The training text on which the model is to stay as it is; see `episode/anchoring.py`."""
+        """The text on which the model is to stay as it is; see `augmentation/anchoring.py`."""
         return [bitext for bitext in self.data.train if bitext.soft_labels is not None]
 
     @property

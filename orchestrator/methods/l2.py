@@ -10,8 +10,8 @@ from orchestrator.plan.settings import NonNegative
 from orchestrator.training.setup import Regularizer, TrainingSetup, trainable_values
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.weights import Weights
 
 
 class L2(Finetune):

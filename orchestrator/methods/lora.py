@@ -10,10 +10,10 @@ from orchestrator.plan.settings import Count
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.network import Network
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.network import Network
-    from orchestrator.models.patch import Patch
-    from orchestrator.models.weights import Weights
+    from orchestrator.overlays.patch import Patch
 
 
 _SCALE = 2  # alpha divided by the rank
@@ -43,7 +43,7 @@ class Lora(Ratio):
         )
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
-        from orchestrator.models.changes import LowRank
+        from orchestrator.overlays.changes import LowRank
 
         changes = {
             name: LowRank(_SCALE * trained[_factor(name, "B")], trained[_factor(name, "A")])

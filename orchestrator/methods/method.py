@@ -20,9 +20,9 @@ from orchestrator.training.memory import Load
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.patch import Patch
-    from orchestrator.models.weights import Weights
+    from orchestrator.overlays.patch import Patch
     from orchestrator.plan.resources import Resources
     from orchestrator.plan.settings import Training
 
@@ -82,7 +82,7 @@ class Method(Section, ABC):
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
         """Say what to store. By default: the new embedding rows, and whatever else was trained."""
-        from orchestrator.models.changes import Whole
+        from orchestrator.overlays.changes import Whole
 
         masks, changes = {}, {}
         for name, mask in setup.trainable.items():

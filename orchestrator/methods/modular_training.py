@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
+from orchestrator.families.architecture import SHARED, Architecture
+from orchestrator.families.modular import combine, separate
+from orchestrator.families.network import initial_weights
+from orchestrator.families.weights import Weights
 from orchestrator.languages import Direction
 from orchestrator.methods.inputs import EpisodeInputs
-from orchestrator.models.architecture import SHARED, Architecture
-from orchestrator.models.embeddings import aligned_table
-from orchestrator.models.modular import combine, separate
-from orchestrator.models.modules import Module, modules_of
-from orchestrator.models.network import initial_weights
-from orchestrator.models.patch import Patch
-from orchestrator.models.weights import Weights
+from orchestrator.methods.new_rows import aligned_table
+from orchestrator.overlays.modules import Module, modules_of
+from orchestrator.overlays.patch import Patch
 from orchestrator.training.setup import TrainingSetup
 
 

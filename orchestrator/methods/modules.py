@@ -10,9 +10,9 @@ from orchestrator.plan.corpora import LanguageCode
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.patch import Patch
-    from orchestrator.models.weights import Weights
+    from orchestrator.overlays.patch import Patch
 
 
 class Modules(Method):

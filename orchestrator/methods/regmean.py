@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
-from orchestrator.data.batches import Batch
-from orchestrator.data.sampling import Sampler
-from orchestrator.data.tokens import Bitext
+from orchestrator.batches.packing import Batch
+from orchestrator.batches.sampling import Sampler
+from orchestrator.batches.tokens import Bitext
+from orchestrator.families.architecture import HEAD
+from orchestrator.families.network import Network, best_device, build_network, decoder_states
+from orchestrator.families.weights import Weights
 from orchestrator.methods.inputs import EpisodeInputs
-from orchestrator.models.architecture import HEAD
-from orchestrator.models.network import Network, best_device, build_network, decoder_states
-from orchestrator.models.weights import Weights
 from orchestrator.training.loss import TranslationLoss
 
 _GENERAL_WEIGHT = 0.3  # of a general token, beside one of the episode's own

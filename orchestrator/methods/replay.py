@@ -16,8 +16,8 @@ from orchestrator.plan.settings import Count
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.weights import Weights
     from orchestrator.plan.resources import Resources
     from orchestrator.plan.settings import Training
 
@@ -41,7 +41,7 @@ class Replay(Finetune):
         """The pseudo-data, as token ids and sentence lengths for each direction and side."""
         import torch
 
-        from orchestrator.data.tokens import Bitext
+        from orchestrator.batches.tokens import Bitext
         from orchestrator.engines.translator import Translator
 
         pivot, text = self._readable_side(inputs)
@@ -63,7 +63,7 @@ class Replay(Finetune):
         return tensors
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
-        from orchestrator.data.tokens import Bitext, Sentences
+        from orchestrator.batches.tokens import Bitext, Sentences
 
         def sentences(key: str) -> Sentences:
             return Sentences(precomputed[key].numpy(), precomputed[f"{key}:lengths"].numpy())

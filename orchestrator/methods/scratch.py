@@ -8,8 +8,8 @@ from orchestrator.methods.finetune import Finetune
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
-    from orchestrator.models.weights import Weights
 
 
 class Scratch(Finetune):
@@ -19,8 +19,8 @@ class Scratch(Finetune):
     random_init = True
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
-        from orchestrator.models.architecture import BIAS
-        from orchestrator.models.network import initial_weights
+        from orchestrator.families.architecture import BIAS
+        from orchestrator.families.network import initial_weights
 
         architecture, old = inputs.architecture, inputs.old_weights
         fresh = initial_weights(architecture, inputs.data.vocabulary.size, inputs.seed)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rich.filesize import decimal
 
-from orchestrator.models.layout import shares_by_layer
-from orchestrator.models.patch import MASK_FILE, load_masks
+from orchestrator.overlays.layout import shares_by_layer
+from orchestrator.overlays.patch import MASK_FILE, load_masks
 from orchestrator.report.cells import Cell, Table
 from orchestrator.report.changes import trial_forgetting
 from orchestrator.report.evidence import hub_of

@@ -21,7 +21,7 @@ from orchestrator.engines.pool import Engine
 from orchestrator.engines.search import Capacity
 from orchestrator.engines.translator import Text, Translation
 from orchestrator.languages import Direction
-from orchestrator.models.view import View
+from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.serving.live import Served
 from orchestrator.serving.options import MAX_WAITING, THREADS

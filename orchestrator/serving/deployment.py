@@ -24,8 +24,8 @@ from ray.serve.context import _get_global_client
 from ray.serve.exceptions import RayServeException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from orchestrator.cluster.nodes import Need, Nodes
 from orchestrator.errors import InputError, LingraftError
-from orchestrator.nodes import Need, Nodes
 from orchestrator.runtime import cluster_address, quick_imports, ray_session
 from orchestrator.serving.options import MAX_WAITING, THREADS, Options
 from orchestrator.store.models import StoredModel

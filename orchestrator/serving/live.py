@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from orchestrator.data.heldout import load_held_out
-from orchestrator.data.identification import Identifier, samples_of
+from orchestrator.corpora.heldout import load_held_out
+from orchestrator.corpora.identification import Identifier, samples_of
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.errors import InputError

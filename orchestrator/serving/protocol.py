@@ -20,7 +20,7 @@ from pydantic_core import from_json
 from starlette.datastructures import ImmutableMultiDict
 from starlette.types import Message
 
-from orchestrator.data.glossary import MAX_TERM_CHARACTERS
+from orchestrator.corpora.glossary import MAX_TERM_CHARACTERS
 from orchestrator.store.records import Route
 from orchestrator.text.warnings import Kind, TextWarning
 

@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from orchestrator.data.text import normalize
+from orchestrator.formats.lines import normalize
 from orchestrator.languages import Direction
 from orchestrator.text.capitals import is_in_capitals, sentence_case, upper
 from orchestrator.text.checks import failures

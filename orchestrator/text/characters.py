@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 
-from orchestrator.data.tokenizer import Tokenizer
 from orchestrator.languages import Direction
 from orchestrator.text.capitals import is_in_capitals
 from orchestrator.text.scripts import is_in_word
 from orchestrator.text.wordlists import alphabet
+from orchestrator.vocabulary.tokenizer import Tokenizer
 
 # What holds an emoji sequence or an accented letter together.
 _JOINERS = re.compile("[\u200d\u20e3\ufe00-\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]")

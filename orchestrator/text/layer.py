@@ -6,8 +6,6 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
-from orchestrator.data.punctuation import punctuation_normalizer
-from orchestrator.data.vocabulary import Vocabulary
 from orchestrator.languages import Direction
 from orchestrator.text.attempts import Beams, Result, Sentence, run_attempts
 from orchestrator.text.characters import FragileCharacters
@@ -18,6 +16,8 @@ from orchestrator.text.sentinels import Sentinels
 from orchestrator.text.spans import SpanFinder
 from orchestrator.text.spelling import Speller
 from orchestrator.text.warnings import TextWarning
+from orchestrator.vocabulary.punctuation import punctuation_normalizer
+from orchestrator.vocabulary.vocabulary import Vocabulary
 
 MAX_SENTENCE_TOKENS = 200  # a longer sentence is translated in parts
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from orchestrator.data.formats import Pair
-from orchestrator.data.text import normalize
 from orchestrator.errors import InputError
+from orchestrator.formats.lines import normalize
+from orchestrator.languages import Pair
 from orchestrator.text.capitals import is_in_capitals
 from orchestrator.text.scripts import is_word_boundary
 

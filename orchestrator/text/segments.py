@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from orchestrator.data.text import normalize
+from orchestrator.formats.lines import normalize
 from orchestrator.languages import Direction, primary
 from orchestrator.text.rules import NO_RULES, TextRules
 from orchestrator.text.scripts import has_words

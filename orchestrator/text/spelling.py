@@ -3,11 +3,11 @@
 import re
 from functools import cached_property
 
-from orchestrator.data.tokenizer import UNKNOWN, Tokenizer
 from orchestrator.languages import primary
 from orchestrator.text.capitals import lower, upper
 from orchestrator.text.scripts import has_words
 from orchestrator.text.wordlists import alphabet, word_frequencies
+from orchestrator.vocabulary.tokenizer import UNKNOWN, Tokenizer
 
 _WORD_WITH_GAP = re.compile(rf"(?<![\w{UNKNOWN}])\w*{UNKNOWN}[\w{UNKNOWN}]*")
 _WORD = re.compile(rf"[\w{UNKNOWN}]+")

@@ -6,15 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from orchestrator.data.formats import Pair
-from orchestrator.data.vocabulary import Vocabulary
-from orchestrator.languages import Direction
+from orchestrator.languages import Direction, Pair
 from orchestrator.text.layer import TextLayer
 from orchestrator.text.rules import NO_RULES
 from orchestrator.text.scripts import weight
 from orchestrator.text.segments import visible
 from orchestrator.text.spans import SpanFinder
 from orchestrator.text.standins import Masked, letters, put_stand_ins
+from orchestrator.vocabulary.vocabulary import Vocabulary
 
 EXAMPLE_EVERY = 25  # pairs
 _LEXICON_PAIRS = 10_000

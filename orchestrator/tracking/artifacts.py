@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from orchestrator.models.layout import shares_by_layer
-from orchestrator.models.patch import load_masks
-from orchestrator.models.weights import Masks
+from orchestrator.families.weights import Masks
+from orchestrator.overlays.layout import shares_by_layer
+from orchestrator.overlays.patch import load_masks
 from orchestrator.store.records import Sample, Version
 
 

@@ -128,7 +128,7 @@ class _Mirror:
     def _register(self, version: Version, identity: str) -> ModelVersion:
         """Log the run, and register it last: a registered version has a complete record."""
         # These import torch and matplotlib, for which a rollback should not wait.
-        from orchestrator.models.patch import MASK_FILE
+        from orchestrator.overlays.patch import MASK_FILE
         from orchestrator.tracking.artifacts import write_artifacts
         from orchestrator.tracking.pyfunc import write_model
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 from safetensors.torch import load_file
 
-from orchestrator.models.weights import Weights, save_weights
+from orchestrator.families.weights import Weights, save_weights
 from orchestrator.store.path import StorePath
 from orchestrator.store.records import Point
 from orchestrator.store.stages import Stage

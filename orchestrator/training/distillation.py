@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import kl_div
 
-from orchestrator.data.batches import Batch
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.network import Network, build_network
-from orchestrator.models.weights import Weights
+from orchestrator.batches.packing import Batch
+from orchestrator.families.architecture import Architecture
+from orchestrator.families.network import Network, build_network
+from orchestrator.families.weights import Weights
 from orchestrator.training.loss import TranslationLoss
 
 

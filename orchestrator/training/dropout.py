@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from orchestrator.data.batches import SHARED_KEY, Batch, upload
-from orchestrator.models.network import Stack, layers_of
+from orchestrator.batches.packing import SHARED_KEY, Batch, upload
+from orchestrator.families.network import Stack, layers_of
 from orchestrator.store.files import fingerprint
 
 _STARTS = 2**19  # the number of places at which a token's slice may start

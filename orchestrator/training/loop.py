@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from orchestrator.errors import LingraftError
-from orchestrator.models.weights import Weights
+from orchestrator.families.weights import Weights
 from orchestrator.plan.settings import Training
 from orchestrator.store.records import Point
 from orchestrator.training.checkpoints import (

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
-from orchestrator.data.batches import IGNORED, Batch, upload
-from orchestrator.data.vocabulary import Vocabulary
-from orchestrator.models.causal import capped
-from orchestrator.models.network import Network, decoder_states, logit_cap, output_layer
+from orchestrator.batches.packing import IGNORED, Batch, upload
+from orchestrator.families.causal import capped
+from orchestrator.families.network import Network, decoder_states, logit_cap, output_layer
 from orchestrator.training.memory import MAX_LOGITS
 from orchestrator.training.tables import frozen_rows, look_up
+from orchestrator.vocabulary.vocabulary import Vocabulary
 
 _BLOCK = 64  # token counts are padded to a multiple of this; new shapes are slow to multiply
 _ALIGNMENT = 8  # a GPU's fast products need a multiple of this many rows
@@ -42,7 +42,10 @@ class ProjectedCrossEntropy(torch.autograd.Function):
         size = _BLOCK * max(1, MAX_LOGITS // len(rows) // _BLOCK)
         count, frozen = len(rows), len(rows) - len(trainable_rows)
         if extra := -count % _ALIGNMENT:
-            rows, bias = pad(rows, (0, 0, 0, extra)), None if bias is None else pad(bias, (0, extra))
+            rows, bias = (
+                pad(rows, (0, 0, 0, extra)),
+                None if bias is None else pad(bias, (0, extra)),
+            )
         first = frozen - frozen % _ALIGNMENT  # of the rows whose gradient is computed
         states_gradient, rows_gradient = torch.empty_like(states), torch.zeros_like(rows[first:])
         likelihood = states.new_zeros((), dtype=torch.float32)

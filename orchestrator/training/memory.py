@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from orchestrator.models.shape import LayerSizes
+from orchestrator.families.shape import LayerSizes
 from orchestrator.plan.resources import Resources
 
 MAX_LOGITS = 2**26  # held at once by the loss; a batch of mBART-50's would have 8 times as many

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
-from orchestrator.data.batches import Batch
-from orchestrator.data.sampling import PairIndex, Sampler
+from orchestrator.batches.packing import Batch
+from orchestrator.batches.sampling import PairIndex, Sampler
 from orchestrator.training.workers import WorkerGroup
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from orchestrator.errors import InputError
-from orchestrator.models.architecture import HEAD
-from orchestrator.models.weights import Weights
+from orchestrator.families.architecture import HEAD
+from orchestrator.families.weights import Weights
 from orchestrator.training.sampled import sample_gradient, sampling_pays
 from orchestrator.training.setup import TrainingSetup, rate_factor
 from orchestrator.training.sharding import Shards

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Self
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from orchestrator.data.tokens import Bitext
-    from orchestrator.data.vocabulary import Vocabulary
-    from orchestrator.models.network import Network
-    from orchestrator.models.weights import Weights
+    from orchestrator.batches.tokens import Bitext
+    from orchestrator.families.network import Network
+    from orchestrator.families.weights import Weights
     from orchestrator.training.loss import TranslationLoss
     from orchestrator.training.sharding import Shards
+    from orchestrator.vocabulary.vocabulary import Vocabulary
 
 _USUAL_WEIGHT = 0.05  # the root mean square of a typical weight matrix
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, distributed, nn
 
-from orchestrator.models.network import Stack, layers_of
-from orchestrator.models.weights import Weights
+from orchestrator.families.network import Stack, layers_of
+from orchestrator.families.weights import Weights
 from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.workers import SINGLE_WORKER, WorkerGroup
 

@@ -11,14 +11,13 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from orchestrator.data.batches import Batch
-from orchestrator.data.sampling import PairIndex, Sampler
-from orchestrator.data.tokens import Bitext
-from orchestrator.data.vocabulary import Vocabulary
+from orchestrator.batches.packing import Batch
+from orchestrator.batches.sampling import PairIndex, Sampler
+from orchestrator.batches.tokens import Bitext
+from orchestrator.families.architecture import Architecture
+from orchestrator.families.modular import ModularNetwork
+from orchestrator.families.network import Network, best_device, build_network, layers_of, stacks_of
 from orchestrator.languages import Direction
-from orchestrator.models.architecture import Architecture
-from orchestrator.models.modular import ModularNetwork
-from orchestrator.models.network import Network, best_device, build_network, layers_of, stacks_of
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.training.dropout import KeyedDropout
@@ -35,6 +34,7 @@ from orchestrator.training.optimizer import MaskedAdam
 from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.sharding import Shards, shard_layers
 from orchestrator.training.workers import WorkerGroup
+from orchestrator.vocabulary.vocabulary import Vocabulary
 
 _FEWEST_TOKENS = 64  # in a micro-batch that is chosen by the estimate, which may be too careful
 

@@ -10,8 +10,8 @@ from orchestrator.cli.add.draft import Draft
 from orchestrator.cli.add.request import Request
 from orchestrator.cli.check import print_left
 from orchestrator.cli.console import out
-from orchestrator.data.arguments import corpus_paths, general_paths, seen_from
-from orchestrator.data.heldout import CORRECTIONS
+from orchestrator.corpora.arguments import corpus_paths, general_paths, seen_from
+from orchestrator.corpora.heldout import CORRECTIONS
 from orchestrator.errors import GateRefusal, InputError
 from orchestrator.evaluation.worst import describe
 from orchestrator.languages import english_name, script_of

@@ -13,8 +13,9 @@ from orchestrator.cli.add.draft import Draft
 from orchestrator.cli.add.request import Request
 from orchestrator.cli.check import Survey, watching_reading
 from orchestrator.cli.console import err, out
-from orchestrator.data.arguments import seen_from
-from orchestrator.episode.planning import Pending, resolve_plan
+from orchestrator.controller.planning import resolve_plan
+from orchestrator.corpora.arguments import seen_from
+from orchestrator.episode.pending import Pending
 from orchestrator.errors import InputError
 from orchestrator.plan.editing import episode_text
 from orchestrator.plan.schema import Episode

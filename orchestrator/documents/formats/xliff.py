@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from orchestrator.data.formats.states import FOR_REVIEW_1, FOR_REVIEW_2, SIGNED_OFF, UNTRANSLATED
 from orchestrator.documents import xml
 from orchestrator.documents.inline import Code, Piece
 from orchestrator.documents.messages import Messages
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, Source
 from orchestrator.documents.xml import Element
+from orchestrator.formats.states import FOR_REVIEW_1, FOR_REVIEW_2, SIGNED_OFF, UNTRANSLATED
 
 # What pairs the codes that open and close a phrase, in order of preference.
 _OPENING = {"bpt": "rid id", "bx": "rid id", "sc": "id", "sm": "id"}

@@ -1,0 +1,1 @@
+"""Training text that is mixed in with an episode's corpora."""

@@ -1,0 +1,111 @@
+"""Parallel text of which a model wrote one side, and which passed the text layer's checks."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from orchestrator.batches.tokens import Bitext
+from orchestrator.corpora.heldout import load_held_out
+from orchestrator.engines.translator import BEAM, Text, Translator
+from orchestrator.evaluation.outputs import translation_code
+from orchestrator.languages import Direction, Pair
+from orchestrator.progress import Progress, Watcher
+from orchestrator.store.records import Record
+from orchestrator.text.training import SpanReplacer
+from orchestrator.vocabulary.vocabulary import Vocabulary
+from orchestrator.workspace.revisions import stored_tests
+from orchestrator.workspace.workspace import Workspace
+
+_SHARD_LINES = 1000
+
+
+class _Shard(Record):
+    lines: list[str]
+    faults: list[str | None]  # the kind of each translation's first warning
+
+
+@dataclass
+class Teacher:
+    """Translates training text in one direction, and counts what it has to drop.
+
+    Each shard of lines is kept in the store, so that an interrupted run goes on where it was.
+    """
+
+    translator: Translator
+    direction: Direction
+    workspace: Workspace
+    task: str
+    watch: Watcher
+    read: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def translate(self, lines: Iterable[str], total: int) -> Iterator[tuple[str, str | None]]:
+        """Each line's translation, and what is wrong with it if anything is."""
+        remaining, done = iter(lines), 0
+        while texts := list(itertools.islice(remaining, _SHARD_LINES)):
+            self.watch(Progress(self.task, done, total))
+            shard = self._shard(texts)
+            done += len(texts)
+            yield from zip(shard.lines, shard.faults, strict=True)
+
+    def pairs(self, lines: Iterable[Pair], total: int, language: str) -> Iterator[Pair]:
+        """Each pair with its first side translated. The second is in `language`, and stays."""
+        held_out = _held_out_sentences(self.workspace, language)
+        lines, sources = itertools.tee(lines)
+        translations = self.translate((source for source, _ in sources), total)
+        for (_, other), (translation, fault) in zip(lines, translations, strict=True):
+            self.read += 1
+            if reason := "in_valid_or_test" if other in held_out else fault:
+                self.dropped[reason] += 1
+            else:
+                yield translation, other
+
+    def finish(self, remark: str = "") -> None:
+        kept = f"kept {self.read - self.dropped.total():,} of {self.read:,}"
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.most_common())
+        note = "; ".join(filter(None, [kept, reasons and f"dropped {reasons}", remark]))
+        self.watch(Progress(self.task, self.read, self.read, note, finished=True))
+
+    def _shard(self, lines: list[str]) -> _Shard:
+        translator, direction = self.translator, self.direction
+        weights = [view.key for view in translator.legs(direction)]
+        rules, precision = translator.rules(direction), translator.precision(direction)
+        stages = self.workspace.model.stages
+        engine = translation_code(), weights, direction, precision, BEAM
+        file = stages.file("synthetic", *engine, rules, lines)
+        if not (shard := _Shard.find(file)):
+            made = translator.translate_texts(list(map(Text, lines)), direction)
+            shard = _Shard(
+                lines=[each.candidates[0] for each in made],
+                faults=[
+                    next((w.kind for w in each.warnings if w.kind != "route"), None)
+                    for each in made
+                ],
+            )
+            shard.write(file)
+        return shard
+
+
+def _held_out_sentences(workspace: Workspace, language: str) -> set[str]:
+    """A language's validation and test sentences, of the episode and of what it is built on."""
+    model, folders = workspace.model, [*workspace.start().folders, workspace.data.folder()]
+    texts = [sets for folder in folders for sets in load_held_out([folder]).values()]
+    # A plan's test text may have changed since these versions were made.
+    texts += [stored_tests(model, [model.version(number)]) for number in workspace.built_on]
+    return {
+        pair[direction.index(language)]
+        for sets in texts
+        for direction, pairs in sets.items()
+        if language in direction
+        for pair in pairs
+    }
+
+
+def tokenised(
+    direction: Direction, pairs: Iterable[Pair], vocabulary: Vocabulary, tag: Sequence[int] = ()
+) -> Iterator[Bitext]:
+    """In chunks, with stand-ins for protected spans, and with `tag` before each source."""
+    masked = map(SpanReplacer(vocabulary, direction, [direction]), pairs)
+    while chunk := list(itertools.islice(masked, _SHARD_LINES)):
+        yield Bitext.of_fitting(direction, chunk, vocabulary, tag)

@@ -1,0 +1,1 @@
+"""Tokenised text on disk, and the batches that are drawn from it."""

@@ -1,0 +1,1 @@
+"""A plan against the store: what is missing, in which order it is made, and its release."""

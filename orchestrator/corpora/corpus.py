@@ -1,0 +1,413 @@
+"""A corpus after cleaning: held-out pairs in memory, training pairs as a stream."""
+
+import hashlib
+import itertools
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orchestrator.corpora.accelerators import without_accelerators
+from orchestrator.corpora.identification import Identifier
+from orchestrator.corpora.readers import Wanted, unreviewed_mark, unreviewed_warning
+from orchestrator.corpora.sources import Location, Split
+from orchestrator.corpora.twins import choose_held_out, twin_groups, twin_key
+from orchestrator.errors import InputError
+from orchestrator.languages import Direction, Pair, primary
+from orchestrator.plan.corpora import SPLITS, CorpusSpec
+from orchestrator.progress import Progress, Watcher, unwatched
+from orchestrator.store.files import fingerprint
+
+MAX_CHARACTERS = 1000
+MAX_RATIO = 9  # of the sides' lengths in UTF-8 bytes, which evens out most scripts
+MAX_HELD_OUT = 1000
+WANTED_HELD_OUT = 200  # with fewer pairs the gate can seldom tell a loss from chance
+TWIN_REASON = "twin_of_held_out"
+_IDENTIFIED_PAIRS = 200
+_SAMPLE_PAIRS = 2000  # a sample has up to twice as many
+
+_KEPT, _EMPTY, _TOO_LONG, _RATIO, _IDENTICAL, _DUPLICATE = range(6)
+_LEAKED, _HELD_OUT, _TWIN, _OTHER_PART, _SURPLUS, _UNREVIEWED = range(6, 12)
+_REASONS = (
+    "kept",
+    "empty",
+    "too_long",
+    "length_ratio",
+    "identical_sides",
+    "duplicate",
+    "in_valid_or_test",
+    "held_out",
+    TWIN_REASON,
+    "other_part",
+    "over_max_pairs",
+    "unreviewed",
+)
+_TWINS = "the same source or target, apart from case, punctuation, numbers and placeholders"
+
+
+@dataclass(frozen=True)
+class CleaningStats:
+    """What cleaning did to one split."""
+
+    read: int
+    dropped: dict[str, int]
+
+    @property
+    def kept(self) -> int:
+        return self.read - sum(self.dropped.values())
+
+
+@dataclass(frozen=True)
+class HeldOutStats(CleaningStats):
+    """Of validation text that is taken from `train`.
+
+    Stats are part of the data stage's key, and counts alone do not tell which pairs were taken.
+    """
+
+    digest: str
+
+
+@dataclass
+class _Oddities:
+    """What a split has that is worth a warning."""
+
+    unreviewed: Counter[str] = field(default_factory=Counter)  # by the file's mark
+    identical: int = 0
+    accelerated: int = 0
+    accelerator: str = ""  # the first text that has one
+
+
+@dataclass(frozen=True)
+class _Signatures:
+    """Numbers that stand for each line of the training text while it is screened."""
+
+    hashes: NDArray[np.uint64]  # [pairs]
+    twin_keys: NDArray[np.int64]  # [pairs, 2]
+    is_identical: NDArray[np.bool_]  # [pairs]
+
+
+@dataclass
+class _ReservedText:
+    """The held-out pairs of one direction: their hashes, and each side's texts by twin key."""
+
+    hashes: list[int] = field(default_factory=list)
+    sides: tuple[dict[int, str], dict[int, str]] = field(default_factory=lambda: ({}, {}))
+
+    def add(self, pair: Pair) -> None:
+        self.hashes.append(_hash(pair))
+        for texts, text in zip(self.sides, pair, strict=True):
+            texts.setdefault(twin_key(text), text)
+
+    def has(self, signatures: _Signatures) -> NDArray[np.bool_]:
+        return np.isin(signatures.hashes, np.array(self.hashes, np.uint64))
+
+    def has_twin_of(self, signatures: _Signatures) -> NDArray[np.bool_]:
+        sources, targets = (
+            np.isin(keys, np.fromiter(texts, np.int64))
+            for keys, texts in zip(signatures.twin_keys.T, self.sides, strict=True)
+        )
+        return sources | targets
+
+
+class Reserved:
+    """The validation and test pairs of a plan so far, by the order of their columns."""
+
+    def __init__(self) -> None:
+        self.texts: dict[Direction, _ReservedText] = defaultdict(_ReservedText)
+
+    def add(self, direction: Direction, pairs: Iterable[Pair]) -> None:
+        for first, second in pairs:
+            self.texts[direction].add((first, second))
+            self.texts[direction.reverse].add((second, first))
+
+
+def locations(spec: CorpusSpec, folder: Path) -> dict[str, Split]:
+    """Where each split that the plan names is to be found."""
+    return {
+        split: Split(tuple(Location(path, spec.languages, folder, spec.columns) for path in paths))
+        for split in SPLITS
+        if (paths := spec.paths(split))
+    }
+
+
+class Corpus:
+    """One corpus of a plan. Get it from `read_corpora`.
+
+    Only a verdict per training pair stays in memory; `training_pairs` reads the files again.
+    """
+
+    def __init__(self, spec: CorpusSpec, folder: Path, watch: Watcher = unwatched) -> None:
+        self.spec = spec
+        self.locations = locations(spec, folder)
+        self.stats: dict[str, CleaningStats] = {}
+        self.held_out: dict[str, list[Pair]] = {}
+        self.sample: list[Pair] = []  # training pairs from all over the text
+        self._oddities: dict[str, _Oddities] = {}
+        self._losses: list[str] = []  # warnings about what holding out has cost, or lacks
+        self._verdicts: NDArray[np.uint8] = np.zeros(0, np.uint8)
+        self._watch = watch
+        for split in ("valid", "test"):
+            if split in self.locations:
+                self._read_held_out(split)
+
+    def training_pairs(self) -> Iterator[Pair]:
+        return self._with_verdict(_KEPT) if self.spec.train else iter(())
+
+    def warnings(self) -> Iterator[str]:
+        """What holding out lost, identical sides, menu accelerators, and swapped languages."""
+        yield from self._losses
+        for split, location in self.locations.items():
+            odd, read = self._oddities[split], self.stats[split].read
+            if odd.unreviewed:
+                yield f"{location.path}: {unreviewed_warning(odd.unreviewed, read)}"
+            if odd.identical and split != "valid":  # which has dropped and counted them
+                yield (
+                    f"{location.path}: both sides are identical in {odd.identical:,} of "
+                    f"{read:,} pairs; remove those that are not translated"
+                )
+            if odd.accelerated:
+                yield (
+                    f"{location.path}: {odd.accelerated:,} of {read:,} pairs have a menu "
+                    f"accelerator, as in {odd.accelerator!r}, which the model would learn as "
+                    "spelling; strip_accelerators: true in the corpus removes them"
+                )
+            for code, other in self.misplaced(split):
+                yield (
+                    f"{location.path}: the {code} side seems to be in {other}; "
+                    "check the order of languages and columns"
+                )
+
+    def misplaced(self, split: str) -> Iterator[tuple[str, str]]:
+        """Each side that seems to be in the other language: its code, and the other."""
+        identifier, pair = Identifier(self.spec.pair), self.spec.pair
+        pairs = self.training_pairs() if split == "train" else self.held_out[split]
+        sides = zip(*itertools.islice(pairs, _IDENTIFIED_PAIRS), strict=True)
+        for code, other, lines in zip(pair, pair.reverse, sides, strict=True):
+            found = Counter(map(identifier.surely, lines))
+            is_telling = primary(code) != primary(other) and identifier.knows(code)
+            if is_telling and found[primary(other)] > len(lines) / 2:
+                yield code, other
+
+    def _with_verdict(self, verdict: int) -> Iterator[Pair]:
+        return itertools.compress(self._pairs("train"), self._verdicts == verdict)
+
+    def _pairs(self, split: str) -> Iterator[Pair]:
+        task, count = f"reading {self.spec.pair} {split}", 0
+        wanted = Wanted(self.spec.languages, self.spec.columns)
+        selection = self.locations[split].selection()
+        is_first_pass = split not in self._oddities
+        if selection.left and is_first_pass:
+            note = f"left {len(selection.left):,} files; lingraft check says why"
+            self._watch(Progress(f"finding {self.spec.pair} {split}", note=note, finished=True))
+        pairs: Iterator[Pair] = (pair for part in selection.parts for pair in part.pairs(wanted))
+        if self.spec.strip_accelerators:
+            pairs = map(without_accelerators, pairs)
+        if is_first_pass:
+            pairs = self._noting_oddities(split, pairs)
+        for count, pair in enumerate(pairs, start=1):
+            if count % 200_000 == 0:
+                self._watch(Progress(task, count, note=f"{count:,} pairs"))
+            yield pair
+        if count >= 200_000:
+            self._watch(Progress(task, count, note=f"{count:,} pairs", finished=True))
+
+    def _noting_oddities(self, split: str, pairs: Iterator[Pair]) -> Iterator[Pair]:
+        self._oddities[split] = odd = _Oddities()
+        for pair in pairs:
+            if mark := unreviewed_mark(pair):
+                odd.unreviewed[mark] += 1
+            odd.identical += pair[0] == pair[1] != ""
+            if not self.spec.strip_accelerators and (plain := without_accelerators(pair)) != pair:
+                odd.accelerated += 1
+                odd.accelerator = odd.accelerator or pair[plain[0] == pair[0]]
+            yield pair
+
+    def _read_held_out(self, split: str) -> None:
+        """Test text keeps all that can be scored, so that scores agree with other tools'.
+
+        Validation text also loses pairs with identical sides, on which copying is perfect.
+        """
+        self.held_out[split], verdicts = [], []
+        for pair in self._pairs(split):
+            if (verdict := _judge(pair)) not in (_EMPTY, _UNREVIEWED, _TOO_LONG):
+                verdict = _IDENTICAL if split == "valid" and pair[0] == pair[1] else _KEPT
+            if verdict == _KEPT:
+                self.held_out[split].append(pair)
+            verdicts.append(verdict)
+        self._count(split, verdicts)
+
+    def _read_training_pairs(self) -> _Signatures:
+        """Give each pair the verdict that needs no other text."""
+        judged, hashed, keys, identical = array("B"), array("Q"), array("q"), array("B")
+        sample, rarity = dict[int, Pair](), 1  # of the pairs whose hash is a multiple of `rarity`
+        for index, pair in enumerate(self._pairs("train")):
+            judged.append(_judge(pair))
+            hashed.append(_hash(pair))
+            keys.extend(map(twin_key, pair) if judged[index] == _KEPT else (0, 0))
+            identical.append(pair[0] == pair[1])
+            if judged[index] == _KEPT and hashed[index] % rarity == 0:
+                sample.setdefault(hashed[index], pair)
+                if len(sample) == 2 * _SAMPLE_PAIRS:
+                    rarity *= 2
+                    sample = {key: own for key, own in sample.items() if key % rarity == 0}
+        self.sample = list(sample.values())
+        self._verdicts, hashes = np.array(judged, np.uint8), np.asarray(hashed, np.uint64)
+
+        is_repeat = np.ones(len(hashes), bool)
+        is_repeat[np.unique(hashes, return_index=True)[1]] = False
+        self._drop(is_repeat, _DUPLICATE)
+        if self.spec.part:
+            which, parts = self.spec.part
+            self._verdicts[np.arange(len(hashes)) % parts != which - 1] = _OTHER_PART
+        return _Signatures(hashes, np.asarray(keys).reshape(-1, 2), np.asarray(identical, bool))
+
+    def _drop(self, where: NDArray[np.bool_], verdict: int) -> None:
+        self._verdicts[(self._verdicts == _KEPT) & where] = verdict
+
+    def _keep_out(self, reserved: _ReservedText, signatures: _Signatures) -> None:
+        self._drop(reserved.has(signatures), _LEAKED)
+        self._drop(reserved.has_twin_of(signatures), _TWIN)
+
+    def _keep_out_earlier(self, earlier: _ReservedText, signatures: _Signatures) -> None:
+        """Twins of earlier entries' text are worth a warning: they may be corrections of it."""
+        self._keep_out(earlier, signatures)
+        if len(twins := np.flatnonzero(self._verdicts == _TWIN)):
+            source, target = signatures.twin_keys[twins[0]].tolist()
+            example = earlier.sides[0].get(source) or earlier.sides[1][target]
+            warning = (
+                f"{self.locations['train'].path}: {len(twins):,} of {len(self._verdicts):,} pairs "
+                "are not trained on, since an earlier step's validation or test text has their "
+                f"source or target, or nearly, as with {example!r}. A correction among them is "
+                "not learned; a glossary can set its terms"
+            )
+            self._losses.append(warning)
+            task = f"cleaning {self.spec.pair} train"  # `run` shows notes, but no `warnings`
+            self._watch(Progress(task, note=f"warning: {warning}", finished=True))
+
+    def _hold_out(self, signatures: _Signatures) -> None:
+        """Take validation text from the training pairs, such that none of it has a twin there."""
+        path, kept = self.locations["train"].path, np.flatnonzero(self._verdicts == _KEPT)
+        if not len(kept):
+            raise self._nothing_usable("train", _stats_of(self._verdicts.tobytes()))
+        count = self.spec.held_out or usual_held_out(len(kept))
+        if self.spec.held_out and len(kept) <= count:
+            raise InputError(
+                f"{path}: held_out is {count:,}, which leaves none of "
+                f"the {len(kept):,} usable pairs to train on; lower it"
+            )
+        groups, is_eligible = (
+            twin_groups(signatures.twin_keys[kept]),
+            ~signatures.is_identical[kept],
+        )
+        chosen = choose_held_out(groups, signatures.hashes[kept], is_eligible, count)
+        if len(kept) == 1 or not len(chosen):
+            raise InputError(
+                f"{path}: nothing can be held out as validation text, since "
+                f"{_obstacle(groups, is_eligible)}, or name other text as valid"
+            )
+        if len(chosen) < count:
+            self._losses.append(
+                f"{path}: only {len(chosen):,} of {count:,} pairs can be held out, since "
+                f"{_obstacle(groups, is_eligible)}, or name other text as valid"
+            )
+        self._verdicts[kept[np.isin(groups, groups[chosen])]] = _TWIN
+        self._verdicts[kept[chosen]] = _HELD_OUT
+        self.held_out["valid"] = pairs = list(self._with_verdict(_HELD_OUT))
+        self.stats["valid"] = HeldOutStats(len(pairs), {}, fingerprint(sorted(pairs)))
+
+    def _finish_screening(self) -> None:
+        if self.spec.max_pairs:
+            self._verdicts[np.flatnonzero(self._verdicts == _KEPT)[self.spec.max_pairs :]] = (
+                _SURPLUS
+            )
+        self._count("train", self._verdicts.tobytes())
+
+    def _count(self, split: str, verdicts: Iterable[int]) -> None:
+        self.stats[split] = _stats_of(verdicts)
+        if not self.stats[split].kept:
+            raise self._nothing_usable(split, self.stats[split])
+
+    def _nothing_usable(self, split: str, stats: CleaningStats) -> InputError:
+        why = ", ".join(f"{count} {reason}" for reason, count in stats.dropped.items())
+        found = self.locations[split].files()
+        files = " and ".join(map(str, found)) if len(found) < 3 else self.locations[split].path
+        message = f"{files}: no usable sentence pair ({why or 'no lines'})"
+        if marks := self._oddities[split].unreviewed:
+            message += f"; {unreviewed_warning(marks, stats.read)}"
+        if _REASONS[_IDENTICAL] in stats.dropped:
+            message += (
+                "; a pair with identical sides cannot show that a model translates, so name "
+                "translated text as valid, or leave valid out"
+            )
+        if TWIN_REASON in stats.dropped:
+            message += (
+                f"; validation or test text has {_TWINS}, so train on text that differs from it"
+            )
+        return InputError(message)
+
+
+def read_corpora(
+    specs: Iterable[CorpusSpec], folder: Path, reserved: Reserved, watch: Watcher = unwatched
+) -> list[Corpus]:
+    """Read one entry's files, so that bad input is found before any work starts.
+
+    No training text keeps a pair that is in `reserved`, or a twin of one. These corpora's own
+    held-out pairs are added to it.
+    """
+    corpora = [Corpus(spec, folder, watch) for spec in specs]
+    training = {corpus: corpus._read_training_pairs() for corpus in corpora if corpus.spec.train}
+    for corpus, signatures in training.items():
+        corpus._keep_out_earlier(reserved.texts[corpus.spec.pair], signatures)
+    for corpus in corpora:
+        for pairs in corpus.held_out.values():
+            reserved.add(corpus.spec.pair, pairs)
+    for corpus, signatures in training.items():
+        if not corpus.spec.valid:
+            corpus._keep_out(reserved.texts[corpus.spec.pair], signatures)
+            corpus._hold_out(signatures)
+            reserved.add(corpus.spec.pair, corpus.held_out["valid"])
+    # Only now is all held-out text known: a later corpus's may have twins in an earlier corpus.
+    for corpus, signatures in training.items():
+        corpus._keep_out(reserved.texts[corpus.spec.pair], signatures)
+        corpus._finish_screening()
+    return corpora
+
+
+def usual_held_out(pairs: int) -> int:
+    """How many of a corpus's pairs become validation text if the plan does not say."""
+    tenth, fifth = pairs // 10, pairs // 5
+    return max(1, min(MAX_HELD_OUT, tenth), min(WANTED_HELD_OUT, fifth))
+
+
+def _obstacle(groups: NDArray[np.int32], is_eligible: NDArray[np.bool_]) -> str:
+    """Why too few pairs can be held out, and a remedy."""
+    identical, twins = int((~is_eligible).sum()), int((np.bincount(groups)[groups] > 1).sum())
+    usable = f"of the {len(groups):,} usable pairs"
+    if identical and (identical >= twins or not is_eligible.any()):
+        return f"both sides are identical in {identical:,} {usable}; add translated text"
+    if twins:
+        return f"{twins:,} {usable} have a twin (a pair with {_TWINS}); add more varied text"
+    return "there is only one usable pair; add more text"
+
+
+def _stats_of(verdicts: Iterable[int]) -> CleaningStats:
+    counts = Counter(verdicts)
+    dropped = {_REASONS[verdict]: counts[verdict] for verdict in sorted(counts) if verdict}
+    return CleaningStats(counts.total(), dropped)
+
+
+def _judge(pair: Pair) -> int:
+    if not all(pair):
+        return _UNREVIEWED if unreviewed_mark(pair) else _EMPTY
+    if max(map(len, pair)) > MAX_CHARACTERS:
+        return _TOO_LONG
+    shorter, longer = sorted(len(side.encode()) for side in pair)
+    return _RATIO if longer > MAX_RATIO * shorter else _KEPT
+
+
+def _hash(pair: Pair) -> int:
+    return int.from_bytes(hashlib.blake2b("\t".join(pair).encode(), digest_size=8).digest())

@@ -1,0 +1,88 @@
+"""Which two columns of a table hold the text."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.corpora.readers.files import NoCorpus, Wanted
+from orchestrator.languages import canonical, closest, codes_named, english_name, own_name, primary
+
+_ROLES = (
+    re.compile("(source|src|original)[ _-]?(text|string|sentence|segment)?"),
+    re.compile("(target|tgt|trg|translation)[ _-]?(text|string|sentence|segment)?"),
+)
+
+
+class Columns(NamedTuple):
+    """Their places, in the order of the plan's languages."""
+
+    places: tuple[int, int]
+    has_header: bool
+
+
+def find_columns(path: Path, first_row: Sequence[str], wanted: Wanted) -> Columns:
+    """For a file whose first row may be a header or a pair."""
+    if wanted.columns and all(name.isdecimal() and int(name) for name in wanted.columns):
+        first, second = (int(name) - 1 for name in wanted.columns)
+        return Columns(
+            (first, second), _named(first_row, wanted._replace(columns=None)) is not None
+        )
+    if places := _named(first_row, wanted):
+        return Columns(places, has_header=True)
+    names_languages = len(first_row) > 1 and all(map(_is_language, first_row[:2]))
+    # Too many words are three-letter codes for any but the plan's own to mark a header.
+    names_languages |= any(len(code) == 3 and code in first_row for code in wanted.languages)
+    if wanted.columns or names_languages or any(first_row[2:]):
+        raise _ambiguous(path, first_row, wanted)
+    return Columns((0, 1), has_header=False)
+
+
+def columns_by_name(path: Path, names: Sequence[str], wanted: Wanted) -> list[str]:
+    """For a file whose columns always have names."""
+    if not (places := _named(names, wanted)):
+        raise _ambiguous(path, names, wanted)
+    return [names[place] for place in places]
+
+
+def _named(names: Sequence[str], wanted: Wanted) -> tuple[int, int] | None:
+    """By the plan's `columns`; else by language; else as source and target, in that order."""
+    lowered = [name.strip().lower() for name in names]
+    if wanted.columns:
+        searches = [[_equal(lowered, name.lower()) for name in wanted.columns]]
+    else:
+        searches = [
+            [
+                _equal(lowered, code.lower()) or _of_language(lowered, code)
+                for code in wanted.languages
+            ],
+            [[i for i, name in enumerate(lowered) if role.fullmatch(name)] for role in _ROLES],
+        ]
+    for first, second in searches:
+        if len(first) == len(second) == 1 and first != second:
+            return first[0], second[0]
+    return None
+
+
+def _equal(names: Sequence[str], wanted: str) -> list[int]:
+    return [place for place, name in enumerate(names) if name == wanted]
+
+
+def _of_language(names: Sequence[str], code: str) -> list[int]:
+    spelled_out = english_name(primary(canonical(code))).lower()
+    spellings = (spelled_out, own_name(canonical(code)).lower())
+    whole = [i for i, name in enumerate(names) if name in spellings or closest(code, [name])]
+    words = [name.split("_") if name.isidentifier() else [] for name in names]
+    return whole or [i for i, parts in enumerate(words) if {code.lower(), spelled_out} & {*parts}]
+
+
+def _is_language(name: str) -> bool:
+    return bool(re.fullmatch("[a-z]{2}([-_][A-Za-z]{2,4})?", name) or codes_named(name))
+
+
+def _ambiguous(path: Path, names: Sequence[str], wanted: Wanted) -> NoCorpus:
+    listed = ", ".join(repr(name[:30]) for name in names[:20])
+    asked = " and ".join(wanted.columns or wanted.languages)
+    return NoCorpus(
+        f"{path}: cannot tell which columns are {asked} among {listed}; {wanted.remedy}"
+    )

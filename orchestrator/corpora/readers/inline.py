@@ -1,0 +1,57 @@
+"""The text of a TMX or XLIFF segment, without the codes of the file that it was taken from."""
+
+import html
+import re
+from collections.abc import Mapping
+
+from lxml import etree
+
+from orchestrator.corpora.readers.xml_stream import Element
+
+# These hold the original file's own codes; all other inline elements wrap text.
+_CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec", "cp"}
+_SPACE_TYPES = {"lb", "pb", "x-tab", "xlf:lb", "xlf:pb"}
+_SPACE_CODE = re.compile(r"<br\b|\\[nt]$|\s+$", re.IGNORECASE)
+# What a program fills in, and so a part of the sentence: {0}, {{ name }}, ${x}, %1$s, %(n)d, :name.
+_PLACEHOLDER = re.compile(
+    r"[$%#]?\{\{?\s*[\w$][^{}<>\\]*\}\}?|%(?:\(\w+\)|\d+\$)?[-+#0-9.]*l{0,2}[A-Za-z@]"
+    r"|%\w+%|%\d+|[$:][A-Za-z_]\w*|\$\d"
+)
+_MEMOQ_CODE = re.compile(r'<mq:[^>]*?\bval="([^"]*)"')
+
+
+def text_of(element: Element | None, originals: Mapping[str, str] = {}) -> str:
+    """`originals` are the codes that an XLIFF 2 unit keeps apart from its segments, by id."""
+    if element is None:
+        return ""
+    parts = [element.text or ""]
+    for child in element:
+        if isinstance(child.tag, str) and not _is_deleted(child):
+            is_code = etree.QName(child).localname in _CODES
+            parts.append((_in_place_of if is_code else text_of)(child, originals))
+        parts.append(child.tail or "")
+    return "".join(parts)
+
+
+def attribute(element: Element, name: str) -> str | None:
+    """A tool's own attribute, whatever its namespace."""
+    return next((value for key, value in element.items() if key.endswith(f"}}{name}")), None)
+
+
+def _is_deleted(element: Element) -> bool:
+    """A tracked change, as Trados and memoQ mark it."""
+    return element.get("mtype") == "x-sdl-deleted" or attribute(element, "tctype") == "del"
+
+
+def _in_place_of(code: Element, originals: Mapping[str, str]) -> str:
+    """A placeholder stays, a break becomes a space, and formatting goes."""
+    name = etree.QName(code).localname
+    original = code.text or originals.get(code.get("dataRef"), "")
+    if wrapped := _MEMOQ_CODE.match(original):
+        original = html.unescape(wrapped[1])
+    if name in ("ph", "x", "ut"):
+        for spelling in (original, *map(code.get, ("equiv-text", "disp", "equiv"))):
+            if spelling and _PLACEHOLDER.fullmatch(spelling.strip()):
+                return str(spelling)
+    kinds = {code.get(key) for key in ("type", "ctype", "subType")}
+    return " " if name == "cp" or kinds & _SPACE_TYPES or _SPACE_CODE.match(original) else ""

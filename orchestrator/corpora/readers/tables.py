@@ -1,0 +1,167 @@
+"""Tables: TSV, CSV, JSON Lines and Parquet."""
+
+import csv
+import itertools
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from orchestrator.corpora.readers.columns import columns_by_name, find_columns
+from orchestrator.corpora.readers.files import NoCorpus, Wanted, opened, text_lines
+from orchestrator.errors import InputError
+from orchestrator.formats.lines import MAX_LINE_BYTES, normalize
+from orchestrator.languages import Pair
+
+Row = tuple[int, list[str]]  # with the number of its line
+
+_HEAD_LINES = 20
+_MAX_LINES_IN_A_ROW = 1000
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_FIELD = rf'(?:{_QUOTED.pattern}|[^"\t\n]*+)'
+_QUOTED_ROW = re.compile(rf"{_FIELD}(?:\t{_FIELD})*")
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_NESTED = "translation"  # where Hugging Face's data sets keep their text
+
+
+def read_tsv(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    """Quotes are text, unless an export has put every field in them, or those that need it."""
+    head = itertools.islice(filter(str.strip, text_lines(path)), _HEAD_LINES)
+    if all(re.fullmatch(r'"[^\t]*"(\t"[^\t]*")+', line) for line in head):
+        return read_csv(path, wanted)
+    if _is_quoted_where_needed(path):
+        return _delimited(path, _csv_rows(path, "\t"), wanted, "a tab in the text")
+    rows = (line.split("\t") for line in text_lines(path))
+    return _delimited(path, enumerate(rows, start=1), wanted, "a tab in the text")
+
+
+def read_csv(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    return _delimited(path, _csv_rows(path), wanted, "text with a separator that is not in quotes")
+
+
+def read_json_lines(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    keys: list[str] = []
+    for number, line in enumerate(text_lines(path), start=1):
+        if not line.strip():
+            continue
+        where = f"{path}, line {number}"
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            refusal = InputError if keys else NoCorpus
+            raise refusal(f"{where}: not a JSON object; put one object on each line")
+        fields = _flattened(record)
+        keys = keys or columns_by_name(path, list(fields), wanted)
+        yield _texts(where, fields, keys)
+
+
+def read_parquet(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    from pyarrow import ArrowException, parquet  # slow to import
+
+    keys: list[str] = []
+    with opened(path) as file:
+        try:
+            table = parquet.ParquetFile(file)
+            for group in map(table.metadata.row_group, range(table.num_row_groups)):
+                if group.total_byte_size > MAX_LINE_BYTES * max(1, group.num_rows):
+                    raise InputError(f"{path}: its rows are over {MAX_LINE_BYTES:,} bytes long")
+            batches = table.iter_batches(4096)
+            records = itertools.chain.from_iterable(batch.to_pylist() for batch in batches)
+            for number, fields in enumerate(map(_flattened, records), start=1):
+                keys = keys or columns_by_name(path, list(fields), wanted)
+                yield _texts(f"{path}, row {number}", fields, keys)
+        except ArrowException as error:
+            raise InputError(f"cannot read {path} as Parquet: {error}") from None
+
+
+def _is_quoted_where_needed(path: Path) -> bool:
+    """Whether each quote in the file is one that a CSV writer would put, and one had a reason.
+
+    The reason is a doubled quote, or a tab or line break that would else leave the table ragged.
+    """
+    record, quotes, width, has_reason = list[str](), 0, 0, False
+    for line in text_lines(path):
+        if not (record or '"' in line):
+            width = line.count("\t") or width
+            continue
+        record.append(line)
+        if (quotes := quotes + line.count('"')) % 2:
+            if len(record) > _MAX_LINES_IN_A_ROW:
+                return False
+            continue
+        if not _QUOTED_ROW.fullmatch(text := "\n".join(record)):
+            return False
+        width = _QUOTED.sub("", text).count("\t") or width
+        has_reason |= any('""' in field[1:-1] for field in _QUOTED.findall(text))
+        has_reason |= any(part.count("\t") != width for part in record if part)
+        record.clear()
+    return has_reason and not record
+
+
+def _csv_rows(path: Path, separators: str = "\t;,") -> Iterator[Row]:
+    """Spreadsheets write commas or, where that is the decimal mark, semicolons.
+
+    In a tie the comma loses, being the likeliest to be part of the text.
+    """
+    head = list(itertools.islice(filter(str.strip, text_lines(path)), _HEAD_LINES))
+
+    def rows_split(separator: str) -> int:
+        rows = csv.reader((line.replace("\r", " ") for line in head), delimiter=separator)
+        return sum(len(row) > 1 for row in rows)
+
+    start = 1
+    try:
+        lines = (line.replace("\r", " ") + "\n" for line in text_lines(path))
+        reader = csv.reader(
+            lines, delimiter=max(separators, key=rows_split), strict=True, skipinitialspace=True
+        )
+        for row in reader:
+            yield start, row
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {start}: not valid CSV ({error}); put a field that holds a quote in "
+            "quotes, and double the quote"
+        ) from None
+
+
+def _delimited(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> Iterator[Pair]:
+    filled = (row for row in rows if any(map(normalize, row[1])))
+    if not (head := list(itertools.islice(filled, _HEAD_LINES))):
+        return
+    # Rows of one cell are titles if a header follows them.
+    start = next((i for i, row in enumerate(head) if sum(map(bool, row[1])) > 1), 0)
+    names = [normalize(field) for field in head[start][1]]
+    columns = find_columns(path, names, wanted)
+    body = itertools.chain(head[start + 1 :] if columns.has_header else head, filled)
+    width = max(len(names), 2)
+    for number, fields in body:
+        if len(fields) <= max(columns.places) or any(map(normalize, fields[width:])):
+            hint = f"; look for {cause}" if len(fields) > width else ""
+            if len(fields) == 1:
+                hint = "; tabs separate the columns of a .tsv, commas or semicolons those of a .csv"
+            raise InputError(
+                f"{path}, line {number}: {len(fields)} columns where {width} are expected{hint}"
+            )
+        yield fields[columns.places[0]], fields[columns.places[1]]
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    nested = record.get(_NESTED)
+    if not isinstance(nested, dict):
+        return record
+    return {key: value for key, value in record.items() if key != _NESTED} | nested
+
+
+def _texts(where: str, fields: Mapping[str, Any], keys: Sequence[str]) -> Pair:
+    first, second = values = [fields.get(key) or "" for key in keys]
+    for key, value in zip(keys, values, strict=True):
+        if not isinstance(value, str):
+            raise InputError(f"{where}: {key} should be text, not {type(value).__name__}")
+        if found := _NOT_TEXT.search(value):
+            kind = "a NUL" if found[0] == "\0" else "half of a surrogate pair"
+            raise InputError(f"{where}: {key} holds {kind}; delete it")
+    return first, second

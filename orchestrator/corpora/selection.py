@@ -1,0 +1,188 @@
+"""Which of the files in a folder, a glob or a zip hold a corpus's two languages."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from orchestrator.corpora.filenames import codes_in, split_ending, uncompressed
+from orchestrator.corpora.readers import Wanted, format_of, gettext, read_pairs, xliff, xml
+from orchestrator.corpora.readers.files import NoCorpus
+from orchestrator.errors import InputError
+from orchestrator.languages import Pair, canonical, closest, primary, script_of
+
+UNLABELLED = "does not name its languages"
+_CATALOGUES = (".po", ".mo")
+_OTHER_LANGUAGES = "other languages"
+_INTO_SOURCE = "a catalogue into the source language"
+_TRIAL_PAIRS = 20
+
+
+class Part(NamedTuple):
+    """One file, or two line-aligned ones."""
+
+    files: tuple[Path, ...]
+    is_reversed: bool = False  # its name puts the plan's second language first
+
+    def pairs(self, wanted: Wanted) -> Iterator[Pair]:
+        if not self.is_reversed:
+            return read_pairs(self.files, wanted)
+        turned = wanted._replace(languages=wanted.languages[::-1])
+        return ((first, second) for second, first in read_pairs(self.files, turned))
+
+
+@dataclass
+class Selection:
+    """The parts of a corpus, and why each other file that might be one is not."""
+
+    parts: list[Part]
+    left: dict[Path, str] = field(default_factory=dict)
+
+
+class _Candidate(NamedTuple):
+    part: Part
+    name: PurePath
+    codes: tuple[str, ...]  # its spellings of the plan's languages; none if it says nothing
+
+
+def select(files: Mapping[PurePath, Path], wanted: Wanted) -> Selection:
+    """`files` are keyed by their names, which begin with that of the folder that was given."""
+    named = dict(sorted(files.items()))
+    left: dict[Path, str] = {}
+    plain = {name: path for name, path in named.items() if not format_of(name.name)}
+    candidates = list(_aligned(plain, wanted, left))
+    for name, path in named.items():
+        if name not in plain:
+            try:
+                candidates.append(_candidate(name, path, wanted))
+            except NoCorpus as reason:
+                left[path] = str(reason).removeprefix(f"{path}").lstrip(":, ")
+    if _INTO_SOURCE in left.values() and "en" not in map(primary, map(canonical, wanted.languages)):
+        # There are catalogues into both languages, so their source text is in a third.
+        for each in candidates:
+            if format_of(each.name.name) in _CATALOGUES:
+                left[each.part.files[0]] = "a catalogue that translates from a third language"
+    for unfit in (
+        _other_varieties(candidates, wanted),
+        _compiled_copies(candidates),
+        _unlabelled(candidates, wanted),
+    ):
+        left = {file: why for each, why in unfit for file in each.part.files} | left
+    return Selection([each.part for each in candidates if each.part.files[0] not in left], left)
+
+
+def _aligned(
+    files: Mapping[PurePath, Path], wanted: Wanted, left: dict[Path, str]
+) -> Iterator[_Candidate]:
+    by_prefix = defaultdict[PurePath, dict[str, Path]](dict)
+    for name, path in files.items():
+        prefix, ending = split_ending(name)
+        by_prefix[prefix].setdefault(ending, path)
+    for prefix, endings in by_prefix.items():
+        first, second = (closest(code, endings) for code in wanted.languages)
+        if first and second and first != second:
+            yield _Candidate(Part((endings[first], endings[second])), prefix, (first, second))
+        elif alone := first or second:
+            left[endings[alone]] = "no file of the other language beside it"
+
+
+def _candidate(name: PurePath, path: Path, wanted: Wanted) -> _Candidate:
+    """A file is judged by what it declares, and by its name where it declares nothing."""
+    in_name = codes_in(name, wanted.languages)
+    ours = [word for word in in_name if any(closest(code, [word]) for code in wanted.languages)]
+    try:
+        declared = _declared(name, path, wanted, in_name)
+    except InputError as error:
+        if isinstance(error, NoCorpus) or in_name == ours or _served(wanted, ours):
+            raise
+        raise NoCorpus(_OTHER_LANGUAGES) from None
+    if declared:
+        if not (codes := _served(wanted, declared)):
+            raise NoCorpus(_OTHER_LANGUAGES)
+        return _Candidate(Part((path,)), name, codes)
+    if codes := _served(wanted, ours):
+        is_reversed = not wanted.columns and ours.index(codes[0]) > ours.index(codes[1])
+        return _Candidate(Part((path,), is_reversed), name, codes)
+    source = wanted.languages[_source_side(wanted)]
+    if in_name and not (in_name == ours and (codes := _served(wanted, [source, *ours]))):
+        raise NoCorpus(f"{_OTHER_LANGUAGES}, by its name")
+    return _Candidate(Part((path,)), name, codes)
+
+
+def _declared(name: PurePath, path: Path, wanted: Wanted, in_name: list[str]) -> Sequence[str]:
+    match format_of(path.name):
+        case ".tbx":
+            raise NoCorpus("a term base")
+        case ".tmx":
+            return xml.languages_of_tmx(path, wanted)
+        case ".xlf" | ".xliff" | ".sdlxliff" | ".mqxliff" | ".mxliff":
+            return xliff.languages_of(path)
+        case ".po" | ".mo":
+            is_installed = name.parent.name.upper() == "LC_MESSAGES" and name.parent.parent.name
+            stated = name.parent.parent.name if is_installed else gettext.language_of(path)
+            if not (language := stated or next(reversed(in_name), None)):
+                return ()
+            side = _source_side(wanted)
+            source, target = wanted.languages[side], wanted.languages[1 - side]
+            if closest(source, [language]) and not closest(target, [language]):
+                raise NoCorpus(_INTO_SOURCE)
+            return source, language
+    # A table names its languages if asking for them the other way round turns its pairs.
+    plain, turned = (
+        list(itertools.islice(Part((path,), is_reversed).pairs(wanted), _TRIAL_PAIRS))
+        for is_reversed in (False, True)
+    )
+    return wanted.languages if plain == turned else ()
+
+
+def _served(wanted: Wanted, offered: Sequence[str]) -> tuple[str, ...]:
+    first, second = (closest(code, offered) for code in wanted.languages)
+    return (first, second) if first and second and first != second else ()
+
+
+def _source_side(wanted: Wanted) -> int:
+    """Which language a file that names only its target is from: English, or else the first."""
+    first, second = (primary(canonical(code)) == "en" for code in wanted.languages)
+    return int(second and not first)
+
+
+_Unfit = Iterator[tuple[_Candidate, str]]
+
+
+def _other_varieties(candidates: list[_Candidate], wanted: Wanted) -> _Unfit:
+    """One script for a language, and of files named alike (`pt/a.po`, `pt_BR/a.po`) the closest."""
+    labelled = [each for each in candidates if each.codes]
+    alike = defaultdict[str, list[_Candidate]](list)
+    for each in labelled:
+        name = str(_stem(each))
+        for word in codes_in(each.name, wanted.languages):
+            name = "".join(name.rsplit(word, 1))
+        alike[name].append(each)
+    for side, code in enumerate(wanted.languages):
+        script = script_of(closest(code, (each.codes[side] for each in labelled)) or code)
+        for group in alike.values():
+            best = closest(code, (each.codes[side] for each in group))
+            for each in group:
+                if each.codes[side] != best or script_of(each.codes[side]) != script:
+                    yield each, f"{each.codes[side]}, where others are closer to {code}"
+
+
+def _stem(candidate: _Candidate) -> PurePath:
+    """Its name without the format's ending. That of `en.txt` and `cs.txt` is their folder's."""
+    name = uncompressed(candidate.name)
+    return name.parent / name.stem
+
+
+def _compiled_copies(candidates: list[_Candidate]) -> _Unfit:
+    sources = {_stem(each) for each in candidates if format_of(each.name.name) == ".po"}
+    for each in candidates:
+        if format_of(each.name.name) == ".mo" and _stem(each) in sources:
+            yield each, "compiled from the PO file beside it"
+
+
+def _unlabelled(candidates: list[_Candidate], wanted: Wanted) -> _Unfit:
+    """Where files are named by language, one that names none of ours may be in any."""
+    if any(each.codes and codes_in(each.name, wanted.languages) for each in candidates):
+        yield from ((each, UNLABELLED) for each in candidates if not each.codes)

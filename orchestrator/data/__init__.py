@@ -1,1 +1,0 @@
-"""From users' files to batches of token ids."""

@@ -1,0 +1,35 @@
+"""An entry of a plan that has yet to be trained."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from orchestrator.corpora.corpus import Corpus
+from orchestrator.corpora.heldout import TextSet
+from orchestrator.corpora.monolingual import Monolingual
+from orchestrator.plan.entry import Base
+from orchestrator.plan.schema import Episode, Plan
+from orchestrator.store.records import Source, Terminology
+
+if TYPE_CHECKING:
+    from orchestrator.families.pretrained import PretrainedModel
+
+
+@dataclass(frozen=True)
+class Pending:
+    """The base or an episode that has to be trained. Its corpora have been read and checked."""
+
+    plan: Plan
+    entry: Base | Episode  # with its languages spelled as the base spells them
+    built_on: list[str]  # the earlier entries that it is trained on top of, the base first
+    recipe: str
+    corpora: list[Corpus]
+    sources: dict[str, list[Source]]
+    pretrained: "PretrainedModel | None"
+    terminology: Terminology
+    monolingual: list[Monolingual] = field(default_factory=list)
+    general: list[TextSet] = field(default_factory=list)
+
+    @property
+    def pairs(self) -> int:
+        """The training pairs that cleaning keeps of its corpora."""
+        return sum(corpus.stats["train"].kept for corpus in self.corpora if corpus.spec.train)

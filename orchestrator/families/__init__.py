@@ -1,0 +1,1 @@
+"""Networks: one file for each family of models, and what they have in common."""

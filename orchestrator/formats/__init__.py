@@ -1,0 +1,1 @@
+"""What file formats mean, for reading corpora and for translating documents alike."""

@@ -1,1 +1,0 @@
-"""Weights: the network, the overlays that episodes add, and the views that directions use."""

@@ -1,0 +1,59 @@
+"""An overlay: what one episode learned. The base is stored in the same way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from safetensors.torch import load_file
+
+from orchestrator.families.architecture import Architecture
+from orchestrator.families.weights import Weights
+from orchestrator.languages import Direction
+from orchestrator.overlays.patch import Patch
+from orchestrator.plan.settings import ADDED, Retention
+from orchestrator.store.records import Record
+from orchestrator.vocabulary.vocabulary import Vocabulary
+
+WEIGHTS_FILE = "weights.safetensors"
+
+
+class Header(Record):
+    """What an overlay was trained for, and on top of what."""
+
+    architecture: Architecture
+    trained: list[Direction]
+    retention: Retention | None  # None: it takes over the directions of the weights it started from
+    # The digests of the overlays below it, the base first. Formats 1 and 2 lack the key: there an
+    # overlay is chained, which means trained on top of every earlier one.
+    built_on: list[str] | None = ADDED
+    # Whether chained overlays inherited its weights. After `scratch` or `adapter` they inherited
+    # only its new embedding rows. An overlay with `built_on` always inherits everything.
+    passed_on: bool = True
+    adapters: bool = False  # whether its network has adapters, its own or from an overlay below
+    # The trained directions that were also trained to keep their translations of general text.
+    anchored: list[Direction] | None = ADDED
+    digest: str = ""  # a hash of its weights, vocabulary and architecture
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it replaced every weight, so that later overlays have none of it to prune."""
+        return not (self.passed_on or self.adapters)
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """One folder of a lineage: the base's weights, or an episode's patch."""
+
+    folder: Path
+    header: Header
+    vocabulary: Vocabulary  # its own tokens and those of the overlays below it
+
+
+def weights_of(overlays: Sequence[Overlay]) -> Weights:
+    """The base's weights with each overlay of a stack applied in turn."""
+    weights = load_file(overlays[0].folder / WEIGHTS_FILE)
+    for overlay in overlays[1:]:
+        patch = Patch.load(overlay.folder)
+        is_inherited = overlay.header.passed_on or overlay is overlays[-1]
+        weights = (patch if is_inherited else Patch(rows=patch.rows)).apply(weights)
+    return weights

@@ -1,0 +1,1 @@
+"""Tokenizers, their pieces, and the tokens around a sentence."""

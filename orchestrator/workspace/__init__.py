@@ -1,0 +1,1 @@
+"""What an episode's steps start from: earlier versions, and its data stage."""

@@ -1,0 +1,210 @@
+"""The order in which a replica answers, and its loads. No Ray is needed for that."""
+
+import asyncio
+import threading
+
+import pytest
+import toy
+
+from orchestrator.engines.search import Capacity
+from orchestrator.engines.translator import Text, Translator
+from orchestrator.languages import Direction
+from orchestrator.overlays.view import View
+from orchestrator.serving import batcher
+from orchestrator.serving.live import LiveModel
+
+EN_DE, EN_FR, EN_CS = (Direction("en", code) for code in ("de", "fr", "cs"))
+
+
+class Replica:
+    """Only en-cs, which a new version is tried out with, is loaded at first."""
+
+    def __init__(self, folder, memory=10**9):
+        self.served = LiveModel(toy.stored(folder), 2, memory).current
+        self.batcher = batcher.Batcher()
+
+    async def ask(self, direction, text="dog cat house water"):
+        answer = self.batcher.translate(self.served, direction, [Text(text)], 1)
+        [translation] = await asyncio.wait_for(answer, 120)
+        return translation.candidates[0]
+
+    async def enqueue(self, *request):
+        """While every decoder is held: a request whose sentence is waiting for one."""
+        before, task = set(self.batcher._line), asyncio.create_task(self.ask(*request))
+        while not any(job not in before and len(job.waiting) == 1 for job in self.batcher._line):
+            await asyncio.sleep(0.001)
+        return task
+
+
+class Hold:
+    """Makes a method's calls wait until `release`, and notes their arguments and threads.
+
+    `company` has, for each call, how many others were under way when it began.
+    """
+
+    def __init__(self, monkeypatch, owner, name):
+        self.calls, self.company, self.threads, under_way = [], [], set(), []
+        self._entered, self._released = threading.Semaphore(0), threading.Event()
+        self.release, method = self._released.set, getattr(owner, name)
+
+        def held(*arguments, **more):
+            self.calls.append(arguments)
+            self.company.append(len(under_way))
+            self.threads.add(threading.current_thread())
+            under_way.append(None)
+            self._entered.release()
+            assert self._released.wait(120)
+            try:
+                return method(*arguments, **more)
+            finally:
+                under_way.pop()
+
+        monkeypatch.setattr(owner, name, held)
+
+    async def entered(self):
+        """Waits for one more call."""
+        assert await asyncio.to_thread(self._entered.acquire, timeout=120)
+
+
+def test_a_warm_direction_is_answered_while_a_cold_one_loads(trained, monkeypatch):
+    async def scenario():
+        replica, load = Replica(trained), Hold(monkeypatch, View, "weights")
+        cold = asyncio.gather(replica.ask(EN_DE), replica.ask(EN_DE), replica.ask(EN_FR))
+        await load.entered()
+        warm = await replica.ask(EN_CS)
+        assert warm and not cold.done()
+        load.release()
+        translate = replica.served.translator.translate
+        assert await cold == [
+            translate(["dog cat house water"], direction)[0] for direction in (EN_DE, EN_DE, EN_FR)
+        ]
+        assert len(load.calls) == 2 and replica.batcher.thread not in load.threads
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("seconds", "order"), [(1000, [EN_DE, EN_FR, EN_CS]), (0, [EN_DE, EN_CS, EN_FR])]
+)
+def test_the_overlay_in_place_goes_first_unless_another_has_waited_too_long(
+    trained, monkeypatch, seconds, order
+):
+    async def scenario():
+        replica = Replica(trained)
+        await asyncio.gather(*map(replica.ask, order))
+        monkeypatch.setattr(batcher, "_OVERTAKING_SECONDS", seconds)
+        decoding = Hold(monkeypatch, Translator, "search")
+        first = asyncio.create_task(replica.ask(EN_DE))
+        await decoding.entered()
+        later = [await replica.enqueue(direction) for direction in (EN_CS, EN_FR, EN_CS)]
+        decoding.release()
+        await asyncio.gather(first, *later)
+        assert [view.direction for _, view, _, _ in decoding.calls] == order
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("direction", [EN_DE, Direction("fr", "cs")], ids=["direct", "pivot"])
+def test_a_short_request_waits_for_one_batch_of_a_long_one(trained, monkeypatch, direction):
+    text = "\n".join(toy.lines(trained, f"train.{direction.source}")[:500])
+
+    async def scenario():
+        replica = Replica(trained)
+        expected = replica.served.translator.translate([text], direction)
+        decoding = Hold(monkeypatch, Translator, "search")
+        long = asyncio.create_task(replica.ask(direction, text))
+        await decoding.entered()
+        short = await replica.enqueue(replica.served.translator.legs(direction)[0].direction)
+        decoding.release()
+        assert await short and [await long] == expected
+        first, second, *rest = (len(sentences) for *_, sentences in decoding.calls)
+        assert first < 500 and second == 1 and rest
+
+    asyncio.run(scenario())
+
+
+def test_one_request_feeds_every_decoder_and_an_engine_with_one_runs_alone(trained, monkeypatch):
+    text = "\n".join(list(dict.fromkeys(toy.lines(trained, "train.en")))[:20])
+
+    async def scenario():
+        replica = Replica(trained)
+        translator = replica.served.translator
+        [expected], _ = translator.translate([text], EN_CS), await replica.ask(EN_DE)
+        translator.pool.engine(*translator.needs(EN_CS)[0]).capacity = Capacity(2, 4)
+        monkeypatch.setattr(batcher, "_OVERTAKING_SECONDS", 0)
+        decoding = Hold(monkeypatch, Translator, "search")
+        long = asyncio.create_task(replica.ask(EN_CS, text))
+        await decoding.entered()
+        await decoding.entered()
+        other = await replica.enqueue(EN_DE)
+        assert [len(sentences) for *_, sentences in decoding.calls] == [4, 4]
+        decoding.release()
+        assert await other and await long == expected
+        assert [view.direction for _, view, _, _ in decoding.calls].index(EN_DE) == 2
+        assert decoding.company[2:4] == [0, 0]
+
+    asyncio.run(scenario())
+
+
+def test_a_fault_in_a_shared_batch_fails_only_its_own_request(trained, monkeypatch):
+    async def scenario():
+        replica, search = Replica(trained), Translator.search
+
+        def faulty(translator, view, precision, sentences):
+            if max(map(len, sentences)) >= 30:
+                raise MemoryError
+            return search(translator, view, precision, sentences)
+
+        monkeypatch.setattr(Translator, "search", faulty)
+        decoding = Hold(monkeypatch, Translator, "search")
+        first = asyncio.create_task(replica.ask(EN_CS))
+        await decoding.entered()
+        bad, good = await replica.enqueue(EN_CS, "dog cat " * 15), await replica.enqueue(EN_CS)
+        decoding.release()
+        assert await good == await first
+        with pytest.raises(MemoryError):
+            await bad
+        assert [len(sentences) for *_, sentences in decoding.calls] == [1, 2, 1, 1]
+
+    asyncio.run(scenario())
+
+
+def test_a_long_request_whose_client_has_gone_is_decoded_no_further(trained, monkeypatch):
+    async def scenario():
+        replica, decoding = Replica(trained), Hold(monkeypatch, Translator, "search")
+        long = asyncio.create_task(replica.ask(EN_CS, "\n".join(toy.lines(trained, "train.en"))))
+        await decoding.entered()
+        long.cancel()
+        await asyncio.wait([long])
+        decoding.release()
+        await asyncio.to_thread(replica.batcher._request_threads.shutdown)
+        assert len(decoding.calls) == 1
+
+    asyncio.run(scenario())
+
+
+def test_with_no_memory_every_request_is_still_answered_as_with_plenty(trained):
+    async def answers(memory):
+        replica = Replica(trained, memory)
+        return await asyncio.gather(*map(replica.ask, [EN_DE, EN_CS, EN_FR] * 5))
+
+    assert asyncio.run(answers(0)) == asyncio.run(answers(10**9))
+
+
+def test_a_load_that_fails_or_is_abandoned_harms_no_other_request(trained, monkeypatch):
+    async def scenario():
+        replica = Replica(trained)
+        with monkeypatch.context() as broken:
+            broken.setattr(View, "weights", lambda view: 1 / 0)
+            with pytest.raises(ZeroDivisionError):
+                await replica.ask(EN_DE)
+        load = Hold(monkeypatch, View, "weights")
+        abandoned = asyncio.create_task(replica.ask(EN_FR))
+        await load.entered()
+        abandoned.cancel()
+        waiting = asyncio.create_task(replica.ask(EN_DE))
+        assert await replica.ask(EN_CS)
+        load.release()
+        assert await waiting
+
+    asyncio.run(scenario())

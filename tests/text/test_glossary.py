@@ -1,0 +1,82 @@
+"""Glossary files, and glossaries in Python and in a plan."""
+
+import pytest
+import toy
+from toy import CZECH, corpus
+
+import orchestrator
+from orchestrator.corpora.glossary import read_glossary
+
+TERMS = (("shopping cart", "nákupní košík"), ("dog", "hafan"))
+TBX_2 = """<martif type="TBX"><text><body>
+<termEntry><langSet xml:lang="en-US"><tig><term>shopping cart</term></tig></langSet>
+  <langSet xml:lang="cs"><tig><term>vozík</term>
+    <termNote type="administrativeStatus">deprecatedTerm-admn-sts</termNote></tig>
+  <ntig><termGrp><term>nákupní košík</term></termGrp></ntig></langSet></termEntry>
+<termEntry><langSet xml:lang="en"><tig><term>cat</term></tig></langSet></termEntry>
+<termEntry><langSet xml:lang="cs"><tig><term>hafan</term></tig></langSet>
+  <langSet xml:lang="en"><tig><term>dog</term></tig></langSet></termEntry>
+</body></text></martif>"""
+TBX_3 = """<tbx xmlns="urn:iso:std:iso:30042:ed-2"><text><body><conceptEntry>
+<langSec xml:lang="en"><termSec><term>dog</term></termSec></langSec>
+<langSec xml:lang="cs"><termSec><term>pes</term></termSec><termSec><term>hafan</term>
+  <termNote type="administrativeStatus">preferredTerm-admn-sts</termNote></termSec></langSec>
+</conceptEntry></body></text></tbx>"""
+
+
+def read(folder, name, content):
+    (folder / name).write_text(content, "utf-8")
+    return read_glossary(folder / name, ("en", "cs"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", "shopping cart\tnákupní košík\ncat\t\ndog\thafan\n"),
+        ("a.CSV", "\ufeffcs;note;English\r\nnákupní košík;x; shopping  cart\r\nhafan;;dog\r\n"),
+        ("a.csv", "Čeština,English\nnákupní košík,shopping cart\nhafan,dog\n"),
+        ("a.tbx", TBX_2),
+    ],
+)
+def test_each_format_gives_the_same_terms(tmp_path, name, content):
+    assert read(tmp_path, name, content) == TERMS
+
+
+def test_a_preferred_term_comes_first(tmp_path):
+    assert read(tmp_path, "a.tbx", TBX_3) == (("dog", "hafan"), ("dog", "pes"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.xlsx", "", r"ends in \.tsv, \.csv or \.tbx"),
+        ("a.csv", "en,de\ndog,Hund\n", "name them by their language codes"),
+        ("a.csv", "English,French\ndog,chien\n", "name them by their language codes"),
+        ("a.tsv", "dog\thafan\ncat\n", "line 2"),
+        ("a.tsv", "x" * 201 + "\ty\n", "may have 200 characters"),
+        ("a.tbx", TBX_2.replace('"cs"', '"de"'), "no term in both en and cs"),
+    ],
+)
+def test_a_bad_glossary_is_refused_with_the_cause(tmp_path, name, content, message):
+    with pytest.raises(orchestrator.InputError, match=message):
+        read(tmp_path, name, content)
+
+
+def test_a_plans_glossary_travels_with_the_version_and_trains_nothing(project):
+    (project / "terms.tsv").write_text("dog\thafan\n", "utf-8")
+    czech = CZECH | {"corpora": [corpus("en", "cs", glossary="terms.tsv"), *CZECH["corpora"][1:]]}
+    czech |= {"protect": ["cat"]}
+    stored = toy.run_here(project, toy.base(), czech)
+    assert stored.version(3).stages == stored.version(2).stages
+    (project / "terms.tsv").unlink()
+    assert toy.run_here(project, toy.base(), czech).numbers() == [1, 2, 3]
+
+    def words(version, text="dog cat house water", source="en", **options):
+        model = orchestrator.load(f"toy@{version}", store=project / "store")
+        return set(model.translate([text], source=source, target="cs", **options)[0].split())
+
+    assert words(2) >= {"pes", "kočka"} and words(3) >= {"hafan", "cat"}
+    assert "čokl" in words(3, glossary={"dog": "čokl"})
+    assert "hafan" in words(3, "chien maison eau pain", "fr")
+    assert "čokl" in words(3, "chien maison eau pain", "fr", glossary={"chien": "čokl"})
+    assert "voda" in words(3, "chien maison eau pain", "fr", glossary={"rue": "water"})
