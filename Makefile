@@ -4,7 +4,7 @@ EXTRAS := $(shell command -v nvidia-smi >/dev/null && echo dev,gpu || echo dev)
 # Modules are compiled when first used, which saves minutes of installing.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint gpu-check
+.PHONY: demo test lint gpu-check gpu-wheels
 
 demo: .venv/installed
 	$(BIN)/lingraft demo
@@ -22,6 +22,12 @@ lint: .venv/installed
 CHECK_PYTHON ?= $(if $(wildcard .venv/installed),$(BIN)/python,$(PYTHON))
 gpu-check:
 	PYTHONPATH=.:$$PYTHONPATH $(CHECK_PYTHON) benchmarks/gpu_check.py $(OPTIONS)
+
+# What the check needs besides torch, transformers and their usual companions.
+GPU_PYTHON_VERSION ?= 3.12
+gpu-wheels:
+	$(PYTHON) -m pip download --quiet --constraint constraints.txt --dest wheels --only-binary :all: \
+	  --python-version $(GPU_PYTHON_VERSION) --platform manylinux2014_x86_64 pydantic babel
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -13,8 +13,9 @@ from pathlib import Path
 import torch
 import transformers
 from checks import translation
+from checks.causal import CausalProject, check_causal
 from checks.episodes import check_episode
-from checks.model import NLLB_600M, SMALL, Project, Size
+from checks.model import NLLB_600M, QWEN_600M, SMALL, Project, Size
 from checks.report import Report
 from races.meter import peak_operations, training_round
 
@@ -44,6 +45,11 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory(prefix="lingraft-gpu-check-") as folder:
         _run(Project(Path(folder), size), report, peak)
+    with tempfile.TemporaryDirectory(prefix="lingraft-gpu-check-") as folder:
+        causal = QWEN_600M if torch.cuda.is_available() else SMALL
+        check_causal(
+            CausalProject(Path(folder), replace(causal, batch_tokens=size.batch_tokens)), report
+        )
     if report.failed:
         sys.exit(f"failed: {', '.join(report.failed)}; see {options.json}")
     print(f"no stage failed; see {options.json}")

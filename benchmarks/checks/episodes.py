@@ -35,12 +35,10 @@ def check_episode(project: Project, method: Method, report: Report, peak: float)
     inputs, name = project.inputs, method.name
 
     def trained(setup: TrainingSetup, load: Load, figures: Figures) -> Weights:
-        weights = _train(project, setup, load, Resources(), figures)
+        weights = check_training(project, setup, load, figures)
         figures["share_of_peak"] = (
             figures["tokens_per_second"] * operations_per_token(inputs) / peak
         )
-        before, after = figures["valid_loss"]
-        require(after < before, "the validation loss did not fall")
         return weights
 
     if method.probed:
@@ -79,6 +77,13 @@ def check_episode(project: Project, method: Method, report: Report, peak: float)
         found = engine.generate(view, project.sources(view), 4, size.output_tokens, 1)
         outputs, references = [writer.decode(best) for [best] in found], project.lines("cs")
         figures["chrf"] = CHRF().corpus_score(outputs, [references[: size.sentences]]).score
+
+
+def check_training(project: Project, setup: TrainingSetup, load: Load, figures: Figures) -> Weights:
+    weights = _train(project, setup, load, Resources(), figures)
+    before, after = figures["valid_loss"]
+    require(after < before, "the validation loss did not fall")
+    return weights
 
 
 def _setup(project: Project, method: Method) -> TrainingSetup:

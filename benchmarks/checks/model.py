@@ -44,8 +44,15 @@ NLLB_600M = Size(
     pairs=30_000,
     steps=50,
     batch_tokens=8192,
-    sentences=128,
+    sentences=512,
     output_tokens=32,
+)
+QWEN_600M = replace(
+    NLLB_600M,
+    dimensions=Dimensions(decoder_layers=28, width=1024, feed_forward=3072, heads=16),
+    rows=151_936,
+    pairs=8000,
+    steps=20,
 )
 SMALL = Size(
     Dimensions(encoder_layers=1, decoder_layers=1, width=64, feed_forward=128, heads=2),
@@ -103,14 +110,16 @@ class Project:
 
     @cached_property
     def inputs(self) -> EpisodeInputs:
-        start, held_out = self.lineage(), self.size.sentences
-        vocabulary = start.vocabulary.load_changes(self.folder / "data")
-        train, valid = [], []
-        for direction in (NEW, NEW.reverse):
+        vocabulary = self.lineage().vocabulary.load_changes(self.folder / "data")
+        return self.inputs_for([NEW, NEW.reverse], vocabulary)
+
+    def inputs_for(self, directions: list[Direction], vocabulary: Vocabulary) -> EpisodeInputs:
+        train, valid, held_out = [], [], self.size.sentences
+        for direction in directions:
             pairs = list(zip(*map(self.lines, direction), strict=True))
             train.append(Bitext.of(direction, pairs[held_out:], vocabulary))
             valid.append(Bitext.of(direction, pairs[:held_out], vocabulary))
-        return EpisodeInputs(start, TrainingData(vocabulary, train, valid), {}, seed=0)
+        return EpisodeInputs(self.lineage(), TrainingData(vocabulary, train, valid), {}, seed=0)
 
     def lineage(self, *episodes: str) -> Lineage:
         return Lineage.open(self.folder / name for name in ("base", *episodes))

@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from orchestrator.training.hardware import compute_dtype
 
 _BEAM = 4
 _ROUNDING = 1e-5  # a GPU may round a weight's sum with its difference otherwise than a CPU
+_PEER_BYTES_A_SENTENCE = 10**8
 _LOGIT_TOLERANCE = 0.01
 _LEAST_AGREEMENT = 0.5  # a random model's hypotheses are close, so rounding reorders some
 
@@ -81,28 +83,51 @@ def check_engines(project: Project, view: View, figures: Figures) -> None:
 
 def race_translation(project: Project, checkpoint: Path, figures: Figures) -> None:
     """On the base, which is as fast as PEFT with LoRA merged and writes outputs of full length."""
-    view, device, limit = project.lineage().view(OLD), best_device(), project.size.output_tokens
+    view, limit = project.lineage().view(OLD), project.size.output_tokens
     sources, (start, tag) = project.sources(view), view.frame.start
-    precision: Precision = "bfloat16" if compute_dtype(device) == torch.bfloat16 else "float32"
-    peer = AutoModelForSeq2SeqLM.from_pretrained(checkpoint, dtype=precision).to(device)
+    peer = AutoModelForSeq2SeqLM.from_pretrained(checkpoint, dtype=_precision()).to(best_device())
     options = {"decoder_start_token_id": start, "forced_bos_token_id": tag, "max_new_tokens": limit}
 
-    def by_peer() -> int:
-        outputs = by_hand.generate(peer, sources, **options)
+    def by_peer(batch: int) -> int:
+        outputs = by_hand.generate(peer, sources, batch, **options)
         return sum(len(ids) - 2 - ids.count(peer.config.pad_token_id) for ids in outputs)
 
-    def rate_of(generate: Callable[..., list[list[list[int]]]]) -> float:
-        return _rate(lambda: sum(len(best) for [best] in generate(view, sources, _BEAM, limit, 1)))
+    rates = engine_rates(project, view)
+    peer_rate = max(_rate(partial(by_peer, batch)) for batch in _peer_batches(len(sources)))
+    figures |= rates | {"peer_tokens_per_second": peer_rate}
+    figures["speedup"] = max(rates.values()) / peer_rate
 
-    rates = {"torch": rate_of(TorchEngine(view, SharedBase(precision)).generate)}
+
+def engine_rates(project: Project, view: View) -> dict[str, float]:
+    """The output tokens a second of each engine that is installed and can run the view."""
+    search, precision = (
+        (view, project.sources(view), _BEAM, project.size.output_tokens, 1),
+        _precision(),
+    )
+
+    def rate_of(generate: Callable[..., list[list[list[int]]]]) -> float:
+        return _rate(lambda: sum(len(best) for [best] in generate(*search)))
+
+    rates = {"torch_tokens_per_second": rate_of(TorchEngine(view, SharedBase(precision)).generate)}
     if find_spec("ctranslate2"):
         from orchestrator.engines.ctranslate import CTranslate2Engine, can_run
 
         if can_run(view, precision):
-            rates["ctranslate2"] = rate_of(CTranslate2Engine(view, precision).generate)
-    figures["peer_tokens_per_second"] = peer_rate = _rate(by_peer)
-    figures |= {f"{name}_tokens_per_second": rate for name, rate in rates.items()}
-    figures["speedup"] = max(rates.values()) / peer_rate
+            engine = CTranslate2Engine(view, precision)
+            rates["ctranslate2_tokens_per_second"] = rate_of(engine.generate)
+    return rates
+
+
+def _precision() -> Precision:
+    return "bfloat16" if compute_dtype(best_device()) == torch.bfloat16 else "float32"
+
+
+def _peer_batches(sentences: int) -> list[int]:
+    """The batch sizes to try for the peer: the larger ones where the card has room for them."""
+    if not torch.cuda.is_available():
+        return [sentences]
+    most = torch.cuda.get_device_properties().total_memory // _PEER_BYTES_A_SENTENCE
+    return [min(batch, most) for batch in (sentences // 4, sentences)]
 
 
 def _rate(translate: Callable[[], int]) -> float:

@@ -28,8 +28,6 @@ from orchestrator.training.hardware import compute_dtype
 RANK = 16
 IGNORED = -100  # transformers' label for padding
 
-_BATCH_SENTENCES = 32
-
 Rows = dict[str, list[int]]
 
 
@@ -98,12 +96,14 @@ def trainer(
 
 
 @torch.inference_mode()
-def generate(network: Network, sources: Sequence[list[int]], **options: Any) -> list[list[int]]:
+def generate(
+    network: Network, sources: Sequence[list[int]], batch: int = 32, **options: Any
+) -> list[list[int]]:
     """Beam 4, in batches of like length. The outputs keep their markers."""
     order = sorted(range(len(sources)), key=lambda place: len(sources[place]))
     pad, outputs = network.config.pad_token_id, dict[int, list[int]]()
-    for start in range(0, len(order), _BATCH_SENTENCES):
-        places = order[start : start + _BATCH_SENTENCES]
+    for start in range(0, len(order), batch):
+        places = order[start : start + batch]
         ids = _padded([sources[place] for place in places], pad).to(network.device)
         generated = network.generate(
             input_ids=ids,

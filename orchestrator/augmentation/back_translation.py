@@ -76,7 +76,7 @@ class BackTranslation:
                 teacher = Teacher(translator, direction.reverse, workspace, task, watch)
                 lines = ((line, line) for line in text.read())
                 pairs = teacher.pairs(lines, text.lines, direction.target)
-                most = _PER_REAL_PAIR * sum(own.size for own in mixture.text_of(direction))
+                most = _PER_REAL_PAIR * sum(real.size for real in mixture.text_of(direction))
                 chunks = tokenised(direction, pairs, vocabulary, tag)
                 mixture.add("back_translated", direction, chunks, most)
                 surplus = f"left {text.left_out:,} more lines that max_steps has no room for"

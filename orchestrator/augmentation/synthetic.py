@@ -20,7 +20,7 @@ from orchestrator.workspace.workspace import Workspace
 _SHARD_LINES = 1000
 
 
-class _Shard(Record):
+class _Translated(Record):
     lines: list[str]
     faults: list[str | None]  # the kind of each translation's first warning
 
@@ -67,20 +67,20 @@ class Teacher:
         note = "; ".join(filter(None, [kept, reasons and f"dropped {reasons}", remark]))
         self.watch(Progress(self.task, self.read, self.read, note, finished=True))
 
-    def _shard(self, lines: list[str]) -> _Shard:
+    def _shard(self, lines: list[str]) -> _Translated:
         translator, direction = self.translator, self.direction
         weights = [view.key for view in translator.legs(direction)]
         rules, precision = translator.rules(direction), translator.precision(direction)
         stages = self.workspace.model.stages
         engine = translation_code(), weights, direction, precision, BEAM
         file = stages.file("synthetic", *engine, rules, lines)
-        if not (shard := _Shard.find(file)):
+        if not (shard := _Translated.find(file)):
             made = translator.translate_texts(list(map(Text, lines)), direction)
-            shard = _Shard(
-                lines=[each.candidates[0] for each in made],
+            shard = _Translated(
+                lines=[result.candidates[0] for result in made],
                 faults=[
-                    next((w.kind for w in each.warnings if w.kind != "route"), None)
-                    for each in made
+                    next((w.kind for w in result.warnings if w.kind != "route"), None)
+                    for result in made
                 ],
             )
             shard.write(file)

@@ -43,16 +43,16 @@ class Teaching:
     def _teach(
         self, direction: Direction, mixture: Mixture, translator: Translator, watch: Watcher
     ) -> None:
-        own, vocabulary = self.taught[direction], mixture.vocabulary
-        order = 1 if own.target == direction.target else -1  # that puts English first
-        (english, new), (old, _) = own[::order], direction[::order]
+        given, vocabulary = self.taught[direction], mixture.vocabulary
+        order = 1 if given.target == direction.target else -1  # that puts English first
+        (english, new), (old, _) = given[::order], direction[::order]
         task = f"{self.name}: teaching {direction}"
         teacher = Teacher(translator, Direction(english, old), self.workspace, task, watch)
 
         def turned(first: str, second: str) -> Pair:
             return (first, second) if order == 1 else (second, first)
 
-        bitexts = mixture.text_of(own)
+        bitexts = mixture.text_of(given)
         total = sum(min(len(bitext), self.most_pairs) for bitext in bitexts)
         text = (pair for b in bitexts for pair in self._sample(b, english, new, vocabulary))
         pairs = (turned(*pair) for pair in teacher.pairs(text, total, new))
@@ -64,7 +64,7 @@ class Teaching:
 
         valid, remark = load_held_out([mixture.folder])["valid"], ""
         if direction not in valid | load_held_out(translator.lineage.folders)["valid"]:
-            sources, others = zip(*(turned(*pair) for pair in valid[own]), strict=True)
+            sources, others = zip(*(turned(*pair) for pair in valid[given]), strict=True)
             made = (line for line, _ in teacher.translate(sources, len(sources)))
             put_held_out(mixture.folder, "valid", direction, list(map(turned, made, others)))
             remark = f"warning: the plan gives no valid text, so its {old} side is the model's own"

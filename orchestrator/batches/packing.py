@@ -110,8 +110,8 @@ def pack(examples: Sequence[Example], direction: Direction | None = None) -> Bat
     ]
     examples = list(itertools.chain(*rows))
     hashes = np.array([zlib.crc32(np.array(e.source + e.target).data) for e in examples])
-    source = _Layout([[len(e.source) for e in row] for row in rows], widths[0])
-    target = _Layout([[len(e.target) for e in row] for row in rows], widths[1])
+    source = _RowLayout([[len(e.source) for e in row] for row in rows], widths[0])
+    target = _RowLayout([[len(e.target) for e in row] for row in rows], widths[1])
     return Batch(
         source=source.side((e.source for e in examples), hashes),
         target=target.side((e.target for e in examples), hashes),
@@ -128,14 +128,14 @@ def pack_in_one_row(examples: Sequence[Example]) -> Batch:
     prompts = list(dict.fromkeys(tuple(e.source[: e.shared]) for e in examples))
     parts = [*map(list, prompts), *(e.source[e.shared :] + e.target for e in examples)]
     lengths = [len(part) for part in parts]
-    layout = _Layout([lengths], math.ceil(sum(lengths) / _WIDTH_STEP) * _WIDTH_STEP)
-    own = np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
-    seen = own[: len(prompts)] + [
-        np.concatenate([own[prompts.index(tuple(e.source[: e.shared]))], places])
-        for e, places in zip(examples, own[len(prompts) :], strict=True)
+    layout = _RowLayout([lengths], math.ceil(sum(lengths) / _WIDTH_STEP) * _WIDTH_STEP)
+    queries = np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
+    seen = queries[: len(prompts)] + [
+        np.concatenate([queries[prompts.index(tuple(e.source[: e.shared]))], places])
+        for e, places in zip(examples, queries[len(prompts) :], strict=True)
     ]
     positions = np.concatenate(
-        [np.arange(len(s) - len(o), len(s)) for o, s in zip(own, seen, strict=True)]
+        [np.arange(len(s) - len(o), len(s)) for o, s in zip(queries, seen, strict=True)]
     )
     hashes = np.array([zlib.crc32(np.array(part).data) for part in parts])[layout.sentences]
     keys = np.where(layout.sentences < len(prompts), SHARED_KEY, positions << 32 | hashes)
@@ -148,7 +148,7 @@ def pack_in_one_row(examples: Sequence[Example]) -> Batch:
 
     row = (_joined(parts), 0), (layout.sentences, -1), (positions, 0), (keys, 0)
     return Batch(
-        source=Sequences(_padded(own), _padded(seen), layout.grid(places, 0)[0]),
+        source=Sequences(_padded(queries), _padded(seen), layout.grid(places, 0)[0]),
         target=Side(*itertools.starmap(layout.grid, row)),
         labels=of_targets(e.labels for e in examples),
         languages=of_targets([e.language] * len(e.labels) for e in examples),
@@ -198,7 +198,7 @@ def _first_fit(examples: Sequence[Example], widths: Sequence[int]) -> list[list[
     return [row for row in rows if row]
 
 
-class _Layout:
+class _RowLayout:
     """Where the tokens of one side go, given the lengths of the sentences in each row."""
 
     def __init__(self, rows: Sequence[list[int]], width: int) -> None:

@@ -49,7 +49,7 @@ class Sampler:
         if round_robin:
             directions = [bitext.direction for bitext in self._bitexts]
             turns = [
-                _draws(shares * [own == direction for own in directions], random)
+                _draws(shares * [other == direction for other in directions], random)
                 for direction in dict.fromkeys(directions)
             ]
             choices = map(next, itertools.cycle(turns))
@@ -70,8 +70,8 @@ class Sampler:
         by_direction: dict[Direction | None, list[PairIndex]] = defaultdict(list)
         for index in indices:
             by_direction[self._direction(index)].append(index)
-        for own in by_direction.values():
-            yield from self._groups(own, tokens)
+        for group in by_direction.values():
+            yield from self._groups(group, tokens)
 
     def batch(self, indices: Sequence[PairIndex]) -> Batch:
         examples = [self._example(*index) for index in indices]

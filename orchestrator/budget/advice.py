@@ -74,4 +74,4 @@ def disk_advice(estimates: Sequence[Estimate], store: Store) -> Iterator[str]:
 
 
 def _pairs(count: int) -> str:
-    return f"{count:,} pair{'s' * (count != 1)}"
+    return f"{count:,} {'pair' if count == 1 else 'pairs'}"

@@ -56,24 +56,24 @@ def speed_for(work: Sequence[Workload]) -> Speed:
 def estimates(work: Sequence[Workload], speed: Speed) -> list[Estimate]:
     """If one worker does it all, and no trial stops early."""
     found = []
-    for index, each in enumerate(work):
-        network, overlay = 4 * each.shape.weights, _overlay_bytes(each)
-        phases = [*_phases(each), *(_phases(each.first_run) if each.first_run else ())]
+    for index, workload in enumerate(work):
+        network, overlay = 4 * workload.shape.weights, _overlay_bytes(workload)
+        phases = [*_phases(workload), *(_phases(workload.first_run) if workload.first_run else ())]
         fixed = _START_SECONDS * (index == 0) + _VERSION_SECONDS + _PHASE_SECONDS * len(phases)
-        fixed += _TUNE_SECONDS * (len(each.trials) > 1)
+        fixed += _TUNE_SECONDS * (len(workload.trials) > 1)
         # The overlay of each trial, MLflow's copy of the chosen one, and the probe's weights.
-        kept = overlay * (max(1, len(each.trials)) + 1) + network * bool(each.probe)
+        kept = overlay * (max(1, len(workload.trials)) + 1) + network * bool(workload.probe)
         # A checkpoint is written before the last is removed.
-        passing = [2 * _checkpoint_bytes(each, dense) for s, dense in phases if _saves(s)]
+        passing = [2 * _checkpoint_bytes(workload, dense) for s, dense in phases if _saves(s)]
         found.append(
             Estimate(
-                training=sum(_phase_seconds(each, s, dense, speed) for s, dense in phases)
-                + _merging_seconds(each, speed),
-                scoring=scoring_seconds(each, _translated(each), speed),
+                training=sum(_phase_seconds(workload, s, dense, speed) for s, dense in phases)
+                + _merging_seconds(workload, speed),
+                scoring=scoring_seconds(workload, _translated(workload), speed),
                 other=fixed * speed.python
-                + preparing_seconds(each, speed)
-                + (_LOADS + _SCALE_LOADS * each.scales) * network * speed.storing,
-                kept=round(kept + 4 * (each.train.source + each.train.target)),
+                + preparing_seconds(workload, speed)
+                + (_LOADS + _SCALE_LOADS * workload.scales) * network * speed.storing,
+                kept=round(kept + 4 * (workload.train.source + workload.train.target)),
                 passing=round(max([overlay, *passing])),
             )
         )
@@ -81,7 +81,9 @@ def estimates(work: Sequence[Workload], speed: Speed) -> list[Estimate]:
 
 
 def peak_bytes(found: Sequence[Estimate]) -> int:
-    return sum(each.kept for each in found) + max((each.passing for each in found), default=0)
+    return sum(estimate.kept for estimate in found) + max(
+        (estimate.passing for estimate in found), default=0
+    )
 
 
 def scoring_seconds(work: Workload, text: Amount, speed: Speed) -> float:
@@ -129,7 +131,7 @@ def _merging_seconds(work: Workload, speed: Speed) -> float:
     entry = work.entry
     if isinstance(entry, Base) or entry.method_class is not Delta or not work.anchors.target:
         return 0
-    most = tokens_to_read(work.shape.size.feed_forward)
+    most = tokens_to_read(work.shape.feed_forward)
     read = sum((text * min(1, most / text.target) for text in (work.train, work.anchors)), Amount())
     return work.shape.products(read.source, read.target) * speed.training * 0.75 * len(work.trials)
 
@@ -149,12 +151,12 @@ def _checkpoint_bytes(work: Workload, dense: bool) -> float:
 
 def _overlay_bytes(work: Workload) -> float:
     entry, shape = work.entry, work.shape
-    rows = 4 * work.new_rows * shape.size.width
+    rows = 4 * work.new_rows * shape.width
     if isinstance(entry, Base):
         stacks = len(entry.languages) if entry.modular else 1
-        return 4 * (shape.weights + (stacks - 1) * (shape.encoder + shape.decoder))
+        return 4 * (shape.weights + (stacks - 1) * shape.matrices)
     if entry.method_class is Delta:
         return rows + shape.weights * Delta.from_settings(entry.candidates[0]).bits / 8
     if entry.method_class.dense:
         return 4 * shape.weights
-    return rows + _MASKED_BYTES * (shape.encoder + shape.decoder)
+    return rows + _MASKED_BYTES * shape.matrices

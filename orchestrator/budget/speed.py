@@ -1,6 +1,5 @@
 """How fast this machine is, measured in a few seconds on a thin slice of the network."""
 
-import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from orchestrator.languages import Direction
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.store.files import sha256
+from orchestrator.training.hardware import total_memory
 from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.trainer import Trainer, TrainingData
 from orchestrator.training.workers import SINGLE_WORKER
@@ -45,10 +45,8 @@ class Speed:
 
 def measure(shape: Shape, text: Amount, dropout: float, cpus: int | None) -> Speed:
     """Train one layer of each kind, with a share of the rows to match, on sentences like `text`."""
-    depth = (shape.size.encoder_layers + shape.size.decoder_layers) / 2
-    size = shape.size.model_copy(update={"encoder_layers": 1, "decoder_layers": 1})
-    rows, outputs = (max(8, round(count / depth)) for count in (shape.rows, shape.outputs))
-    thin = Shape(size, rows, outputs)
+    rows, outputs = (max(8, round(2 * n / shape.layers)) for n in (shape.rows, shape.outputs))
+    thin = replace(Architecture.of(shape.size).family.shape, rows=rows, outputs=outputs)
     lengths = [max(2, round(tokens / text.sentences)) for tokens in (text.source, text.target)]
     sentences = _BATCH_TOKENS[best_device().type] // lengths[1] + 2
     threads = torch.get_num_threads()
@@ -56,17 +54,17 @@ def measure(shape: Shape, text: Amount, dropout: float, cpus: int | None) -> Spe
     try:
         one = _step_seconds(_trainer(thin, lengths, 1, dropout), at_least=0.7)
         many = _step_seconds(_trainer(thin, lengths, sentences, dropout), at_least=2)
-        decoding = _product_seconds(size.width, size.feed_forward)
+        decoding = _product_seconds(shape.width, shape.feed_forward)
     finally:
         torch.set_num_threads(threads)
-    each = max(many - one, many / 4) / (sentences - 1)  # the floor is against noise
+    per_sentence = max(many - one, many / 4) / (sentences - 1)  # the floor is against noise
     return Speed(
-        training=each / thin.products(*lengths),
-        step=(many - each * sentences) / thin.weights,
+        training=per_sentence / thin.products(*lengths),
+        step=(many - per_sentence * sentences) / thin.weights,
         decoding=decoding,
         storing=_storing_seconds(),
         python=_seconds(_loop, at_least=0.3) / _REFERENCE_LOOP_SECONDS,
-        memory=_memory(),
+        memory=total_memory(best_device()),
     )
 
 
@@ -124,9 +122,3 @@ def _storing_seconds() -> float:
 
 def _loop() -> int:
     return sum(len(str(number)) for number in range(200_000))
-
-
-def _memory() -> int:
-    if best_device().type == "cuda":
-        return int(torch.cuda.get_device_properties().total_memory)
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -12,6 +12,8 @@ from orchestrator.episode.jobs import new_pieces
 from orchestrator.episode.pending import Pending
 from orchestrator.episode.prepare import insists_on_pieces
 from orchestrator.evaluation.general import GATE_LINES
+from orchestrator.families.architecture import Architecture
+from orchestrator.families.registry import family_of
 from orchestrator.families.shape import Shape
 from orchestrator.languages import Direction, Pair, primary
 from orchestrator.methods.modular_training import batches_per_step
@@ -94,11 +96,13 @@ class Workload:
         entry = self.entry
         if isinstance(entry, Base):
             return [] if entry.pretrained else [entry.settings]
-        own = entry.training_settings(self.pending.plan.base, self.pairs)[1]
+        settings = entry.training_settings(self.pending.plan.base, self.pairs)[1]
         if entry.search == "shrink":
-            return [own, *[own.shortened()] * (len(entry.candidates) - 1)]
+            return [settings, *[settings.shortened()] * (len(entry.candidates) - 1)]
         return [
-            own.override({key: trial[key] for key in trial.keys() & Training.model_fields.keys()})
+            settings.override(
+                {key: trial[key] for key in trial.keys() & Training.model_fields.keys()}
+            )
             for trial in entry.candidates
         ]
 
@@ -162,8 +166,8 @@ class Workload:
     def epoch(self) -> Amount:
         """One pass over its corpora, with all that is mixed in meanwhile."""
         is_mixed = isinstance(self.entry, Episode) and self.entry.continues
-        own = self.train * (1 + EARLIER_PER_NEW_PAIR * is_mixed) + self.synthetic
-        return own * (1 / (1 - self.general_share))
+        mixed = self.train * (1 + EARLIER_PER_NEW_PAIR * is_mixed) + self.synthetic
+        return mixed * (1 / (1 - self.general_share))
 
     @property
     def passes(self) -> float:
@@ -200,14 +204,14 @@ class _Survey:
 
     def __init__(self, plan: Plan, base: Version | Pending, model: StoredModel) -> None:
         self._plan, self._model = plan, model
-        self._shape, self._vocabulary = Shape(plan.base.size, 0, 0), Vocabulary()
+        self._shape, self._vocabulary = Architecture.of(plan.base.size).family.shape, Vocabulary()
         self._imported = Vocabulary()  # a pretrained base's, which covers what it was trained for
         if isinstance(base, Version):
             lineage = Lineage.open([model.version_folder(base.version)])
-            self._shape = Shape.of(lineage.architecture.config)
+            self._shape = lineage.architecture.family.shape
             self._imported = lineage.vocabulary if plan.base.pretrained else self._imported
         elif base.pretrained:
-            self._shape = Shape.of(base.pretrained.config.to_dict())
+            self._shape = family_of(base.pretrained.config.to_dict()).shape
             self._vocabulary = self._imported = base.pretrained.vocabulary
         self._trained: list[Direction] = []
         self._with_general = {
@@ -237,19 +241,19 @@ class _Survey:
             for direction, pairs in _by_direction(corpus, corpus.sample):
                 train += self._amount(direction, pairs, corpus.stats["train"].kept)
 
-        own: dict[tuple[str, Direction], Amount] = {}
+        held_out: dict[tuple[str, Direction], Amount] = {}
         for corpus in pending.corpora:
             for split, text in corpus.held_out.items():
                 for direction, pairs in _by_direction(corpus, text):
                     amount = self._amount(direction, pairs, len(pairs))
-                    own[split, direction] = own.get((split, direction), Amount()) + amount
-        scored = self._scored(entry, own, new)
+                    held_out[split, direction] = held_out.get((split, direction), Amount()) + amount
+        scored = self._scored(entry, held_out, new)
         adapted = list(filter(self._has, entry.parallel))
         blind = [direction for direction in adapted if self._is_blind(pending, direction)]
         continues = isinstance(entry, Episode) and entry.continues
         if continues:  # the model translates the corrections' sources, to see what they change
             scored += train * min(1, COMPARED_PAIRS / train.sentences)
-        for key, amount in own.items():
+        for key, amount in held_out.items():
             if not (continues and key[0] == "valid" and key in self._held_out):
                 self._held_out[key] = amount
 
@@ -261,16 +265,19 @@ class _Survey:
         return Workload(pending, shape, new_rows, new, before, adapted, blind, train, valid, scored)
 
     def _scored(
-        self, entry: Base | Episode, own: dict[tuple[str, Direction], Amount], new: Sequence[str]
+        self,
+        entry: Base | Episode,
+        held_out: dict[tuple[str, Direction], Amount],
+        new: Sequence[str],
     ) -> Amount:
         """A direction whose weights stay as they were is not translated again."""
-        total = sum(own.values(), Amount())
+        total = sum(held_out.values(), Amount())
         if isinstance(entry, Episode):
             trials, is_exact = len(entry.candidates), entry.effective_retention == "exact"
             for (split, direction), amount in self._held_out.items():
                 if direction in entry.trained or not is_exact:
                     total += amount * (trials if split == "valid" else 1)
-            for (split, direction), amount in own.items():
+            for (split, direction), amount in held_out.items():
                 if split == "valid":  # by the other trials, and by the parent if it can
                     total += amount * (trials - 1 + {*direction}.isdisjoint(new))
         return total * (1 if self._plan.precision_at(entry.name) == "float32" else 2)
@@ -301,7 +308,7 @@ class _Survey:
         """Learn them from the corpora's samples, and return about how many rows they will add."""
         entry, rows = pending.entry, 0
         is_joint = isinstance(entry, Base) and not entry.modular
-        for group in [codes] * bool(codes) if is_joint else [[code] for code in codes]:
+        for group in [codes] if is_joint and codes else [[code] for code in codes]:
             corpora = [c for c in pending.corpora if c.sample and {*c.spec.pair} & {*group}]
             lines = [
                 pair[side]
@@ -324,7 +331,7 @@ class _Survey:
         return rows
 
     def _amount(self, direction: Direction, pairs: Sequence[Pair], sentences: int) -> Amount:
-        """Of so many `sentences` that are like `pairs`."""
+        """Extrapolate the tokens of so many `sentences` from a sample of `pairs`."""
         counted = pairs[:: len(pairs) // _COUNTED_LINES + 1]
         source, target = (
             sum(map(len, self._tokenizer(code).encode_all([pair[side] for pair in counted])))

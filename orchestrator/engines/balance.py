@@ -14,16 +14,16 @@ from torch import Tensor
 _TINY = 1e-6
 
 
-class OutputLayer(NamedTuple):
+class NormedOutput(NamedTuple):
     """The logits are `rows @ (gain * normalised + shift)`."""
 
     gain: Tensor
     shift: Tensor
     rows: Tensor
 
-    def balanced(self) -> "OutputLayer":
+    def balanced(self) -> "NormedOutput":
         # What all rows have in common moves all logits alike, and only uses up levels.
         spread, common = torch.std_mean(self.rows, dim=0)
         size = torch.hypot(self.gain, self.shift)
         scale = (size.clamp_min(_TINY) / spread.clamp_min(_TINY)).sqrt()
-        return OutputLayer(self.gain / scale, self.shift / scale, (self.rows - common).mul_(scale))
+        return NormedOutput(self.gain / scale, self.shift / scale, (self.rows - common).mul_(scale))

@@ -60,9 +60,11 @@ class CTranslate2Engine:
         names, causal = list(map(str, range(view.vocabulary.size))), view.architecture.is_causal
         with tempfile.TemporaryDirectory() as folder:
             assemble(view, names, names, for_int8=precision == "int8").save(folder)
-            self._translator = own = open_translator(folder, precision, causal=causal)
+            self._translator = opened = open_translator(folder, precision, causal=causal)
         self.capacity = (
-            _CAUSAL_CAPACITY if causal else Capacity(own.num_translators, batch_sentences(own))
+            _CAUSAL_CAPACITY
+            if causal
+            else Capacity(opened.num_translators, batch_sentences(opened))
         )
 
     def generate(
@@ -77,8 +79,8 @@ class CTranslate2Engine:
         limits, outputs = limit_of_each(limit, len(sources)), dict[int, list[list[int]]]()
         by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
         kinds = [
-            (own, len(source) if is_causal else 0)
-            for own, source in zip(limits, sources, strict=True)
+            (most, len(source) if is_causal else 0)
+            for most, source in zip(limits, sources, strict=True)
         ]
         for (shared, _), group in itertools.groupby(by_length, kinds.__getitem__):
             batch = list(group)

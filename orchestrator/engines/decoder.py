@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from orchestrator.engines.transformer import KeysValues, linear, stack_of
 from orchestrator.families.architecture import BIAS, HEAD
 from orchestrator.families.causal import capped
+from orchestrator.families.stack import KeysValues, linear
 from orchestrator.families.weights import Weights
 from orchestrator.overlays.view import View
 
@@ -40,7 +40,7 @@ class OutputLayer:
             self.tokens, self._rows = allowed, table[allowed]
         self._bias = torch.full(self.tokens.shape, -torch.inf, device=table.device)
         self._bias[torch.searchsorted(self.tokens, allowed)] = bias
-        self._scale, self._cap = view.architecture.output_scale, view.architecture.logit_cap
+        self._scale, self._cap = view.architecture.family.output_scale, view.architecture.logit_cap
 
     def __call__(self, states: Tensor) -> Tensor:
         return capped(linear(states * self._scale, self._rows), self._cap).add_(self._bias)
@@ -55,7 +55,7 @@ class CachedDecoder:
     def __init__(self, view: View, weights: Weights, sources: Sequence[list[int]]) -> None:
         self._output = OutputLayer(view, weights)
         self.tokens = self._output.tokens
-        self._stack = stack_of(view.architecture, weights, "decoder")
+        self._stack = view.architecture.stack("decoder", weights)
         ids = pad_sequence(list(map(torch.tensor, sources)), batch_first=True, padding_value=-1)
         ids = ids.to(self.tokens.device)
         self._padding = torch.where(ids < 0, -torch.inf, 0.0)[:, None, None]
@@ -96,7 +96,7 @@ class CachedDecoder:
             self._padding = self._padding[sentences]
 
     def _encode(self, view: View, weights: Weights, ids: Tensor) -> Tensor:
-        encoder = stack_of(view.architecture, weights, "encoder")
+        encoder = view.architecture.stack("encoder", weights)
         positions = torch.arange(ids.shape[1], device=ids.device)
         relative = encoder.position_bias(positions, positions)
         bias = self._padding if relative is None else self._padding + relative

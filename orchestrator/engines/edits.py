@@ -145,12 +145,12 @@ def edits_of(
         tensors.update({name: tensors[name].plus(edit) for name, edit in edits.items()})
 
     for overlay in view.overlays[1:]:
-        own = loaded[overlay.header.digest]
-        add(own.rows)
+        applied = loaded[overlay.header.digest]
+        add(applied.rows)
         if overlay.header.passed_on or overlay is view.overlays[-1]:
-            add(own.entries)
-            add(own.differences)
-            tensors.update(own.replacements)
+            add(applied.entries)
+            add(applied.differences)
+            tensors.update(applied.replacements)
     for overlay in view.pruned_by:
         add(loaded[overlay.header.digest].pruning)
     return tensors

@@ -16,7 +16,7 @@ from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 
 
-class Need(NamedTuple):
+class EngineRequest(NamedTuple):
     """What an engine is asked for."""
 
     view: View
@@ -36,7 +36,7 @@ def directions_by_priority(lineage: Lineage) -> Iterator[Direction]:
             yield direction
 
 
-def keys_with_own_copy(needs: Iterable[Need], memory: int) -> frozenset[str] | None:
+def keys_with_own_copy(needs: Iterable[EngineRequest], memory: int) -> frozenset[str] | None:
     """The keys of the first views that fit `memory` beside the shared base. None if all fit."""
     fixed, choices = [], {}
     for (key, precision), view in {(view.key, p): view for view, p in needs}.items():
@@ -46,10 +46,10 @@ def keys_with_own_copy(needs: Iterable[Need], memory: int) -> frozenset[str] | N
             fixed.append(own_copy(view, precision))
         else:
             choices[key, precision] = own_copy(view, precision), on_shared_base(view, precision)
-    own, shared = ([pair[side] for pair in choices.values()] for side in (0, 1))
+    copies, shared = ([pair[side] for pair in choices.values()] for side in (0, 1))
 
     def fit(count: int) -> bool:
-        return sum(part_sizes([*fixed, *own[:count], *shared[count:]])) <= memory
+        return sum(part_sizes([*fixed, *copies[:count], *shared[count:]])) <= memory
 
     if fit(len(choices)) or len(choices) + len(fixed) == 1:  # a lone view has nothing to share
         return None

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from orchestrator.engines import ctranslate
 from orchestrator.engines.footprint import Footprint, on_shared_base, own_copy, part_sizes
-from orchestrator.engines.placement import Need, keys_with_own_copy
+from orchestrator.engines.placement import EngineRequest, keys_with_own_copy
 from orchestrator.engines.pytorch import SharedBase, TorchEngine
 from orchestrator.engines.search import Capacity, Limit
 from orchestrator.overlays.view import View
@@ -51,7 +51,7 @@ class EnginePool:
         self._lock = threading.Lock()
         self._loading = threading.Lock()  # apart from `_lock`, so others translate meanwhile
 
-    def with_engines_assigned(self, needs: Iterable[Need]) -> Self:
+    def with_engines_assigned(self, needs: Iterable[EngineRequest]) -> Self:
         """The same engines and memory, for one version: views that do not fit share the base.
 
         `needs` has the version's views, the most deserving of CTranslate2 first.

@@ -88,7 +88,7 @@ def beam_search(
         hypotheses = rows * width + parents[rows, ranks]
         decoder.keep(upload(rows.flatten(), device), upload(hypotheses.flatten(), device))
         logits = decoder.step(upload(tokens[rows, ranks], device))
-    return [[output for _, output in sorted(own, key=lambda one: -one[0])] for own in finished]
+    return [[output for _, output in sorted(beams, key=lambda one: -one[0])] for beams in finished]
 
 
 def _best_candidates(logits: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
 
-from orchestrator.engines.placement import Need, directions_by_priority
+from orchestrator.engines.placement import EngineRequest, directions_by_priority
 from orchestrator.engines.pool import EnginePool
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
@@ -75,9 +75,9 @@ class Translator:
         is_pivoted = self.route(direction) == "pivot"
         return self.lineage.pivot(direction) if is_pivoted else [self.lineage.view(direction)]
 
-    def needs(self, direction: Direction) -> list[Need]:
+    def needs(self, direction: Direction) -> list[EngineRequest]:
         """The engines that a direction runs on."""
-        return [Need(view, self.precision(direction)) for view in self.legs(direction)]
+        return [EngineRequest(view, self.precision(direction)) for view in self.legs(direction)]
 
     def with_engines_assigned(self) -> Self:
         """For a server: the directions that do not fit the pool's memory share one base."""
@@ -120,10 +120,12 @@ class Translator:
         results = self.through_legs(
             texts,
             direction,
-            lambda view, own: self.translate_leg(view, precision, own, count, search),
+            lambda view, leg_texts: self.translate_leg(view, precision, leg_texts, count, search),
         )
-        untested = [TextWarning("route", str(direction))] * self.is_untested(direction)
-        return [result._replace(warnings=[*result.warnings, *untested]) for result in results]
+        if not self.is_untested(direction):
+            return results
+        untested = TextWarning("route", str(direction))
+        return [result._replace(warnings=[*result.warnings, untested]) for result in results]
 
     def through_legs(
         self,
@@ -146,7 +148,9 @@ class Translator:
 
     def _with_rules(self, texts: Sequence[Text], direction: Direction) -> list[Text]:
         """Each text's own rules, and under them the version's."""
-        rules = {own: own.over(self.rules(direction)) for own in {text.rules for text in texts}}
+        rules = {
+            given: given.over(self.rules(direction)) for given in {text.rules for text in texts}
+        }
         return [text._replace(rules=rules[text.rules]) for text in texts]
 
     def translate_leg(

@@ -104,7 +104,7 @@ class Evaluator:
         hubs = self._hubs(direction for split in self.held_out.values() for direction in split)
 
         def served_in(precision: Precision) -> list[Direction]:
-            return [one for one, own in self.candidate.precisions.items() if own == precision]
+            return [one for one, served in self.candidate.precisions.items() if served == precision]
 
         valid = self.held_out["valid"]
         return Assessment(
@@ -216,7 +216,7 @@ class Evaluator:
         ]
 
     def outputs(self, translator: Translator, split: str, direction: Direction) -> list[str]:
-        return [each.candidates[0] for each in self._translations(translator, split, direction)]
+        return [result.candidates[0] for result in self._translations(translator, split, direction)]
 
     def _translations(
         self, translator: Translator, split: str, direction: Direction

@@ -46,15 +46,18 @@ def measure_for_gate(
         sources, references = zip(*evaluator.held_out["valid"][direction], strict=True)
         metric = find_metric(name)(references, direction.target, sources)
         new = _cached(metric, evaluator.outputs(candidate, "valid", direction), model.stages)
-        own = Measurement(str(direction), name, metric.title, new.score())
+        measured = Measurement(str(direction), name, metric.title, new.score())
         if str(direction) in changed:
             old = _cached(metric, evaluator.outputs(parent, "valid", direction), model.stages)
-            own = own._replace(
-                lost=old.score() - own.score, p_value=chance_of_no_lead([old], [new])
+            measured = measured._replace(
+                lost=old.score() - measured.score, p_value=chance_of_no_lead([old], [new])
             )
-        measurements.append(own)
+        measurements.append(measured)
     if due:
-        note = ", ".join(f"{own.direction} {own.score:.1f} {own.title}" for own in measurements)
+        note = ", ".join(
+            f"{measured.direction} {measured.score:.1f} {measured.title}"
+            for measured in measurements
+        )
         watch(Progress(task, len(due), len(due), note, finished=True))
     return measurements
 

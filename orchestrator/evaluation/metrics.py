@@ -54,8 +54,8 @@ class Bleu(_SacreBleu):
     @property
     def _tokenizer(self) -> str:
         """sacreBLEU's own choice if it has one, or else one for the references' script."""
-        if own := _SACREBLEUS_OWN.get(primary(self.language)):
-            return own
+        if tokenizer := _SACREBLEUS_OWN.get(primary(self.language)):
+            return tokenizer
         scripts = Counter(filter(None, map(script_to_segment, self.references)))
         if scripts.total() < _MIN_SCRIPT_SHARE * len(self.references):
             return "13a"
@@ -86,20 +86,22 @@ def score(
 
 def with_integrity(score: Score, translations: Sequence[Translation]) -> Score:
     """With the shares of sentences that loop, and that keep all their protected spans."""
-    loops = (any(warning.kind == "looping" for warning in each.warnings) for each in translations)
+    loops = (
+        any(warning.kind == "looping" for warning in result.warnings) for result in translations
+    )
     return score.changed(
         looping=100 * fmean(loops),
         intact=intact_percent(translations),
-        with_spans=sum(each.has_spans for each in translations),
+        with_spans=sum(result.has_spans for result in translations),
     )
 
 
 def intact_percent(translations: Sequence[Translation]) -> float | None:
     """Of the sentences with protected spans, those that keep them all. None without any."""
     intact = [
-        not any(warning.kind in get_args(SpanKind) for warning in each.warnings)
-        for each in translations
-        if each.has_spans
+        not any(warning.kind in get_args(SpanKind) for warning in result.warnings)
+        for result in translations
+        if result.has_spans
     ]
     return 100 * fmean(intact) if intact else None
 

@@ -44,7 +44,7 @@ def cached_leg(
     beam: int = BEAM,
 ) -> list[Translation]:
     """`Translator.translate_leg`, without token counts."""
-    rules = {own: n for n, own in enumerate(dict.fromkeys(text.rules for text in texts))}
+    rules = {given: n for n, given in enumerate(dict.fromkeys(text.rules for text in texts))}
     lines = [(text.content, rules[text.rules]) for text in texts]
     engine = view.key, view.direction, precision, beam
     file = stages.file(OUTPUTS, translation_code(), *engine, [*rules], lines)

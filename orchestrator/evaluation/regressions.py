@@ -31,13 +31,13 @@ def regressions(
         loss = assessment.forgetting.get(name := str(direction))
         rivals = ancestors if loss and loss.changed_lines else []
         rivals = [*rivals, *predecessors] if direction in trained else rivals
-        own = assessment.scores["valid"][name]
+        current = assessment.scores["valid"][name]
         bleus = {
-            rival.version: _comparable_bleu(evaluator, model, rival, direction, own)
+            rival.version: _comparable_bleu(evaluator, model, rival, direction, current)
             for rival in rivals
             if name in rival.assessment.scores["valid"]
         }
-        to_beat = own.bleu + max(0, loss.bleu if loss else 0)
+        to_beat = current.bleu + max(0, loss.bleu if loss else 0)
         for number in _best_first(bleus, to_beat):
             # On other text its score says nothing, and it may even have trained on this text.
             if _validation_text(model, number, direction) == text:
@@ -55,11 +55,11 @@ def _in_production(model: StoredModel, episode: str) -> Iterator[Version]:
 
 
 def _comparable_bleu(
-    evaluator: Evaluator, model: StoredModel, rival: Version, direction: Direction, own: Score
+    evaluator: Evaluator, model: StoredModel, rival: Version, direction: Direction, current: Score
 ) -> float:
     """The rival's stored BLEU. One from another tokenizer or sacreBLEU is measured again."""
     stored = rival.assessment.scores["valid"][str(direction)]
-    if stored.bleu_signature == own.bleu_signature:
+    if stored.bleu_signature == current.bleu_signature:
         return stored.bleu
     translator = Translator.of(model, rival.version, evaluator.parent.pool)
     return replace(evaluator, candidate=translator).bleu_stats("valid", direction).score()
@@ -72,5 +72,5 @@ def _best_first(bleus: Mapping[int, float], above: float) -> list[int]:
 
 def _validation_text(model: StoredModel, number: int, direction: Direction) -> object:
     ancestry = model.ancestry(number)
-    folders = (model.version_folder(each.version, HELD_OUT_FILE) for each in ancestry)
+    folders = (model.version_folder(ancestor.version, HELD_OUT_FILE) for ancestor in ancestry)
     return load_held_out(folders)["valid"].get(direction)

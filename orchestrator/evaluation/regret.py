@@ -37,7 +37,7 @@ def estimated_loss(
     """`after` has a new translation for each pair of `before`, which `version` wrote."""
     pairs = [pair for sound in before for pair in sound.pairs]
     scores = [score for sound in before for score in sound.scores]
-    name, outputs = str(generalist.direction), [each.candidates[0] for each in after]
+    name, outputs = str(generalist.direction), [result.candidates[0] for result in after]
     lines = [
         Sample(direction=name, source=source, reference=None, output=output, before=earlier)
         for (source, earlier), output in zip(pairs, outputs, strict=True)

@@ -46,9 +46,9 @@ def measure_space(
             order = 1 if able.index(direction.source) < able.index(direction.target) else -1
             sides[Direction(*direction[::order])] = list(zip(*pairs, strict=True))[::order]
     lines = {
-        code: own
+        code: side
         for direction in sides
-        for code, own in zip(direction, sides[direction], strict=True)
+        for code, side in zip(direction, sides[direction], strict=True)
     }
 
     similarity, bleus, total = dict[str, Similarity](), dict[str, float](), len(sides) + len(lines)
@@ -63,10 +63,10 @@ def measure_space(
             translations=float(cosine_similarity(first, second).mean()),
             unrelated=float(cosine_similarity(first, second.roll(len(second) // 2, 0)).mean()),
         )
-    for code, own in lines.items():
+    for code, side in lines.items():
         watch(Progress(task, len(sides) + len(bleus), total, code))
-        echoes = translator.translate(own, Direction(code, code))
-        bleus[code] = Bleu(own, code).measure(echoes).score()
+        echoes = translator.translate(side, Direction(code, code))
+        bleus[code] = Bleu(side, code).measure(echoes).score()
     watch(Progress(task, total, total, finished=True))
     return Space(similarity=similarity, same_language_bleu=bleus)
 
@@ -80,9 +80,13 @@ def pooled(view: View, sentences: Sequence[str]) -> Tensor:
     reader, first = view.vocabulary.source_tokenizer(view.direction.source), len(frame.before)
     room, means = view.vocabulary.room(view.direction), []
     for start in range(0, len(sentences), _BATCH_SENTENCES):
-        own = [reader.encode(line)[:room] for line in sentences[start : start + _BATCH_SENTENCES]]
-        rows = [torch.tensor(frame.around(ids), device=device) for ids in own]
+        encoded = [
+            reader.encode(line)[:room] for line in sentences[start : start + _BATCH_SENTENCES]
+        ]
+        rows = [torch.tensor(frame.around(ids), device=device) for ids in encoded]
         batch = pad_sequence(rows, batch_first=True, padding_value=framing.pad)
         states = encoder(input_ids=batch, attention_mask=batch != framing.pad).last_hidden_state
-        means += [states[n, first : first + max(1, len(ids))].mean(0) for n, ids in enumerate(own)]
+        means += [
+            states[n, first : first + max(1, len(ids))].mean(0) for n, ids in enumerate(encoded)
+        ]
     return torch.stack(means)

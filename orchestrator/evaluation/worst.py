@@ -61,4 +61,6 @@ def describe(lines: Iterable[Sample]) -> str:
 def _shown(text: str) -> str:
     """Short, and without the control characters that a terminal would obey."""
     text = text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…"
-    return "".join("\ufffd" if each < " " or "\x7f" <= each < "\xa0" else each for each in text)
+    return "".join(
+        "\ufffd" if letter < " " or "\x7f" <= letter < "\xa0" else letter for letter in text
+    )

@@ -114,15 +114,15 @@ def model_card(
 ) -> str:
     direction, assessment = view.direction, model.version(number).assessment
     forced = [names[row] for row in view.frame.start[1:]]
-    engine, call, given = _CALLS[view.architecture.task]
+    engine, call, given = _CALLS[view.architecture.family.peft_task]
     loading = {"transformers": _TRANSFORMERS, "peft": _PEFT}
     slope, offset = view.output_growth
     offset += slope * (len(view.frame.around([])) - sum(map(len, view.input_frame)))
     wanted = f"{slope} * length {'-' if offset < 0 else '+'} {abs(offset)}"
     prompt = view.vocabulary.framing.whole_prompt(direction) if layout == "peft" else None
     code = (loading[layout] + _GENERATE if layout in loading else _CTRANSLATE2 + call).format(
-        auto_class=view.architecture.auto_class,
-        tokenizer_class=view.architecture.tokenizer_class,
+        auto_class=view.architecture.family.auto_class,
+        tokenizer_class=view.architecture.family.tokenizer_class,
         engine=engine,
         given=given,
         ends=view.ends,
@@ -142,14 +142,14 @@ def model_card(
         scores.append(f"- Warning: {warning}.")
     licence = Licence.of(model, model.version(number))
     stated = licence.names if licence else ()
+    names_in_json = json.dumps(stated[0] if len(stated) == 1 else stated)
     return _CARD.format(
         languages=[primary(language) for language in direction],
         layout=layout,
         label=model.label(number),
         source=english_name(direction.source),
         target=english_name(direction.target),
-        licence=f"license: {json.dumps(stated[0] if len(stated) == 1 else stated)}\n"
-        * bool(stated),
+        licence=f"license: {names_in_json}\n" if stated else "",
         origin=licence or "It was trained from scratch.",
         standing=model.standing(number).predicate,
         code=code,

@@ -74,7 +74,7 @@ def export(
     ]
     if (
         layout == "transformers"
-        and (loader := view.architecture.tokenizer_class) != "AutoTokenizer"
+        and (loader := view.architecture.family.tokenizer_class) != "AutoTokenizer"
     ):
         warnings.append(f"AutoTokenizer would misread this family's tokenizer; load it by {loader}")
     if Translator(lineage).scored_as(assessment).route(view.direction) == "pivot":

@@ -27,7 +27,7 @@ def save_adapter(view: View, base: Settings, folder: Path) -> None:
         tensors[f"base_model.model.{module}.lora_B.weight"] = torch.cat([p.left for p in parts], 1)
     save_weights(tensors, folder / "adapter_model.safetensors", {"format": "pt"})
     config = LoraConfig(
-        task_type=view.architecture.task,
+        task_type=view.architecture.family.peft_task,
         base_model_name_or_path=str(base["pretrained"]),
         revision=str(base["revision"]) if base["revision"] else None,
         r=rank,
@@ -48,12 +48,12 @@ def _factors(view: View) -> dict[str, list[LowRank]]:
     factors = defaultdict[str, list[LowRank]](list)
     for overlay in (*overlays, *view.pruned_by):
         patch = Patch.load(overlay.folder)
-        own = {name: c for name, c in patch.changes.items() if isinstance(c, LowRank)}
-        if patch.masks or not own or own.keys() != patch.changes.keys():
+        low_rank = {name: c for name, c in patch.changes.items() if isinstance(c, LowRank)}
+        if patch.masks or not low_rank or low_rank.keys() != patch.changes.keys():
             raise InputError(
                 f"{view.direction} has weights that a method other than lora changed; {_INSTEAD}"
             )
-        for name, change in own.items():
+        for name, change in low_rank.items():
             factors[name].append(change)
     if view.vocabulary.size > base.vocabulary.size or view.vocabulary.framing.split:
         raise InputError(

@@ -67,17 +67,16 @@ class ExportedVocabulary:
         spec["post_processor"] = self._frame()
         tokenizer = Tokenizer.from_str(json.dumps(spec))
 
-        own = [tokenizer.normalizer] if tokenizer.normalizer else []
+        existing = [tokenizer.normalizer] if tokenizer.normalizer else []
         tidy = [
             normalizers.NFC(),
             normalizers.Replace(Regex(_oniguruma(SPACES)), " "),
             normalizers.Strip(),
         ]
-        trail = [normalizers.Replace(Regex(r"(?<=.)\z"), self._reader.trail)] * bool(
-            self._reader.trail
-        )
+        at_end = normalizers.Replace(Regex(r"(?<=.)\z"), self._reader.trail)
+        trail = [at_end] if self._reader.trail else []
         lead = [normalizers.Prepend(self._reader.lead)] if self._reader.lead else []
-        tokenizer.normalizer = normalizers.Sequence([*tidy, *lead, *trail, *own])
+        tokenizer.normalizer = normalizers.Sequence([*tidy, *lead, *trail, *existing])
         tokenizer.decoder = decoders.Sequence(
             [
                 *self._to_text(),
@@ -94,7 +93,8 @@ class ExportedVocabulary:
         if self._writer.is_byte_level:
             return [unhide, decoders.Replace("▁", BYTE_LEVEL_SPACE), decoders.ByteLevel()]
         space = decoders.Replace(Regex(rf"\A{BYTE_LEVEL_SPACE}"), "▁")
-        return [space] * self._reader.is_byte_level + [unhide, decoders.ByteFallback()]
+        usual = [unhide, decoders.ByteFallback()]
+        return [space, *usual] if self._reader.is_byte_level else usual
 
     def _renumbered(self, model: Spec) -> Spec:
         unknown, pieces = self._reader.unknown + self.offset, self._reader.pieces

@@ -24,26 +24,11 @@ PLAIN_PROMPT = "Translate from {source} to {target}.\n{source}: {text}\n{target}
 
 _MOST_POSITIONS = 2048
 _LEAST_ROOM = 16  # tokens for a sentence
-_ROPE_TYPES = ("default", "linear", "llama3")
 _CONTROL = re.compile(r"<\|.+\|>|</?think>|<unused\d+>")
 _REPLY = "{reply}"
 _SENTENCE = "A dog sleeps."
 _ENDS_A_TURN = re.compile("end|eot")  # in the name of a control token
 _DAY = "26 Jul 2024"  # for Llama 3's template, which would otherwise state today's
-
-
-def check_network(config: Any) -> None:
-    """Refuses the variants of a family that the engines would compute wrongly."""
-    rope = config.rope_parameters
-    for each in [rope] if "rope_type" in rope else rope.values():
-        if each["rope_type"] not in _ROPE_TYPES or each.get("partial_rotary_factor", 1) != 1:
-            raise InputError(
-                f"its RoPE scaling, {each['rope_type']}, is not supported, only "
-                f"{', '.join(_ROPE_TYPES)} over whole heads; if it was added for long "
-                "contexts, remove it from config.json"
-            )
-    if getattr(config, "use_bidirectional_attention", False):
-        raise InputError("its attention is bidirectional, so it cannot write text")
 
 
 def chat_vocabulary(config: Any, tokenizer: Any, base: Base) -> Vocabulary:
@@ -66,7 +51,7 @@ def chat_vocabulary(config: Any, tokenizer: Any, base: Base) -> Vocabulary:
     plain = TokenizerJson.adopt(backend, unknown, controls, in_prompt=True)
     plain = replace(plain, pieces={p: n for p, n in plain.pieces.items() if n < config.vocab_size})
     stored = _as_stored(prompt, backend, controls)
-    reader = replace(plain, lead=" " * (f" {TEXT}" in stored), trail=_trail(stored, plain))
+    reader = replace(plain, lead=" " if f" {TEXT}" in stored else "", trail=_trail(stored, plain))
     is_alike = (reader.lead, reader.trail) == (reply_lead, "")
     writer = reader if is_alike else replace(plain, lead=reply_lead)
     texts = {row: backend.decoder.decode([piece]) for piece, row in plain.pieces.items()}
@@ -111,7 +96,7 @@ def _positions(config: Any) -> int:
 def _languages(base: Base, spelled: Language) -> dict[str, Language]:
     """English, in which the prompt is, and those of the base's corpora."""
     languages = {"en": spelled}
-    for direction in (each for corpus in base.corpora for each in corpus.used_directions):
+    for direction in (used for corpus in base.corpora for used in corpus.used_directions):
         source = closest(direction.source, languages) or direction.source
         languages[source] = replace(languages.get(source, Language()), reader=spelled.reader)
         target = closest(direction.target, languages) or direction.target
@@ -119,10 +104,12 @@ def _languages(base: Base, spelled: Language) -> dict[str, Language]:
     return languages
 
 
-def _rendered(tokenizer: Any, controls: Mapping[str, int], own: str | None) -> tuple[str, str, int]:
+def _rendered(
+    tokenizer: Any, controls: Mapping[str, int], stated: str | None
+) -> tuple[str, str, int]:
     """The whole prompt, the space between it and the reply if any, and the token after a reply."""
-    message = own or (CHAT_PROMPT if tokenizer.chat_template else PLAIN_PROMPT)
-    message += TEXT * (TEXT not in message)
+    message = stated or (CHAT_PROMPT if tokenizer.chat_template else PLAIN_PROMPT)
+    message += "" if TEXT in message else TEXT
     if message.count(TEXT) > 1:
         raise InputError(f"the plan's prompt has {TEXT} more than once")
     if tokenizer.chat_template and not _controls_in(message, controls):
@@ -131,7 +118,7 @@ def _rendered(tokenizer: Any, controls: Mapping[str, int], own: str | None) -> t
         ends = [controls[name] for name in _controls_in(after_reply, controls)]
     else:  # as it is written
         start = tokenizer.bos_token if tokenizer.bos_token_id in tokenizer("a").input_ids else ""
-        space = " " * (bool(start) and tokenizer.tokenize("A") != ["A"])  # that begins a text
+        space = " " if start and tokenizer.tokenize("A") != ["A"] else ""  # that begins a text
         before_reply = prompt = message if message.startswith(start) else start + space + message
         later = _controls_in(prompt.partition(TEXT)[2], controls)
         ends = [controls[name] for name in later if _ENDS_A_TURN.search(name)]
@@ -143,7 +130,8 @@ def _rendered(tokenizer: Any, controls: Mapping[str, int], own: str | None) -> t
             "give the whole prompt, ending in </think> and an empty line"
         )
     prompt = prompt.rstrip(" ")
-    return prompt + "\n" * prompt.endswith(TEXT), " " * before_reply.endswith(" "), end
+    prompt += "\n" if prompt.endswith(TEXT) else ""
+    return prompt, " " if before_reply.endswith(" ") else "", end
 
 
 def _in_template(tokenizer: Any, message: str) -> tuple[str, str]:
@@ -179,7 +167,7 @@ def _as_stored(prompt: str, backend: Any, controls: Collection[str]) -> str:
 
     parts = ["", *split_at(controls, prompt)]
     return "".join(
-        control + " " * (text[:1] not in ("", " ") and gets_space(control)) + text
+        f"{control} {text}" if text[:1] not in ("", " ") and gets_space(control) else control + text
         for control, text in zip(parts[::2], parts[1::2], strict=True)
     )
 

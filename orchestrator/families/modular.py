@@ -14,7 +14,9 @@ _LABEL = "language_"  # a bare code such as `to` would be the name of a method
 
 def combine(networks: Mapping[str, Weights]) -> Weights:
     """The weights of each language's network, under the names of a `ModularNetwork`."""
-    return {f"{_LABEL}{code}.{n}": w for code, own in networks.items() for n, w in own.items()}
+    return {
+        f"{_LABEL}{code}.{n}": w for code, network in networks.items() for n, w in network.items()
+    }
 
 
 def separate(weights: Weights) -> dict[str, Weights]:
@@ -30,8 +32,8 @@ class ModularNetwork(nn.Module):
         self, architecture: Architecture, weights: Weights, device: torch.device, dtype: torch.dtype
     ) -> None:
         super().__init__()
-        for code, own in separate(weights).items():
-            self.add_module(_LABEL + code, build_network(architecture, own, device, dtype))
+        for code, network in separate(weights).items():
+            self.add_module(_LABEL + code, build_network(architecture, network, device, dtype))
 
     def __getitem__(self, code: str) -> Network:
         return self.get_submodule(_LABEL + code)

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from orchestrator.batches.packing import Batch, Sequences, Side
 from orchestrator.families.adapters import attach_adapters
-from orchestrator.families.architecture import BIAS, CAUSAL_FAMILIES, Architecture
-from orchestrator.families.causal import causal_states, keep_rope_exact
+from orchestrator.families.architecture import BIAS, Architecture
+from orchestrator.families.causal import causal_states
 from orchestrator.families.weights import Weights
 
 Network = Any  # one of transformers' model classes, which share no precise type
@@ -20,7 +20,9 @@ Network = Any  # one of transformers' model classes, which share no precise type
 _NO_NOISE = ("attention_dropout", "activation_dropout", "encoder_layerdrop", "decoder_layerdrop")
 
 
-class Stack(NamedTuple):
+class StackModule(NamedTuple):
+    """The encoder or the decoder of a network."""
+
     side: str  # "encoder" or "decoder"
     module: Any
 
@@ -53,13 +55,10 @@ def build_network(
     from transformers.initialization import no_init_weights
 
     # On a CPU the fused kernel's bf16 backward pass is much slower than plain products.
-    # T5 and Gemma 2 have none, and `causal_states` brings its own attention.
-    is_fused = device.type != "cpu" and architecture.family != "t5" and not architecture.is_causal
-    attention = "sdpa" if is_fused else "eager"
+    attention = "eager" if device.type == "cpu" else architecture.family.gpu_attention
     with no_init_weights():
         network = _construct(architecture, len(weights[architecture.tables[0]]), attention)
-    if architecture.is_causal:
-        keep_rope_exact(network, device)
+    architecture.family.prepare(network, device)
     attach_adapters(network, architecture, weights)
     parameters = {name: nn.Parameter(w.to(device, dtype, copy=True)) for name, w in weights.items()}
     for name, _ in list(network.named_parameters(remove_duplicate=False)):
@@ -70,16 +69,15 @@ def build_network(
     return nn.Module.to(network, device, dtype)
 
 
-def stacks_of(network: nn.Module) -> list[Stack]:
-    """Its encoder and its decoder, or those of each language in a modular model."""
-    if getattr(getattr(network, "config", None), "model_type", None) in CAUSAL_FAMILIES:
-        return [Stack("decoder", network.model)]
+def stacks_of(network: nn.Module) -> list[StackModule]:
+    """Its encoder and its decoder: those of each language in a modular model, one in a causal."""
     named = ((name.rpartition(".")[2], module) for name, module in network.named_modules())
-    return [Stack(name, module) for name, module in named if name in ("encoder", "decoder")]
+    found = [StackModule(name, module) for name, module in named if name in ("encoder", "decoder")]
+    return found or [StackModule("decoder", network.model)]
 
 
-def layers_of(stack: Any) -> Any:
-    return stack.block if stack.config.model_type == "t5" else stack.layers
+def layers_of(stack: nn.Module) -> Any:
+    return next(child for child in stack.children() if isinstance(child, nn.ModuleList))
 
 
 def decoder_states(network: Network, batch: Batch, reader: Network | None = None) -> Tensor:
@@ -140,6 +138,6 @@ def _construct(architecture: Architecture, rows: int, attention: str) -> Network
 
     settings: dict[str, Any] = architecture.config_for(rows) | noise(0.0)
     config = transformers.AutoConfig.for_model(**settings)
-    return getattr(transformers, architecture.auto_class).from_config(
+    return getattr(transformers, architecture.family.auto_class).from_config(
         config, attn_implementation=attention, dtype=torch.float32
     )

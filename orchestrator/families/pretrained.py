@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import torch
 import transformers
@@ -23,10 +23,9 @@ from orchestrator.families.architecture import (
     HEAD,
     WITH_VISION,
     Architecture,
-    Family,
-    auto_class_of,
 )
-from orchestrator.families.vocabularies import FAMILIES, read_vocabulary
+from orchestrator.families.registry import FAMILIES, family_class, family_of, supported_families
+from orchestrator.families.vocabularies import Checkpoint
 from orchestrator.families.weights import Weights
 from orchestrator.plan.entry import Base
 from orchestrator.store.licences import NLLB_LICENCE
@@ -63,10 +62,11 @@ class PretrainedModel:
                     "there is no config.json; name a folder that save_pretrained wrote"
                 )
             stated, _ = transformers.PreTrainedConfig.get_config_dict(name, revision=base.revision)
-            if (family := stated.get("model_type")) not in (*get_args(Family), WITH_VISION):
+            if (family := stated.get("model_type")) not in (*FAMILIES, WITH_VISION):
                 kind = ", ".join(stated.get("architectures") or ["unknown"])
                 raise InputError(
-                    f"its architecture, {family} ({kind}), is not supported; use {FAMILIES}"
+                    f"its architecture, {family} ({kind}), is not supported; "
+                    f"use {supported_families()}"
                 )
             if stated.get("quantization_config"):
                 raise InputError(
@@ -83,7 +83,8 @@ class PretrainedModel:
             # Without files, transformers makes up a tokenizer of markers and a space.
             if len(tokenizer.get_vocab().keys() - tokenizer.all_special_tokens) < 2:
                 raise InputError("its tokenizer's files are missing; save the tokenizer there too")
-            vocabulary = read_vocabulary(config, tokenizer, base, _states_ids(name, revision))
+            checkpoint = Checkpoint(config, tokenizer, base, _states_ids(name, revision))
+            vocabulary = family_of(config.to_dict()).read_vocabulary(checkpoint)
             licences = _stated_licences(_file(name, revision, "README.md"))
             if type(tokenizer).__name__.startswith("Nllb"):  # whatever a derived model's card says
                 licences.append(NLLB_LICENCE)
@@ -92,7 +93,7 @@ class PretrainedModel:
     def load(self) -> tuple[Architecture, Weights]:
         """The weights in fp32, with every token table as long as the vocabulary."""
         with _reading(self.name):
-            loader = getattr(transformers, auto_class_of(self.config.model_type))
+            loader = getattr(transformers, family_class(self.config.model_type).auto_class)
             network, report = loader.from_pretrained(
                 self.name,
                 revision=self.revision,

@@ -61,15 +61,15 @@ def _new_modules(inputs: EpisodeInputs) -> list[Module]:
 
 def _copied_from(inputs: EpisodeInputs, module: Module, donor: str) -> Weights:
     """A copy of the donor's module. An embedding row starts from the donor's aligned pieces."""
-    own, like = module.language, module._replace(language=donor)
+    code, like = module.language, module._replace(language=donor)
     if not like.exists_in(inputs.start.vocabulary):
         return {}
     weights = like.load(inputs.start.folders)
     if module.part != "embedding":
         return weights
-    sides = [(b.sources, b.targets) for b in inputs.data.train if b.direction == (own, donor)]
-    sides += [(b.targets, b.sources) for b in inputs.data.train if b.direction == (donor, own)]
+    sides = [(b.sources, b.targets) for b in inputs.data.train if b.direction == (code, donor)]
+    sides += [(b.targets, b.sources) for b in inputs.data.train if b.direction == (donor, code)]
     vocabulary = inputs.data.vocabulary
-    table = aligned_table(weights[SHARED], vocabulary.rows_of(own), sides, inputs.seed)
+    table = aligned_table(weights[SHARED], vocabulary.rows_of(code), sides, inputs.seed)
     table[vocabulary.framing.end] = weights[SHARED][vocabulary.framing.end]
     return {SHARED: table}

@@ -43,14 +43,22 @@ def merged(inputs: EpisodeInputs, trained: Weights) -> Weights:
     if sum(2 * 4 * matrix.shape[1] ** 2 for matrix in inputs.matrices.values()) > _MOST_BYTES:
         return trained
     network = build_network(inputs.architecture, trained, best_device()).eval()
-    owns, generals = (_moments(network, text, inputs) for text in (inputs.own_text, inputs.anchors))
+    specifics, generals = (
+        _moments(network, text, inputs) for text in (inputs.own_text, inputs.anchors)
+    )
     weights = dict(trained)
-    for name in list(owns):
-        start, own, general = inputs.initial_weights[name], owns.pop(name), generals.pop(name)
+    for name in list(specifics):
+        start, specific, general = (
+            inputs.initial_weights[name],
+            specifics.pop(name),
+            generals.pop(name),
+        )
         energies = general.diagonal()
         energies += _RIDGE * energies[energies > 0].median()
-        learned = (trained[name] - start).to(own.device)
-        needed = torch.linalg.solve(own + _GENERAL_WEIGHT * general, learned @ own, left=False)
+        learned = (trained[name] - start).to(specific.device)
+        needed = torch.linalg.solve(
+            specific + _GENERAL_WEIGHT * general, learned @ specific, left=False
+        )
         weights[name] = start + needed.cpu()
     unmerged_loss = _loss(network, inputs)
     for name, weight in network.named_parameters():

@@ -26,12 +26,14 @@ def shares_by_layer(masks: Masks) -> tuple[list[str], dict[str, list[float | Non
         match = _NAME.search(name)
         assert match, name
         block, _, matrix = match[3].rpartition(".")
-        kind = (
-            f"{_BLOCKS[block]} {matrix[0]}" if block in _BLOCKS else f"ffn {_FEED_FORWARD[matrix]}"
-        )
+        if block in _BLOCKS:
+            kind = f"{_BLOCKS[block]} {matrix[0]}"
+        else:  # a family with other names shows its own
+            kind = f"ffn {_FEED_FORWARD[matrix]}" if matrix in _FEED_FORWARD else match[3]
         side = "encoder" if match[1] == "encoder" else "decoder"
         shares[(side, int(match[2]) + 1), kind] = 100 * int(mask.sum()) / mask.numel()
-    kinds = sorted({kind for _, kind in shares}, key=_ORDER.index)
+    found = dict.fromkeys(kind for _, kind in shares)
+    kinds = [kind for kind in dict.fromkeys([*_ORDER, *found]) if kind in found]
     layers = sorted({layer for layer, _ in shares}, key=lambda key: (key[0] != "encoder", key[1]))
     return kinds, {
         f"{side} {number}": [shares.get(((side, number), kind)) for kind in kinds]

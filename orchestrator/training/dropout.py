@@ -13,25 +13,25 @@ import torch
 from torch import Tensor, nn
 
 from orchestrator.batches.packing import SHARED_KEY, Batch, upload
-from orchestrator.families.network import Stack, layers_of
+from orchestrator.families.family import Family
+from orchestrator.families.network import StackModule, layers_of
 from orchestrator.store.files import fingerprint
 
 _STARTS = 2**19  # the number of places at which a token's slice may start
 _SITE_DISTANCE = 4099  # each site of dropout in the network reads this much further on
 _MAX_WIDTH = 2**16
-_ATTENTION = "keyed_dropout"
 
 
 class KeyedDropout:
     """Adds dropout to stacks that were built without it, where transformers would apply it."""
 
-    def __init__(self, stacks: list[Stack], rate: float) -> None:
+    def __init__(self, family: Family, stacks: list[StackModule], rate: float) -> None:
         self._rate, self._sites, self._salt = rate, 0, 0
         self._starts: dict[str, Tensor] = {}  # for each token of the encoder's and decoder's input
         if not rate:
             return
         for stack in stacks:
-            self._attach(stack)
+            self._attach(family, stack)
         size = _STARTS + self._sites * _SITE_DISTANCE + _MAX_WIDTH
         kept = torch.rand(size, generator=torch.Generator().manual_seed(0)) >= rate
         # Ones follow, for a shared prompt: noise there would hit all pairs of a batch alike.
@@ -54,31 +54,27 @@ class KeyedDropout:
                     torch.from_numpy(starts.astype(np.int64)), self._sequence.device
                 )
 
-    def _attach(self, stack: Stack) -> None:
-        is_t5 = stack.module.config.model_type == "t5"
-        followed = (".o", ".wo") if is_t5 else (".out_proj", ".fc2", ".o_proj", ".down_proj")
+    def _attach(self, family: Family, stack: StackModule) -> None:
+        attentions = family.use_attention_dropout(stack.module)
         self._before(layers_of(stack.module)[0], stack.side)
         for name, module in stack.module.named_modules():
-            if name.endswith(followed) or (is_t5 and name == "final_layer_norm"):
+            if name.endswith(family.dropout_after):
                 self._after(module, stack.side)
-            if name.endswith(".wo"):
+            if name.endswith(family.dropout_before):
                 self._before(module, stack.side)
-            if name.endswith((".SelfAttention", ".EncDecAttention")):
-                keys = stack.side if name.endswith(".SelfAttention") else "encoder"
+            if module in attentions:
+                keys = "encoder" if attentions[module] else stack.side
                 module.drop_weights = partial(self._drop_weights, self._site(), stack.side, keys)
-        if is_t5:  # the one family that also drops attention weights
-            from transformers import AttentionInterface
-
-            AttentionInterface.register(_ATTENTION, _t5_attention)
-            stack.module.set_attn_implementation(_ATTENTION)
 
     def _before(self, module: nn.Module, side: str) -> None:
         drop = partial(self._drop, self._site(), side)
-        module.register_forward_pre_hook(lambda own, inputs: (drop(own, inputs[0]), *inputs[1:]))
+        module.register_forward_pre_hook(
+            lambda called, inputs: (drop(called, inputs[0]), *inputs[1:])
+        )
 
     def _after(self, module: nn.Module, side: str) -> None:
         drop = partial(self._drop, self._site(), side)
-        module.register_forward_hook(lambda own, inputs, output: drop(own, output))
+        module.register_forward_hook(lambda called, inputs, output: drop(called, output))
 
     def _site(self) -> int:
         self._sites += 1
@@ -104,18 +100,3 @@ def _scrambled(numbers: Any) -> Any:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         numbers = (numbers ^ numbers >> shift) * np.uint64(factor)
     return numbers ^ numbers >> 31
-
-
-def _t5_attention(
-    module: Any,
-    queries: Tensor,
-    keys: Tensor,
-    values: Tensor,
-    mask: Tensor,
-    position_bias: Tensor,
-    **unused: object,
-) -> tuple[Tensor, Tensor]:
-    weights = (queries @ keys.mT + position_bias + mask).softmax(-1)
-    if module.training:
-        weights = module.drop_weights(weights)
-    return (weights @ values).transpose(1, 2), weights

@@ -1,9 +1,12 @@
 """The precision and the allocator settings that train fastest here, and the memory left."""
 
 import ctypes
+from pathlib import Path
 
+import psutil
 import torch
 
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _USABLE_SHARE = 0.9  # of a card's free memory; fragmentation and libraries take the rest
 
@@ -15,6 +18,14 @@ def compute_dtype(device: torch.device) -> torch.dtype:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def total_memory(device: torch.device) -> int:
+    """The bytes that the card has, or that this machine or container may use."""
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else "max"
+    return int(min(psutil.virtual_memory().total, int(limit) if limit != "max" else 2**63))
 
 
 def free_memory(device: torch.device) -> int:

@@ -130,11 +130,11 @@ class TranslationLoss:
             outputs, columns = self._outputs_of(language, device)
             labels = columns[batch.labels.flatten()]
             [counted] = ((languages == language) & (labels != IGNORED)).nonzero(as_tuple=True)
-            own = states.index_select(0, upload(counted, device))
+            selected = states.index_select(0, upload(counted, device))
             rows = self._languages[language].outputs
             frozen = bisect_left(rows, frozen_rows(writer.lm_head.weight))
             labels, shares = (upload(t, device) for t in self._wanted(batch, counted, columns))
-            yield Prediction(own, writer, outputs, labels, shares, frozen)
+            yield Prediction(selected, writer, outputs, labels, shares, frozen)
 
     def _wanted(self, batch: Batch, places: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
         """The labels and shares of a `Prediction`. A soft label is not smoothed."""

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from orchestrator.families.shape import LayerSizes
+from orchestrator.families.registry import family_of
+from orchestrator.families.shape import Shape
 from orchestrator.plan.resources import Resources
 
 MAX_LOGITS = 2**26  # held at once by the loss; a batch of mBART-50's would have 8 times as many
@@ -55,25 +56,23 @@ def estimate_memory(
     `config` is transformers', and `rows` the size of the embedding table before the episode.
     `itemsize` is 2 for bf16 and 4 for fp32. A modular model has one of `networks` a language.
     """
-    shape, entry_bytes = LayerSizes.of(config), _ADAM_BYTES + 4 * load.copies
-    layers = shape.weights * (
+    shape = family_of({"model_type": "m2m_100", **config}).shape
+    entry_bytes = _ADAM_BYTES + 4 * load.copies
+    layers = shape.matrices * (
         itemsize + load.share * (entry_bytes + _INDEX_BYTES * (load.share < 1))
     )
     table = (rows + new_rows) * (itemsize + entry_bytes * load.old_rows)
     table += new_rows * (entry_bytes + _INDEX_BYTES) * (not load.old_rows)
     held = networks * (layers / (workers if resources.fsdp else 1) + table * shape.width)
-    passes = pass_memory(config, rows + new_rows, resources, itemsize)
+    passes = pass_memory(shape, rows + new_rows, resources, itemsize)
     return MemoryEstimate(round(held) + passes.fixed, passes.per_token)
 
 
-def pass_memory(
-    config: Mapping[str, Any], rows: int, resources: Resources, itemsize: int
-) -> MemoryEstimate:
+def pass_memory(shape: Shape, rows: int, resources: Resources, itemsize: int) -> MemoryEstimate:
     """What a forward and backward pass needs on top of the weights and the optimizer."""
-    shape = LayerSizes.of(config)
     fixed = 3 * rows * shape.width + 2 * MAX_LOGITS  # the loss's copy of the table, and gradients
     if resources.fsdp:  # the layer in use and the next one in full, and a gradient in fp32
-        fixed += 8 * shape.weights // shape.layers
+        fixed += 8 * shape.matrices // shape.layers
     layer = shape.activations / shape.layers
     kept = shape.layers * shape.width if resources.activation_checkpointing else shape.activations
     return MemoryEstimate(fixed * itemsize, round((kept + 2 * layer) * _PADDING * itemsize))

@@ -40,8 +40,8 @@ class MicroBatches:
             batches = list(sampler.batches(group.shard(indices), tokens))
         else:
             batches = [
-                sampler.batch(own)
-                if (own := group.shard(part))
+                sampler.batch(shard)
+                if (shard := group.shard(part))
                 else sampler.batch(part[:1]).without_labels()
                 for part in sampler.split(indices, tokens * group.size)
             ]

@@ -102,7 +102,7 @@ class MaskedAdam:
     def values(self) -> Weights:
         """A copy of the trainable entries, on the host."""
         whole = self._shards.whole
-        return {name: whole(name, own).to("cpu", copy=True) for name, own in self._values.items()}
+        return {name: whole(name, held).to("cpu", copy=True) for name, held in self._values.items()}
 
     def weights(self, values: Weights) -> Weights:
         """The starting weights with `values` put in, in fp32 on the CPU."""
@@ -118,8 +118,8 @@ class MaskedAdam:
         """A copy of all values and moments, on the host. Only the main worker gets it."""
         state = {}
         for name, values in self._values.items():
-            for kind, own in {"values": values, **self._adam.state[values]}.items():
-                whole = own if kind == "step" else self._shards.whole(name, own)
+            for kind, held in {"values": values, **self._adam.state[values]}.items():
+                whole = held if kind == "step" else self._shards.whole(name, held)
                 if self._shards.group.is_main:
                     state[f"{kind}/{name}"] = whole.to("cpu", copy=True)
         return state
@@ -128,11 +128,11 @@ class MaskedAdam:
         for key, whole in state.items():
             kind, name = key.split("/")
             values = self._values[name]
-            own = whole.to(values.device) if kind == "step" else self._shards.own(name, whole)
+            held = whole.to(values.device) if kind == "step" else self._shards.held(name, whole)
             if kind == "values":
-                values.copy_(own)
+                values.copy_(held)
             else:
-                self._adam.state[values][kind] = own.clone()
+                self._adam.state[values][kind] = held.clone()
         self._update_network(progress)
 
     def _slot(self, name: str, parameter: nn.Parameter, mask: Tensor | None) -> _Slot:
@@ -151,15 +151,15 @@ class MaskedAdam:
         """Have the backward pass add each parameter's gradient to its part of `gradient`."""
         into: dict[Tensor, Tensor] = {}
         for name, slot in self._slots.items():
-            into[slot.parameter] = slot.values.grad = own = self._gradients[name]
+            into[slot.parameter] = slot.values.grad = gradient = self._gradients[name]
             slot.parameter.register_post_accumulate_grad_hook(
-                partial(_collect, self._shards, name, own, slot.index)
+                partial(_collect, self._shards, name, gradient, slot.index)
             )
             layer = network.get_submodule(name.rpartition(".")[0])
             mask = self._setup.trainable[name]
             is_plain = name != HEAD and name not in self._shards.parts
-            if mask is not None and is_plain and sampling_pays(layer, len(own)):
-                sample_gradient(layer, mask, own)
+            if mask is not None and is_plain and sampling_pays(layer, len(gradient)):
+                sample_gradient(layer, mask, gradient)
         for name, module in network.named_modules():
             if name.endswith(TABLE_MODULES) and module.weight in into:
                 collect_rows(module, into[module.weight])

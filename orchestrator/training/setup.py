@@ -62,7 +62,7 @@ class Regularizer:
         placed = copy.copy(self)
         for key, tensors in vars(self).items():
             if isinstance(tensors, dict) and all(map(torch.is_tensor, tensors.values())):
-                vars(placed)[key] = {name: shards.own(name, t) for name, t in tensors.items()}
+                vars(placed)[key] = {name: shards.held(name, t) for name, t in tensors.items()}
         return placed
 
     def penalise(self, values: Weights, gradients: Weights) -> None:

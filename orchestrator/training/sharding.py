@@ -11,13 +11,12 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, distributed, nn
 
-from orchestrator.families.network import Stack, layers_of
+from orchestrator.families.network import StackModule, layers_of
 from orchestrator.families.weights import Weights
-from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.workers import SINGLE_WORKER, WorkerGroup
 
 
-def shard_layers(network: nn.Module, stacks: list[Stack], device: torch.device) -> list[str]:
+def shard_layers(network: nn.Module, stacks: list[StackModule], device: torch.device) -> list[str]:
     """Shard over the default process group. Returns the names of the sharded parameters."""
     from torch.distributed.device_mesh import DeviceMesh
     from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard  # slow to import
@@ -41,7 +40,7 @@ def shard_layers(network: nn.Module, stacks: list[Stack], device: torch.device) 
     return [name for name, weight in network.named_parameters() if isinstance(weight, DTensor)]
 
 
-class _Part(NamedTuple):
+class _Shard(NamedTuple):
     """A worker's rows of a weight, and their range among the weight's trainable entries."""
 
     rows: slice
@@ -56,27 +55,28 @@ class Shards:
 
     device: torch.device
     group: WorkerGroup = SINGLE_WORKER
-    parts: Mapping[str, _Part] = field(default_factory=dict)  # of the sharded weights
+    parts: Mapping[str, _Shard] = field(default_factory=dict)  # of the sharded weights
 
     @classmethod
     def of(
         cls,
-        setup: TrainingSetup,
+        weights: Weights,
+        trainable: Mapping[str, Tensor | None],
         sharded: Collection[str],
         group: WorkerGroup,
         device: torch.device,
     ) -> Self:
-        def part(weight: Tensor, mask: Tensor | None) -> _Part:
+        def part(weight: Tensor, mask: Tensor | None) -> _Shard:
             size = -(-len(weight) // group.size)  # as FSDP splits: the last workers may get less
             first, last = group.rank * size, (group.rank + 1) * size
             counts = (
                 weight[:end].numel() if mask is None else int(mask[:end].sum())
                 for end in (first, last, None)
             )
-            return _Part(slice(first, last), *counts)
+            return _Shard(slice(first, last), *counts)
 
-        trained = [name for name in sharded if name in setup.trainable]
-        return cls(device, group, {n: part(setup.weights[n], setup.trainable[n]) for n in trained})
+        trained = [name for name in sharded if name in trainable]
+        return cls(device, group, {n: part(weights[n], trainable[n]) for n in trained})
 
     def rows(self, name: str, weight: Tensor) -> Tensor:
         """This worker's rows of a tensor in the shape of a weight."""
@@ -84,28 +84,28 @@ class Shards:
 
     def local(self, name: str, weight: Any) -> Tensor:
         """This worker's rows of one of the network's parameters, or of its gradient."""
-        own: Tensor = weight.to_local() if name in self.parts else weight
-        return own
+        rows: Tensor = weight.to_local() if name in self.parts else weight
+        return rows
 
-    def own(self, name: str, entries: Tensor) -> Tensor:
+    def held(self, name: str, entries: Tensor) -> Tensor:
         """From a value for each trainable entry, this worker's, on its device."""
         if part := self.parts.get(name):
             entries = entries.flatten()[part.start : part.stop].view(-1, *entries.shape[1:])
         return entries.to(self.device)
 
-    def whole(self, name: str, own: Tensor) -> Tensor:
-        """The reverse of `own`, for flat tensors. Every worker must call it."""
+    def whole(self, name: str, held: Tensor) -> Tensor:
+        """The reverse of `held`, for flat tensors. Every worker must call it."""
         if not (part := self.parts.get(name)):
-            return own
-        return self.group.all_reduce(nn.functional.pad(own, (part.start, part.total - part.stop)))
+            return held
+        return self.group.all_reduce(nn.functional.pad(held, (part.start, part.total - part.stop)))
 
-    def sample(self, own: Weights, size: int) -> Tensor:
+    def sample(self, held: Weights, size: int) -> Tensor:
         """About `size` evenly spaced entries of all workers. Every worker must call it."""
         if not self.parts:
-            stride = sum(map(len, own.values())) // size + 1
-            return torch.cat([entries[::stride] for entries in own.values()])
-        stride, pieces = sum(self.parts[name].total for name in own) // size + 1, []
-        for name, entries in own.items():
+            stride = sum(map(len, held.values())) // size + 1
+            return torch.cat([entries[::stride] for entries in held.values()])
+        stride, pieces = sum(self.parts[name].total for name in held) // size + 1, []
+        for name, entries in held.items():
             start, stop, total = (-(-count // stride) for count in self.parts[name][1:])
             piece = entries[start * stride - self.parts[name].start :: stride]
             pieces.append(nn.functional.pad(piece, (start, total - stop)))

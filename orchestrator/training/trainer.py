@@ -75,21 +75,21 @@ class Trainer:
         self.network: Network = build(architecture, setup.weights, device, dtype)
         setup.add_modules(self.network)
         stacks = stacks_of(torch.nn.Module.to(self.network, dtype))
-        self._dropout = KeyedDropout(stacks, settings.dropout)
+        self._dropout = KeyedDropout(architecture.family, stacks, settings.dropout)
         if resources.activation_checkpointing:
             for layer in (layer for stack in stacks for layer in layers_of(stack.module)):
                 layer.forward = partial(
                     checkpoint, layer.forward, use_reentrant=False, preserve_rng_state=False
                 )
         sharded = shard_layers(self.network, stacks, device) if is_sharded else []
-        shards = Shards.of(setup, sharded, group, device)
+        shards = Shards.of(setup.weights, setup.trainable, sharded, group, device)
         self.optimizer = MaskedAdam(self.network, setup, shards, architecture.pretrained)
         loss = setup.loss or TranslationLoss
         self._loss_of = loss(self.network, data.vocabulary, settings.label_smoothing)
 
         self._step_tokens = round(settings.batch_tokens * setup.batches_per_step)
         tokens = resources.micro_batch_tokens or self._tokens_that_fit(
-            pass_memory(architecture.config, data.vocabulary.size, resources, dtype.itemsize)
+            pass_memory(architecture.family.shape, data.vocabulary.size, resources, dtype.itemsize)
         )
         self.micro_batches = MicroBatches(group.minimum(tokens, device), group, is_sharded)
         self.sampler = Sampler(

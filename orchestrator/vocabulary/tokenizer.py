@@ -363,8 +363,8 @@ def _add_no_space(spec: dict[str, Any]) -> None:
             case {"type": "Prepend"}:
                 step.update(type="Sequence", normalizers=[])
             case {"normalizers": steps} | {"pretokenizers": steps}:
-                for each in steps:
-                    visit(each)
+                for inner in steps:
+                    visit(inner)
 
     visit(spec["normalizer"])
     visit(spec["pre_tokenizer"])

@@ -160,16 +160,18 @@ class Vocabulary:
 
     def is_any_language(self, tokenizer: Tokenizer) -> bool:
         """Whether it is one of those. The model then knows letters that are spelled in bytes."""
-        own = self.any_language
-        return own is not None and tokenizer in (own.reader, own.writer)
+        general = self.any_language
+        return general is not None and tokenizer in (general.reader, general.writer)
 
     def spells_well(self, sentences: Sequence[str], model: bytes) -> bool:
         """Whether a new language can do without the SentencePiece `model` that was made for it."""
         if not (self.any_language and (known := self.any_language.writer)):
             return False
         lines = sentences[:: len(sentences) // _COMPARED_LINES + 1]
-        own = SentencePiece(model, {}, self.framing.unknown)
-        theirs, ours = (sum(map(len, each.encode_all(lines))) for each in (known, own))
+        learned = SentencePiece(model, {}, self.framing.unknown)
+        theirs, ours = (
+            sum(map(len, tokenizer.encode_all(lines))) for tokenizer in (known, learned)
+        )
         return theirs < _BADLY_SPELLED * ours
 
     def lacking(self, directions: Sequence[Direction]) -> list[str]:
@@ -191,14 +193,16 @@ class Vocabulary:
         languages = dict(self.languages)
         for code in dict.fromkeys(itertools.chain(*directions)):
             old = new = languages.get(code, Language())
-            own = fresh[models[code]] if code in models else old.reader or old.writer
+            tokenizer = fresh[models[code]] if code in models else old.reader or old.writer
             if old.tag is None and not old.writer and self.framing.has_tags:
                 new = replace(new, tag=next(rows))
-            if self.any_language and not isinstance(own, SentencePiece):
+            if self.any_language and not isinstance(tokenizer, SentencePiece):
                 like = self.any_language
             else:
-                assert own
-                like = Language(own, own, output_ranges=self._first_outputs(own, new.tag))
+                assert tokenizer
+                like = Language(
+                    tokenizer, tokenizer, output_ranges=self._first_outputs(tokenizer, new.tag)
+                )
             if not old.reader and any(direction.source == code for direction in directions):
                 new = replace(new, reader=like.reader)
             if not old.writer and any(direction.target == code for direction in directions):

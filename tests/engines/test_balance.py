@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from orchestrator.engines.balance import OutputLayer
+from orchestrator.engines.balance import NormedOutput
 
 
 def lopsided(seed):
@@ -12,7 +12,7 @@ def lopsided(seed):
     rows[:, :3] = 0.1 + rows[:, :3] / 100
     gain[3] = shift[3] = 0
     rows[:, 4] = 1
-    return OutputLayer(gain, shift, rows), torch.randn(200, 64)
+    return NormedOutput(gain, shift, rows), torch.randn(200, 64)
 
 
 def in_int8(vectors):

@@ -324,7 +324,7 @@ def test_the_text_layer_and_the_measure_of_space_work(families):
 def test_dropout_is_the_same_however_a_batch_is_divided(families):
     view, pairs = view_of(family := families("llama"), 1), pairs_of(family)
     network = build_network(view.architecture, view.weights(), CPU)
-    dropout = KeyedDropout(stacks_of(network), 0.3)
+    dropout = KeyedDropout(view.architecture.family, stacks_of(network), 0.3)
 
     def loss(own):
         dropout.expect(batch := batch_of(view, own))

@@ -197,7 +197,7 @@ def test_dropout_is_where_transformers_has_it(family, monkeypatch):
     )
     ours = build_network(inputs.architecture, inputs.old_weights, torch.device("cpu"))
     dropout, batch = (
-        KeyedDropout(stacks_of(ours), 0.5),
+        KeyedDropout(inputs.architecture.family, stacks_of(ours), 0.5),
         Sampler(inputs.data.train, inputs.data.vocabulary).batch([(0, 0)]),
     )
 

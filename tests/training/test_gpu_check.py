@@ -28,6 +28,8 @@ def test_every_stage_passes_without_ray_or_a_download(tmp_path):
     assert all(stage["peak_bytes"] > 0 and "skipped" not in stage for stage in stages.values())
     for name in ("bvp/probe", "bvp/training", "delta/training"):
         assert stages[name]["tokens_per_second"] > 0 and stages[name]["share_of_peak"] > 0
+    assert stages["causal/training"]["tokens_per_second"] > 0
+    assert stages["causal/translation"]["torch_tokens_per_second"] > 0
     killed = stages["bvp/kill_and_resume"]
     assert (killed["resumed_from_step"], killed["largest_difference"]) == (4, 0)
     assert stages["switching"]["delta_to_bvp_seconds"] > 0

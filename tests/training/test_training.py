@@ -344,7 +344,8 @@ def test_sampled_gradients_train_as_dense_ones_do(lineage, task, resources, floa
 @pytest.mark.parametrize("share", [0.1, 0.5])
 def test_dropout_is_independent_between_tokens_layers_and_steps(lineage, task, share):
     network = build_network(lineage.architecture, lineage.weights(), CPU).train()
-    dropout, sampler = KeyedDropout(stacks_of(network), share), Sampler(task.train, task.vocabulary)
+    dropout = KeyedDropout(lineage.architecture.family, stacks_of(network), share)
+    sampler = Sampler(task.train, task.vocabulary)
     [batch] = sampler.batches(sampler.validation(1000), 1000)
     layer = network.get_decoder().layers[0]
 
