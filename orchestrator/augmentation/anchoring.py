@@ -19,7 +19,6 @@ from orchestrator.engines.forced import ForcedDecoder
 from orchestrator.engines.pool import EnginePool
 from orchestrator.evaluation.generalist import SHARD_LINES, Generalist
 from orchestrator.languages import Direction
-from orchestrator.overlays.view import View
 from orchestrator.plan.schema import GENERAL_SHARE
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.stages import Stage
@@ -34,13 +33,15 @@ class Anchoring:
     workspace: Workspace
     directions: Sequence[Direction]
     tokens: int  # target tokens that the longest trial reads of each direction
+    # Post-edits are anchored to the direction as it is now. The pull towards the generalist would
+    # outweigh so little text, and undo what earlier episodes taught.
+    continues: bool = False
 
     @property
     def output(self) -> Stage:
         text = packaged_sentences(ANCHOR)
-        return mixed_stage(
-            self.workspace, "general", self.directions, self.tokens, GENERAL_SHARE, text
-        )
+        amount = self.tokens, GENERAL_SHARE
+        return mixed_stage(self.workspace, "general", self.directions, amount, self.continues, text)
 
     def __call__(self, watch: Watcher) -> None:
         model = self.workspace.model
@@ -62,17 +63,19 @@ class Anchoring:
         watch(Progress(task, 0, wanted))
         for chunk in _in_turn(_sources_of_anchors(generalist, given, mixture)):
             chunks.append(chunk)
-            if (made := sum(map(_tokens, chunks))) >= wanted:
+            if (made := sum(chunk.labels for chunk in chunks)) >= wanted:
                 break
             watch(Progress(task, made, wanted))
-        if made := sum(map(_tokens, chunks)):
-            new = sum(_tokens(bitext) * bitext.weight for bitext in mixture.text_of(direction))
-            passes = (self.tokens - wanted) / new
-            _rehearse(generalist.translator.lineage.view(direction), passes, mixture)
+        if made := sum(chunk.labels for chunk in chunks):
+            new = sum(bitext.labels * bitext.weight for bitext in mixture.text_of(direction))
             weight = new / made * GENERAL_SHARE / (1 - GENERAL_SHARE)
             # A part has soft labels for all its pairs or for none.
             soft = [chunk for chunk in chunks if chunk.soft_labels is not None]
             hard = [chunk for chunk in chunks if chunk.soft_labels is None]
+            if self.continues:
+                parent = ForcedDecoder(generalist.translator.lineage.view(direction))
+                soft = [parent.read(chunk)[0] for chunk in soft]
+                _rehearse(parent, (self.tokens - wanted) / new, mixture)
             pairs = sum(mixture.add("general", direction, p, weight=weight) for p in (soft, hard))
             note = f"mixed in {pairs:,} sentences"
         else:
@@ -80,16 +83,15 @@ class Anchoring:
         watch(Progress(task, wanted, wanted, note, finished=True))
 
 
-def _rehearse(parent: View, passes: float, mixture: Mixture) -> None:
+def _rehearse(parent: ForcedDecoder, passes: float, mixture: Mixture) -> None:
     """Hold the direction to what it now makes of its earlier text, where that was mixed in.
 
     The references would go on teaching it, and so change lines that no post-edit is about.
     """
-    decoder = ForcedDecoder(parent)
     for number, part in enumerate(mixture.index.parts):
-        if (part.origin, part.direction) == ("earlier", parent.direction):
+        if (part.origin, part.direction) == ("earlier", parent.view.direction):
             text = Bitext.read(part_folder(mixture.folder, number), part.direction, part.weight)
-            sample, _ = decoder.read(text.take(text.spread(math.ceil(passes * text.size))))
+            sample, _ = parent.read(text.take(text.spread(math.ceil(passes * text.size))))
             mixture.add("rehearsed", part.direction, [sample], weight=text.size / len(sample))
 
 
@@ -113,7 +115,3 @@ def _sources_of_anchors(
 def _in_turn(streams: Iterator[Iterator[Bitext]]) -> Iterator[Bitext]:
     rounds = itertools.zip_longest(*streams)
     return (chunk for chunks in rounds for chunk in chunks if chunk is not None)
-
-
-def _tokens(bitext: Bitext) -> int:
-    return len(bitext.targets.ids) + len(bitext)

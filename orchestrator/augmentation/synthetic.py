@@ -4,25 +4,20 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from orchestrator.batches.tokens import Bitext
 from orchestrator.corpora.heldout import load_held_out
-from orchestrator.engines.translator import BEAM, Text, Translator
-from orchestrator.evaluation.outputs import translation_code
+from orchestrator.engines.translator import Text, Translator
+from orchestrator.evaluation.outputs import cached_leg
 from orchestrator.languages import Direction, Pair
 from orchestrator.progress import Progress, Watcher
-from orchestrator.store.records import Record
 from orchestrator.text.training import SpanReplacer
 from orchestrator.vocabulary.vocabulary import Vocabulary
 from orchestrator.workspace.revisions import stored_tests
 from orchestrator.workspace.workspace import Workspace
 
 _SHARD_LINES = 1000
-
-
-class _Translated(Record):
-    lines: list[str]
-    faults: list[str | None]  # the kind of each translation's first warning
 
 
 @dataclass
@@ -42,12 +37,14 @@ class Teacher:
 
     def translate(self, lines: Iterable[str], total: int) -> Iterator[tuple[str, str | None]]:
         """Each line's translation, and what is wrong with it if anything is."""
-        remaining, done = iter(lines), 0
+        translator, direction, remaining, done = self.translator, self.direction, iter(lines), 0
+        stages, precision = self.workspace.model.stages, translator.precision(direction)
+        translate_leg = partial(cached_leg, stages, translator, precision, kind="synthetic")
         while texts := list(itertools.islice(remaining, _SHARD_LINES)):
             self.watch(Progress(self.task, done, total))
-            shard = self._shard(texts)
             done += len(texts)
-            yield from zip(shard.lines, shard.faults, strict=True)
+            for result in translator.through_legs(list(map(Text, texts)), direction, translate_leg):
+                yield result.candidates[0], next((w.kind for w in result.warnings), None)
 
     def pairs(self, lines: Iterable[Pair], total: int, language: str) -> Iterator[Pair]:
         """Each pair with its first side translated. The second is in `language`, and stays."""
@@ -66,25 +63,6 @@ class Teacher:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.most_common())
         note = "; ".join(filter(None, [kept, reasons and f"dropped {reasons}", remark]))
         self.watch(Progress(self.task, self.read, self.read, note, finished=True))
-
-    def _shard(self, lines: list[str]) -> _Translated:
-        translator, direction = self.translator, self.direction
-        weights = [view.key for view in translator.legs(direction)]
-        rules, precision = translator.rules(direction), translator.precision(direction)
-        stages = self.workspace.model.stages
-        engine = translation_code(), weights, direction, precision, BEAM
-        file = stages.file("synthetic", *engine, rules, lines)
-        if not (shard := _Translated.find(file)):
-            made = translator.translate_texts(list(map(Text, lines)), direction)
-            shard = _Translated(
-                lines=[result.candidates[0] for result in made],
-                faults=[
-                    next((w.kind for w in result.warnings if w.kind != "route"), None)
-                    for result in made
-                ],
-            )
-            shard.write(file)
-        return shard
 
 
 def _held_out_sentences(workspace: Workspace, language: str) -> set[str]:

@@ -113,6 +113,11 @@ class Bitext:
         """The number of pairs that it counts as in sampling."""
         return len(self) * self.weight
 
+    @property
+    def labels(self) -> int:
+        """The number of tokens to predict: the targets', and an end marker for each."""
+        return len(self.targets.ids) + len(self)
+
     def spread(self, count: int) -> list[int]:
         """Up to `count` evenly spaced rows."""
         count = min(count, len(self))

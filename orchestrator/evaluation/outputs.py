@@ -42,12 +42,13 @@ def cached_leg(
     view: View,
     texts: Sequence[Text],
     beam: int = BEAM,
+    kind: str = OUTPUTS,
 ) -> list[Translation]:
-    """`Translator.translate_leg`, without token counts."""
+    """`Translator.translate_leg`, without token counts. `gc` goes by the `kind` of stage."""
     rules = {given: n for n, given in enumerate(dict.fromkeys(text.rules for text in texts))}
     lines = [(text.content, rules[text.rules]) for text in texts]
     engine = view.key, view.direction, precision, beam
-    file = stages.file(OUTPUTS, translation_code(), *engine, [*rules], lines)
+    file = stages.file(kind, translation_code(), *engine, [*rules], lines)
     try:
         outputs = _Outputs.read(file)
     except Damaged:  # or not there yet

@@ -20,7 +20,7 @@ from orchestrator.families.weights import Weights
 from orchestrator.methods.inputs import EpisodeInputs
 from orchestrator.training.loss import TranslationLoss
 
-_GENERAL_WEIGHT = 0.3  # of a general token, beside one of the episode's own
+_ANCHOR_WEIGHT = 0.7  # of an anchor's token that training drew, beside one of the episode's own
 _RIDGE = 0.01  # of a usual input's energy; an input that neither text has keeps its old weights
 _TOKENS_PER_INPUT = 3  # to read of each text, for each input of the widest matrix
 _FEWEST_TOKENS = 4096
@@ -46,6 +46,7 @@ def merged(inputs: EpisodeInputs, trained: Weights) -> Weights:
     specifics, generals = (
         _moments(network, text, inputs) for text in (inputs.own_text, inputs.anchors)
     )
+    anchor_weight = _ANCHOR_WEIGHT * _drawn(inputs.anchors) / _drawn(inputs.own_text)
     weights = dict(trained)
     for name in list(specifics):
         start, specific, general = (
@@ -57,13 +58,18 @@ def merged(inputs: EpisodeInputs, trained: Weights) -> Weights:
         energies += _RIDGE * energies[energies > 0].median()
         learned = (trained[name] - start).to(specific.device)
         needed = torch.linalg.solve(
-            specific + _GENERAL_WEIGHT * general, learned @ specific, left=False
+            specific + anchor_weight * general, learned @ specific, left=False
         )
         weights[name] = start + needed.cpu()
     unmerged_loss = _loss(network, inputs)
     for name, weight in network.named_parameters():
         weight.copy_(weights[inputs.architecture.kept_as(name)])
     return weights if _loss(network, inputs) < unmerged_loss else trained
+
+
+def _drawn(text: Sequence[Bitext]) -> float:
+    """In proportion to the target tokens that training draws from the text."""
+    return sum(bitext.labels * bitext.weight for bitext in text)
 
 
 def _loss(network: Network, inputs: EpisodeInputs) -> float:

@@ -32,7 +32,7 @@ MAX_TRIALS = 64
 TOKENS_PER_PAIR = 20  # target tokens, as a rule of thumb for budgets
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
-GENERAL_SHARE = 0.4  # of the target tokens in the batches of an anchored direction
+GENERAL_SHARE = 0.3  # of the target tokens in the batches of an anchored direction
 
 # For an episode that `continues`.
 EARLIER_PER_NEW_PAIR = 3  # in its batches
