@@ -9,7 +9,7 @@ from orchestrator.corpora.readers import Wanted, read_pairs
 READ = """
 import resource, sys
 from pathlib import Path
-from orchestrator.data.formats import Wanted, read_pairs
+from orchestrator.corpora.readers import Wanted, read_pairs
 from orchestrator.errors import InputError
 
 resource.setrlimit(resource.RLIMIT_DATA, (1_500_000_000,) * 2)
