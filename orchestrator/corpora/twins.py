@@ -9,16 +9,17 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
+from orchestrator.formats.html import ENTITY
+from orchestrator.formats.placeholders import COARSE
+
 # For case-folded text. The text layer's patterns must find a span's exact ends. These need not,
 # and one coarse search is fast enough for every line of a corpus.
 _SPANS = re.compile(
     r"`[^`]+`"
     r"|</?[\w:-]+(?:\s[^<>=]+=[^<>]*)?\s?/?>"
-    r"|\{\{[^{}]*\}\}|\{%[^{}]*%\}|\{\s?[^{}\s]*\s?\}|\{\w+,[^{}]*\}"
-    r"|%[a-z_]\w{2,}%|%(?<!\d%)(?:\([\w.]+\)|\d+\$)?[-+#\d.*]*(?:ll?|z)?[a-z@]"
-    r"|&#?\w+;|\\[nrt]"
+    rf"|{COARSE}|{ENTITY}"
     r"|(?<![\w.+-])(?:"
-    r"(?:[$@#:]|--)[a-z_][\w-]*"  # $name, @name, #name, :name and --name
+    r"(?:[@#]|--)[a-z_][\w-]*"  # @name, #name and --name
     r"|(?:[\w.+-]*+(?:@|://|:?\\|/[\w.-]*+/)|/|[\w-]++[./](?=[\w-]*\.?[a-z]))[!#-'*-;=?-~]+"
     r"|[a-z]++(?:-?\d|_)\w*|\d+[a-z]+\d\w*"  # order numbers and identifiers
     r")",

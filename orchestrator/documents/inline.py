@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from orchestrator.documents.rendering import Lost, Rendering
+from orchestrator.formats.html import BLOCKS, CODE_ELEMENT
 from orchestrator.text.scripts import has_words
 
 Role = Literal[
@@ -47,6 +48,19 @@ def translate_inline(pieces: Iterable[Piece], rendering: Rendering) -> list[Piec
     if translated == body:
         return source
     return _merged([*source[:start], *_wrapped(translated, wraps), *source[end:]])
+
+
+def tag_code(raw: str) -> Code:
+    """The code for an HTML tag in a message, a subtitle or a Markdown paragraph."""
+    tag = re.match(r"<(/?)([\w:-]+)", raw)
+    if tag is None:  # a comment
+        return Code("mark", raw)
+    name = tag[2].lower()
+    if name in BLOCKS:
+        return Code("break", raw)
+    if raw.endswith("/>") or re.fullmatch(CODE_ELEMENT, raw, re.DOTALL):
+        return Code("word", raw, raw)
+    return Code("close" if tag[1] else "open", raw, name)
 
 
 def joined(pieces: Iterable[Piece]) -> str:

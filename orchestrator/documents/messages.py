@@ -5,21 +5,21 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from orchestrator.documents.inline import Code, Piece, plain_text, translate_inline
+from orchestrator.documents.inline import Code, Piece, plain_text, tag_code, translate_inline
 from orchestrator.documents.rendering import Lost, Rendering
-from orchestrator.documents.tags import ENTITY, TAG, tag_code
-
-_DIRECTIVE = r"%(?:\([^()]*\)|\d+\$)?[-+#0]*[\d*]*(?:\.[\d*]+)?[hlLqjzt]*"
-_BRACES = r"\{[^{}]*\}|[{}]"
-# Where printf is known to read a message, any percent sign counts.
-PRINTF = re.compile(rf"{_DIRECTIVE}[a-zA-Z%@]?|{_BRACES}")
-LIKELY = re.compile(rf"(?<!\d){_DIRECTIVE}[sdifu@]|%[1-9](?!\d)|\$[A-Za-z_]\w*|{_BRACES}")
+from orchestrator.formats.html import ENTITY, TAG
+from orchestrator.formats.placeholders import (
+    CHOICE_OPENING,
+    IN_MESSAGE,
+    OTHER_MESSAGE,
+    is_positional_printf,
+)
 
 # An ICU choice is cut into `{n, plural, one {`, `} other {` and `}}`, with its branches between.
 _MARKUP = re.compile(
     rf"""(?P<tag>{TAG})
-    | (?P<choice>\{{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,[^{{}}]*\{{)
-    | (?P<word>{ENTITY} | \$t\([^()]*\) | @(?:\.\w+)?:\w+(?:\.\w+)* | \$\w+\$)  # another message
+    | (?P<choice>{CHOICE_OPENING})
+    | (?P<word>{ENTITY} | {OTHER_MESSAGE})
     | (?P<argument>\{{[^{{}}]*\}})
     | (?P<branch>\}}\s*[=\w-]+\s*\{{)
     | (?P<end>\}}\s*\}})
@@ -38,7 +38,7 @@ class Messages:
 
     rendering: Rendering
     escape: Callable[[str], str] = str
-    pattern: re.Pattern[str] = LIKELY
+    pattern: re.Pattern[str] = IN_MESSAGE
 
     def translate(self, *pieces: Piece) -> str:
         """Raises `Lost` rather than return a message that its program could not format."""
@@ -85,21 +85,19 @@ class Messages:
     def _sentences(self, pieces: list[Piece]) -> str:
         translated = translate_inline(pieces, self.rendering)
         source = plain_text(pieces)
-        if span := first_difference(source, plain_text(translated), self.pattern):
+        if span := _first_difference(source, plain_text(translated), self.pattern):
             raise Lost(span)
         text = "".join(self.escape(p) if isinstance(p, str) else p.raw for p in translated)
         # In ICU, the apostrophe of l'{name} would turn the argument into plain text.
         return text if "'{" in source or "'#" in source else re.sub(r"(?<=\w)'(?=[{#])", "’", text)
 
 
-def first_difference(source: str, translation: str, pattern: re.Pattern[str]) -> str | None:
+def _first_difference(source: str, translation: str, pattern: re.Pattern[str]) -> str | None:
     """A placeholder that was lost or added, or moved although it is filled by its position."""
     before, after = pattern.findall(source), pattern.findall(translation)
     for span in (Counter(before) - Counter(after)) + (Counter(after) - Counter(before)):
         return str(span)
-    in_order = zip(filter(is_positional, before), filter(is_positional, after), strict=True)
+    in_order = zip(
+        filter(is_positional_printf, before), filter(is_positional_printf, after), strict=True
+    )
     return next((old for old, new in in_order if old != new), None)
-
-
-def is_positional(placeholder: str) -> bool:
-    return re.fullmatch(r"%[^($]*[a-zA-Z@]", placeholder) is not None

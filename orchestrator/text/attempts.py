@@ -12,11 +12,11 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from orchestrator.formats.lines import normalize
+from orchestrator.formats.placeholders import CHOICE
 from orchestrator.languages import Direction
 from orchestrator.text.capitals import is_in_capitals, sentence_case, upper
 from orchestrator.text.checks import failures
 from orchestrator.text.numbers import NUMBER, lost_numbers
-from orchestrator.text.patterns import BRANCHING
 from orchestrator.text.scripts import (
     has_words,
     is_word_boundary,
@@ -164,7 +164,7 @@ class Sentence:
     def _untranslated(self, output: str) -> Iterator[TextWarning]:
         """Spans that were kept as written, although they are language."""
         for span in self._opaque:
-            if span.kind == "placeholder" and BRANCHING.match(span.written):
+            if span.kind == "placeholder" and CHOICE.match(span.written):
                 yield TextWarning("untranslated", span.written)
         unread = " ".join(span.written for span in self._opaque if span.kind == "character")
         part, whole = (weight("".join(filter(str.isalpha, text))) for text in (unread, self._text))

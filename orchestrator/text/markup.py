@@ -3,40 +3,25 @@
 import html
 import itertools
 import re
-from collections.abc import Iterator, Sequence
-from html.parser import HTMLParser
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
 
-from orchestrator.errors import InputError
+from orchestrator.formats.html import HtmlToken, tokenize, visible_text
 from orchestrator.text.scripts import has_words, is_word_boundary
 from orchestrator.text.segments import Lookup
 from orchestrator.text.sentinels import ORDERED, Sentinels
 
-_PHRASING = set("a abbr b bdi bdo big cite data del dfn em font i ins mark q s small".split())
-_PHRASING |= set("span strike strong sub sup time tt u".split())
-VERBATIM = set("code kbd math pre samp script style svg textarea var".split())
-VOID = set("area base br col embed hr img input link meta source track wbr".split())
-_SELF_ENDING = set("dd dt li option p td th tr".split())  # by the next of their kind
-# Elements that stand in a sentence as a word does, if their content is not to be translated.
-_INLINE = _PHRASING | set("code img input kbd math samp svg var".split())
+__all__ = ["render_html", "visible_text"]
+
 _MAX_STRETCHES = 50
 _WORD_OR_OBJECT = re.compile("[^\\W_]|[\U000f0000-\U000ffffd]")
 _DROP_CAP = re.compile(r"\W*[^\W\d_]")
 _FIRST_LETTER = re.compile(r"(\s*)((?:[^\w<&]*\w)?)")
 
-# `open` and `close` are phrasing tags. An `object` is kept as it is, but moves with its sentence.
-Kind = Literal["text", "open", "close", "object", "wbr", "fixed"]
-
-
-class _Token(NamedTuple):
-    kind: Kind
-    raw: str
-
 
 def render_html(document: str, translate: Lookup, objects: Sentinels) -> str:
     """`translate` takes text without markup, with a sentinel of `objects` for each object."""
     parts = []
-    for is_fixed, group in itertools.groupby(_tokens(document), lambda t: t.kind == "fixed"):
+    for is_fixed, group in itertools.groupby(tokenize(document), lambda t: t.kind == "fixed"):
         run = list(group)
         if is_fixed or not any(has_words(html.unescape(t.raw)) for t in run if t.kind == "text"):
             parts += [token.raw for token in run]
@@ -48,13 +33,9 @@ def render_html(document: str, translate: Lookup, objects: Sentinels) -> str:
     return "".join(parts)
 
 
-def visible_text(document: str) -> str:
-    return " ".join(html.unescape(t.raw) for t in _tokens(document) if t.kind == "text")
-
-
-def _as_text(run: Sequence[_Token], objects: Sentinels) -> list[_Token]:
+def _as_text(run: Sequence[HtmlToken], objects: Sentinels) -> list[HtmlToken]:
     """With one text token for all that stands between two phrasing tags."""
-    tokens: list[_Token] = []
+    tokens: list[HtmlToken] = []
     for is_tag, group in itertools.groupby(run, lambda token: token.kind in ("open", "close")):
         if is_tag:
             tokens += group
@@ -64,11 +45,11 @@ def _as_text(run: Sequence[_Token], objects: Sentinels) -> list[_Token]:
                 for t in group
                 if t.kind != "wbr"
             )
-            tokens.append(_Token("text", "".join(texts)))
+            tokens.append(HtmlToken("text", "".join(texts)))
     return tokens
 
 
-def _render_paragraph(run: list[_Token], translate: Lookup, objects: Sentinels) -> str:
+def _render_paragraph(run: list[HtmlToken], translate: Lookup, objects: Sentinels) -> str:
     """The tags of a drop cap go around the first letter of the translation."""
     found = re.match("(t?)(o+)t(c+)t", _shape(run))
     if found and len(found[2]) == len(found[3]) and not (found[1] and run[0].raw.strip()):
@@ -79,13 +60,13 @@ def _render_paragraph(run: list[_Token], translate: Lookup, objects: Sentinels) 
             and rest.removeprefix(" ")[:1].isalpha()
         ):
             opening, closing = ("".join(t.raw for t in run[slice(*found.span(n))]) for n in (2, 3))
-            first = _Token("text", run[0].raw * len(found[1]) + capital + rest)
+            first = HtmlToken("text", run[0].raw * len(found[1]) + capital + rest)
             text = _render_run(_whole_words([first, *run[found.end() :]]), translate, objects)
             return _FIRST_LETTER.sub(lambda m: m[1] + opening + m[2] + closing, text, count=1)
     return _render_run(_whole_words(run), translate, objects)
 
 
-def _whole_words(run: list[_Token]) -> list[_Token]:
+def _whole_words(run: list[HtmlToken]) -> list[HtmlToken]:
     """A tag inside a word moves to the word's start if it opens, and else to its end."""
     places = [place for place, token in enumerate(run) if token.kind == "text"]
     run, before = list(run), places[0]
@@ -99,7 +80,7 @@ def _whole_words(run: list[_Token]) -> list[_Token]:
             else:
                 cut = len(left) + len(_leading_letters(right))
             word = left + right
-            run[before], run[after] = _Token("text", word[:cut]), _Token("text", word[cut:])
+            run[before], run[after] = HtmlToken("text", word[:cut]), HtmlToken("text", word[cut:])
         before = after if run[after].raw else before
     return run
 
@@ -108,7 +89,7 @@ def _leading_letters(text: str) -> str:
     return "".join(itertools.takewhile(str.isalpha, text))
 
 
-def _render_run(run: Sequence[_Token], translate: Lookup, objects: Sentinels) -> str:
+def _render_run(run: Sequence[HtmlToken], translate: Lookup, objects: Sentinels) -> str:
     """Translate the run whole, and find each marked phrase in it by its own translation.
 
     Where that fails, the model has to carry the tags as it does placeholders.
@@ -129,12 +110,12 @@ def _render_run(run: Sequence[_Token], translate: Lookup, objects: Sentinels) ->
     return _escape(translate("".join(parts)))
 
 
-def _shape(run: Sequence[_Token]) -> str:
+def _shape(run: Sequence[HtmlToken]) -> str:
     """A letter for each token, to match patterns on: t for text, o and c for open and close."""
     return "".join(token.kind[0] for token in run)
 
 
-def _phrases(run: Sequence[_Token]) -> list[tuple[str, int, str]] | None:
+def _phrases(run: Sequence[HtmlToken]) -> list[tuple[str, int, str]] | None:
     """The opening tags, text and closing tags of each phrase, if the run has only such tags."""
     shape = _shape(run)
     matches = [m for m in re.finditer("(?<!o)(o+)t(c+)", shape) if len(m[1]) == len(m[2])]
@@ -166,68 +147,3 @@ def _mark(whole: str, phrases: Sequence[tuple[str, str, str]]) -> str | None:
 
 def _escape(text: str) -> str:
     return html.escape(text, quote=False)
-
-
-def _tokens(document: str) -> Iterator[_Token]:
-    # No tag ends after the last ">", and the parser takes quadratic time to find that out.
-    end = document.rfind(">") + 1
-    parser = _Parser(document)
-    try:
-        parser.feed(document[:end] + document[end:].replace("<", " "))
-        parser.close()
-    except (AssertionError, ValueError) as error:
-        raise InputError(f"the text is not valid HTML: {str(error)[:80]}") from None
-    starts = [(0, "fixed"), *parser.starts, (len(document), "fixed")]
-    for (start, kind), (end, _) in itertools.pairwise(starts):
-        if end > start:
-            yield _Token(kind, document[start:end])
-
-
-class _Parser(HTMLParser):
-    """Notes where each token starts, so that the document can be cut without being rewritten."""
-
-    def __init__(self, document: str) -> None:
-        super().__init__()
-        self.starts: list[tuple[int, Kind]] = []
-        self._lines = [0, *(match.end() for match in re.finditer("\n", document))]
-        self._open: list[tuple[str, Kind | None]] = []  # with its kind, if it is kept as it is
-
-    @property
-    def _kept_as(self) -> Kind | None:
-        return self._open[-1][1] if self._open else None
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = dict(attrs)
-        is_excluded = given.get("translate") == "no" or "notranslate" in (given.get("class") or "")
-        if tag in _SELF_ENDING and self._open and self._open[-1][0] == tag:
-            self._open.pop()
-        whole: Kind = "wbr" if tag == "wbr" else "object" if tag in _INLINE else "fixed"
-        is_kept = is_excluded or tag in VERBATIM or tag in VOID
-        self._note(whole if is_kept else "open" if tag in _PHRASING else "fixed")
-        if tag not in VOID:
-            self._open.append((tag, self._kept_as or (whole if is_kept else None)))
-
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.handle_starttag(tag if tag in VOID else "br", attrs)
-
-    def handle_endtag(self, tag: str) -> None:
-        self._note("close" if tag in _PHRASING else "fixed")
-        for depth in reversed(range(len(self._open))[-100:]):
-            if self._open[depth][0] == tag:
-                del self._open[depth:]
-                break
-
-    def handle_data(self, data: str) -> None:
-        if not self.starts or self.starts[-1][1] != "text":
-            self._note("text")
-
-    def _note_fixed(self, *content: object, **named: object) -> None:
-        self._note("fixed")
-
-    handle_comment = handle_decl = handle_pi = unknown_decl = _note_fixed
-
-    def _note(self, kind: Kind) -> None:
-        """All that is inside a kept element is part of its token."""
-        if not self._kept_as:
-            line, column = self.getpos()
-            self.starts.append((self._lines[line - 1] + column, kind))

@@ -6,6 +6,7 @@ Every repetition is bounded or cannot start again inside itself, so each search 
 import re
 from typing import NamedTuple
 
+from orchestrator.formats.placeholders import NAMED, POSITIONAL
 from orchestrator.text.sentinels import MOVABLE, ORDERED
 from orchestrator.text.warnings import SpanKind
 
@@ -17,17 +18,10 @@ class Pattern(NamedTuple):
     is_readable: bool = False  # a model reads it as it is at first; other spans are called opaque
 
 
-def _braces(depth: int) -> str:
-    """What may stand between two braces, with pairs of them nested `depth` deep."""
-    nested = rf"|\{{{_braces(depth - 1)}\}}" if depth else ""
-    return rf"(?:[^{{}}]{nested}){{0,2000}}+"
-
-
 def _pattern(kind: SpanKind, *alternatives: str, **traits: bool) -> Pattern:
     return Pattern(kind, re.compile("|".join(alternatives)), **traits)
 
 
-_CONVERSION = r"[-+#0']{0,3}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?(?:hh|ll|[hlLqjzt])?[A-Za-z@]"
 # Where an address ends: at a space, a quote or punctuation of a script without spaces.
 _IN_ADDRESS = r"[^\s<>\"()\[\]“”„«»’\u3000-\u303f\uff00-\uffef]"
 _ADDRESS = rf"(?:{_IN_ADDRESS}|\({_IN_ADDRESS}{{0,200}}\)|\[{_IN_ADDRESS}{{0,200}}\])+"
@@ -56,25 +50,8 @@ PATTERNS = [
         rf"(?<![\w.~%@+/\\-])(?:{_NAME}[/\\])+[\w-]*\.[A-Za-z]\w{{0,7}}\b",  # src/main.py
         rf"(?<=\]\(){_ADDRESS}(?=[) ])",  # the target of a Markdown link
     ),
-    _pattern(
-        "placeholder",
-        rf"\{{\{{{_braces(2)}\}}\}}",  # {{x}}
-        r"\{%.{1,300}?%\}",
-        # {x}, {0:.2f}, ${x} and ICU's arguments
-        rf"[$%#]?\{{\s?[\w$#@.-]+(?: \w+){{0,2}}\s?(?:[,:!|\[(]{_braces(5)})?\}}",
-        rf"%(?:\([\w.]{{1,80}}\)|\d{{1,2}}\$){_CONVERSION}",  # %(x)s, %1$s
-        r"%[A-Za-z_]\w{2,40}%|%%|(?<!\d)%L?[1-9]\d?(?![\d.$]?\d|[A-Za-z])",  # %x%, and Qt's %1
-        r"\$\w?\([\w.:-]{1,80}\)|(?<!\w)\$[A-Za-z_]\w*",
-        r"(?<![\w:]):[a-z_]{2,40}\b:?",  # :name, and :smile:
-        r"&(?:[A-Za-z]{2,10}|#\d{1,7}|#x[0-9A-Fa-f]{1,6});",
-    ),
-    _pattern(
-        "placeholder",
-        rf"(?<!\d)%{_CONVERSION}|%[sd](?![\w'’])",
-        rf"\{{(?:[:!]{_braces(1)})?\}}",
-        r"\\[nrt]",
-        is_ordered=True,
-    ),
+    _pattern("placeholder", *NAMED),
+    _pattern("placeholder", *POSITIONAL, is_ordered=True),
     _pattern(
         "code",
         r"(?<![\w-])--[a-z][\w-]+",
@@ -95,6 +72,3 @@ PATTERNS = [
         is_readable=True,
     ),
 ]
-
-# An ICU message whose branches hold text of their own.
-BRANCHING = re.compile(r"\{\s?\w+\s?,\s*(?:plural|select|selectordinal)\s*,")

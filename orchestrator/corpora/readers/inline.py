@@ -7,16 +7,11 @@ from collections.abc import Mapping
 from lxml import etree
 
 from orchestrator.corpora.readers.xml_stream import Element
+from orchestrator.formats.placeholders import AS_INLINE_CODE
+from orchestrator.formats.xliff import BREAK_TYPES, CODES, STANDALONE_CODES, code_types
 
-# These hold the original file's own codes; all other inline elements wrap text.
-_CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec", "cp"}
-_SPACE_TYPES = {"lb", "pb", "x-tab", "xlf:lb", "xlf:pb"}
+_SPACE_TYPES = BREAK_TYPES | {"x-tab"}
 _SPACE_CODE = re.compile(r"<br\b|\\[nt]$|\s+$", re.IGNORECASE)
-# What a program fills in, and so a part of the sentence: {0}, {{ name }}, ${x}, %1$s, %(n)d, :name.
-_PLACEHOLDER = re.compile(
-    r"[$%#]?\{\{?\s*[\w$][^{}<>\\]*\}\}?|%(?:\(\w+\)|\d+\$)?[-+#0-9.]*l{0,2}[A-Za-z@]"
-    r"|%\w+%|%\d+|[$:][A-Za-z_]\w*|\$\d"
-)
 _MEMOQ_CODE = re.compile(r'<mq:[^>]*?\bval="([^"]*)"')
 
 
@@ -27,7 +22,7 @@ def text_of(element: Element | None, originals: Mapping[str, str] = {}) -> str:
     parts = [element.text or ""]
     for child in element:
         if isinstance(child.tag, str) and not _is_deleted(child):
-            is_code = etree.QName(child).localname in _CODES
+            is_code = etree.QName(child).localname in CODES
             parts.append((_in_place_of if is_code else text_of)(child, originals))
         parts.append(child.tail or "")
     return "".join(parts)
@@ -49,9 +44,9 @@ def _in_place_of(code: Element, originals: Mapping[str, str]) -> str:
     original = code.text or originals.get(code.get("dataRef"), "")
     if wrapped := _MEMOQ_CODE.match(original):
         original = html.unescape(wrapped[1])
-    if name in ("ph", "x", "ut"):
+    if name in STANDALONE_CODES:
         for spelling in (original, *map(code.get, ("equiv-text", "disp", "equiv"))):
-            if spelling and _PLACEHOLDER.fullmatch(spelling.strip()):
+            if spelling and AS_INLINE_CODE.fullmatch(spelling.strip()):
                 return str(spelling)
-    kinds = {code.get(key) for key in ("type", "ctype", "subType")}
-    return " " if name == "cp" or kinds & _SPACE_TYPES or _SPACE_CODE.match(original) else ""
+    is_space = name == "cp" or code_types(code.attrib) & _SPACE_TYPES or _SPACE_CODE.match(original)
+    return " " if is_space else ""

@@ -9,7 +9,7 @@ from orchestrator.corpora.readers.files import OneScript, Wanted
 from orchestrator.corpora.readers.inline import attribute, text_of
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.corpora.readers.xml_stream import Element, elements
-from orchestrator.formats.states import MEMOQ_UNCONFIRMED, TRADOS_UNCONFIRMED, xliff_mark
+from orchestrator.formats.xliff import MEMOQ_UNCONFIRMED, TRADOS_UNCONFIRMED, xliff_mark
 from orchestrator.languages import Pair
 
 _UNITS = ("trans-unit", "unit")

@@ -11,7 +11,7 @@ from orchestrator.corpora.readers.inline import text_of
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.corpora.readers.xml_stream import Element, elements
 from orchestrator.errors import InputError
-from orchestrator.formats.states import TRADOS_UNCONFIRMED
+from orchestrator.formats.xliff import TRADOS_UNCONFIRMED
 from orchestrator.languages import Pair, closest
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"

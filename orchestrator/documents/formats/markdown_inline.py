@@ -15,10 +15,11 @@ from orchestrator.documents.inline import (
     has_role,
     joined,
     plain_text,
+    tag_code,
     translate_inline,
 )
 from orchestrator.documents.rendering import Rendering
-from orchestrator.documents.tags import VERBATIM, tag_code
+from orchestrator.formats.html import CODE_ELEMENT
 from orchestrator.text.warnings import TextWarning
 
 _Rule = Callable[[StateInline, bool], bool]
@@ -34,7 +35,7 @@ _EXTENSION = re.compile(
         \[![A-Z]+\] | (?m:^(?::::|!!!).*?$)  # an alert or an admonition
     ) | (?P<word>
         \$\$[^$]+\$\$ | \$[^\s$](?:[^$\n]*[^\s$])?\$(?!\d)  # mathematics
-      | {VERBATIM}
+      | {CODE_ELEMENT}
     )""",
     re.VERBOSE | re.DOTALL,
 )

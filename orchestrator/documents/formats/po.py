@@ -7,9 +7,10 @@ from typing import NamedTuple
 from translate.storage.pypo import quoteforpo, unescape
 
 from orchestrator.documents.formats.plurals import PluralForms
-from orchestrator.documents.messages import LIKELY, PRINTF, Messages, is_positional
+from orchestrator.documents.messages import Messages
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, Source
+from orchestrator.formats.placeholders import IN_MESSAGE, IN_PRINTF_MESSAGE, is_positional_printf
 
 _STRING = r'"((?:[^"\\\r\n]++|\\.)*+)"'
 _STRINGS = r'(?:\s*+"(?:[^"\\\r\n]++|\\.)*+")++'
@@ -127,7 +128,7 @@ def _entries(source: Source) -> Iterator[_Entry]:
 
 
 def _targets(entry: _Entry, forms: PluralForms, rendering: Rendering) -> list[str]:
-    pattern = PRINTF if _PRINTF_FLAG.search(entry.flags or "") else LIKELY
+    pattern = IN_PRINTF_MESSAGE if _PRINTF_FLAG.search(entry.flags or "") else IN_MESSAGE
     translate = Messages(rendering, pattern=pattern).translate
     singular, plural = entry.value("singular"), entry.value("plural")
     if entry.match["plural"] is None:
@@ -135,7 +136,7 @@ def _targets(entry: _Entry, forms: PluralForms, rendering: Rendering) -> list[st
     # "One file" can serve only a form for one thing; Russian's first also counts 21 and 31.
     own, needed = set(pattern.findall(singular)), set(pattern.findall(plural))
     is_python = "python-format" in (entry.flags or "")  # which fails on an unused argument
-    may_omit = own < needed and not (is_python and any(map(is_positional, needed)))
+    may_omit = own < needed and not (is_python and any(map(is_positional_printf, needed)))
     lines = []
     for form in range(forms.count):
         counts = forms.counts(form)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator.documents.inline import Code, Piece, joined, translate_inline
+from orchestrator.documents.inline import Code, Piece, joined, tag_code, translate_inline
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, Source
-from orchestrator.documents.tags import TAG, tag_code
+from orchestrator.formats.html import TAG
 
 # A cue's number and times. Text runs up to the next of these, with or without a blank line.
 _HEAD = re.compile(r"(?<![^\r\n])(?:[ \t]*\d+[ \t]*(?:\r\n?|\n))?[ \t]*\d+:[\d:,. ]+-+>[^\r\n]*")

@@ -10,11 +10,8 @@ from orchestrator.documents.messages import Messages
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, Source
 from orchestrator.documents.xml import Element
-from orchestrator.formats.states import FOR_REVIEW_1, FOR_REVIEW_2, SIGNED_OFF, UNTRANSLATED
+from orchestrator.formats import xliff
 
-# What pairs the codes that open and close a phrase, in order of preference.
-_OPENING = {"bpt": "rid id", "bx": "rid id", "sc": "id", "sm": "id"}
-_CLOSING = {"ept": "rid id", "ex": "rid id", "ec": "startRef", "em": "startRef"}
 _ANGULAR_TAG = re.compile(r"(START|CLOSE)_(\w+?)(?:_\d+)?")
 _WRAP = re.compile(r"\n[ \t]+")
 
@@ -46,11 +43,11 @@ class _Unit(NamedTuple):
         """Tools often fill a waiting target with a copy of its source. Other text is someone's."""
         holder = self.element if self.is_version_2 else self.target or self.element
         state = holder.get("state")
-        if state in SIGNED_OFF or self.element.get("approved") == "yes" or not self.source.children:
+        if xliff.is_signed_off(state, self.element.get("approved")) or not self.source.children:
             return False
         if self.target and not self.has_text:
             return bool(self.source.text.strip()) or not self.target.elements()
-        return self.target is None or (state in UNTRANSLATED and self.is_copy)
+        return self.target is None or (state in xliff.UNTRANSLATED and self.is_copy)
 
 
 def render(source: Source, rendering: Rendering) -> str:
@@ -127,7 +124,7 @@ def _filled(unit: _Unit, rendering: Rendering) -> list[Edit]:
     source, target = unit.source, unit.target
     content = Messages(rendering, xml.escape).translate(*_pieces(source, unit.is_preserved))
 
-    name, marks = f"{source.prefix}target", {} if unit.is_version_2 else dict(FOR_REVIEW_1)
+    name, marks = f"{source.prefix}target", {} if unit.is_version_2 else dict(xliff.FOR_REVIEW_1)
     if target:
         start, end, opening = target.start, target.end, re.sub(r"\s*/>$", ">", target.opening)
         indent = ""
@@ -142,7 +139,7 @@ def _filled(unit: _Unit, rendering: Rendering) -> list[Edit]:
     # An approval, or its denial, was of the text that is replaced.
     return [
         Edit(start, end, written),
-        unit.element.setting(FOR_REVIEW_2 if unit.is_version_2 else {"approved": None}),
+        unit.element.setting(xliff.FOR_REVIEW_2 if unit.is_version_2 else {"approved": None}),
     ]
 
 
@@ -183,11 +180,13 @@ def _is_protected(element: Element) -> bool:
 
 def _code(element: Element) -> Code:
     """An element that stands for the original file's own markup, or for a variable."""
-    if names := _OPENING.get(element.tag) or _CLOSING.get(element.tag):
-        pair = next(filter(None, map(element.get, names.split())), "")
-        return Code("open" if element.tag in _OPENING else "close", element.raw, f"#{pair}")
+    if names := xliff.OPENING_CODES.get(element.tag) or xliff.CLOSING_CODES.get(element.tag):
+        pair = next(filter(None, map(element.get, names)), "")
+        return Code(
+            "open" if element.tag in xliff.OPENING_CODES else "close", element.raw, f"#{pair}"
+        )
     if tag := _ANGULAR_TAG.fullmatch(element.get("id")):
         return Code("open" if tag[1] == "START" else "close", element.raw, tag[2])
-    if element.get("ctype") in ("lb", "pb") or element.get("subType") in ("xlf:lb", "xlf:pb"):
+    if xliff.code_types(element.attributes) & xliff.BREAK_TYPES:
         return Code("break", element.raw)
     return Code("word", element.raw, element.text or element.raw)

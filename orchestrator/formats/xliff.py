@@ -1,6 +1,7 @@
-"""What the states of XLIFF and of translation tools mean, for reading corpora and for writing.
+"""What the states and inline codes of XLIFF mean, for reading corpora and for translating files.
 
 A mark is an attribute that speaks against a translation, spelled as the user can search for it.
+TMX shares the inline codes of XLIFF 1.2.
 """
 
 import re
@@ -11,7 +12,7 @@ FOR_REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-sugg
 FOR_REVIEW_2 = {"state": "translated", "subState": "lingraft:needs-review"}
 
 UNTRANSLATED = {"new", "needs-translation", "initial"}
-SIGNED_OFF = {"final", "signed-off", "reviewed"}
+_SIGNED_OFF = {"final", "signed-off", "reviewed"}
 
 TRADOS_UNCONFIRMED = {"Unspecified", "Draft", "RejectedTranslation", "RejectedSignOff"}
 MEMOQ_UNCONFIRMED = {
@@ -32,6 +33,28 @@ _UNFINISHED = re.compile(
 )
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
+# Inline elements that stand for the original file's own markup. All others wrap text.
+# Those that open or close a phrase have the attributes that pair them, in order of preference.
+OPENING_CODES = {"bpt": ("rid", "id"), "bx": ("rid", "id"), "sc": ("id",), "sm": ("id",)}
+CLOSING_CODES = {
+    "ept": ("rid", "id"),
+    "ex": ("rid", "id"),
+    "ec": ("startRef",),
+    "em": ("startRef",),
+}
+STANDALONE_CODES = {"ph", "x", "ut"}
+CODES = {*OPENING_CODES, *CLOSING_CODES, *STANDALONE_CODES, "it", "cp"}
+BREAK_TYPES = {"lb", "pb", "xlf:lb", "xlf:pb"}  # of a line or a page
+
+
+def code_types(attributes: Mapping[str, str]) -> set[str]:
+    """What an inline code says that it is, in the terms of TMX, XLIFF 1.2 or XLIFF 2."""
+    return {attributes[name] for name in ("type", "ctype", "subType") if name in attributes}
+
+
+def is_signed_off(state: str, approved: str | None) -> bool:
+    return state in _SIGNED_OFF or approved == "yes"
+
 
 def xliff_mark(attributes: Mapping[str, str]) -> str | None:
     """The mark among `state`, `state-qualifier`, `subState` and `approved`, if there is one.
@@ -43,16 +66,16 @@ def xliff_mark(attributes: Mapping[str, str]) -> str | None:
     state, approved = attributes.get("state", ""), attributes.get("approved")
     if state in UNTRANSLATED or _finds(state, _REJECTED, _SUGGESTED, _UNFINISHED):
         return f'state="{state}"'
-    is_signed_off = state in SIGNED_OFF or approved == "yes"
+    signed_off = is_signed_off(state, approved)
     for name in ("state-qualifier", "subState"):
         qualifier = attributes.get(name, "")
         if _finds(qualifier, _SUGGESTED):
             is_open = state != "translated"
         else:
             is_open = _finds(qualifier, _UNFINISHED)
-        if _finds(qualifier, _REJECTED) or (is_open and not is_signed_off):
+        if _finds(qualifier, _REJECTED) or (is_open and not signed_off):
             return f'{name}="{qualifier}"'
-    return 'approved="no"' if approved == "no" and not is_signed_off else None
+    return 'approved="no"' if approved == "no" and not signed_off else None
 
 
 def _finds(value: str, *patterns: re.Pattern[str]) -> bool:
