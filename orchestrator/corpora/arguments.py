@@ -14,7 +14,7 @@ from orchestrator.corpora.archives import is_zip
 from orchestrator.corpora.filenames import split_ending
 from orchestrator.corpora.readers import Wanted, format_of
 from orchestrator.corpora.selection import UNLABELLED, Part, Selection, select
-from orchestrator.corpora.sources import Location, MissingFile
+from orchestrator.corpora.sources import Location, MissingFile, expand_home
 from orchestrator.errors import InputError
 
 _REMEDY = "check --from and --to, and give both files of a line-aligned pair, or their prefix"
@@ -94,5 +94,5 @@ def _prefix(part: Part, languages: tuple[str, str]) -> str:
 
 def seen_from(folder: Path, path: str) -> str:
     """A path from the current folder, as a plan in `folder` must spell it."""
-    is_fixed = "://" in path or path.startswith(("/", "~")) or folder.resolve() == Path.cwd()
+    is_fixed = "://" in path or expand_home(path).is_absolute() or folder.resolve() == Path.cwd()
     return path if is_fixed else os.path.relpath(path, folder.resolve())

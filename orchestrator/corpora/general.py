@@ -14,7 +14,7 @@ from orchestrator.corpora.corpus import MAX_HELD_OUT, Corpus, Reserved
 from orchestrator.corpora.heldout import ANCHOR, GENERAL, TextSet
 from orchestrator.corpora.monolingual import Monolingual, text_location
 from orchestrator.corpora.readers import format_of
-from orchestrator.corpora.sources import Location, MissingFile, Split
+from orchestrator.corpora.sources import Location, MissingFile, Split, expand_home
 from orchestrator.corpora.twins import twin_key, wording
 from orchestrator.errors import InputError
 from orchestrator.languages import Pair
@@ -80,7 +80,7 @@ def read_general(
 
 
 def _is_parallel(location: Location) -> bool:
-    file = location.folder / Path(location.path).expanduser()
+    file = location.folder / expand_home(location.path)
     if file.is_file() and not format_of(file.name) and file.suffix.lower() != ".zip":
         return False
     try:

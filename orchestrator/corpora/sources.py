@@ -115,7 +115,7 @@ class Location:
         if (local := self._local(self.path)).is_dir():
             yield from _below(local, self._label(local))
             return
-        pattern = Path(self.path).expanduser()
+        pattern = expand_home(self.path)
         fixed = next(folder for folder in pattern.parents if not glob.has_magic(str(folder)))
         # Unlike Path.glob, this skips hidden files and takes absolute patterns.
         for match in glob.iglob(str(pattern), root_dir=self.folder, recursive=True):  # noqa: PTH207
@@ -150,7 +150,7 @@ class Location:
         ]
 
     def _local(self, name: str) -> Path:
-        return self.folder / Path(name).expanduser()
+        return self.folder / expand_home(name)
 
     def _first_of(self, names: list[str]) -> Path:
         if self.is_url or self.is_in_bucket:
@@ -199,6 +199,11 @@ class Split:
             return still_are(self.files(), sources)
         except MissingFile:
             return False
+
+
+def expand_home(path: str) -> Path:
+    """A path with `~` or `~user` expanded. Unlike in `Path.expanduser`, `~x.tsv` is a name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _below(path: Path, name: PurePath) -> Iterator[tuple[PurePath, Path]]:

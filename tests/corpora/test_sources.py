@@ -10,7 +10,9 @@ from pydantic import ValidationError
 from test_formats import po, tmx, xliff
 
 from orchestrator.cli.check import check
+from orchestrator.corpora.arguments import corpus_paths
 from orchestrator.corpora.corpus import locations
+from orchestrator.corpora.general import general_location
 from orchestrator.corpora.readers import Wanted
 from orchestrator.corpora.sources import MissingFile
 from orchestrator.errors import InputError
@@ -151,3 +153,20 @@ def test_check_says_which_files_it_took(tmp_path, capsys):
     assert f"English and Bribri, train:\n  took {taken}\n  left {left}: other lang" in text
     (files,) = json.loads(brace + rest)["files"]
     assert (files["taken"], list(files["left"])) == ([taken], [left])
+
+
+@pytest.mark.parametrize("train", ["~x.tsv", "~x*.tsv"])
+def test_a_tilde_that_names_no_home_is_part_of_the_name(tmp_path, monkeypatch, train):
+    write(tmp_path, {"~x.tsv": "dog\tpes\n"})
+    assert targets(tmp_path, train) == ["pes"]
+    spec = CorpusSpec(languages=("en", "cs"), train=train, general=train)
+    assert general_location(spec, tmp_path).files() == [tmp_path / "~x.tsv"]
+    monkeypatch.chdir(tmp_path)
+    assert corpus_paths([train], ("en", "cs"), tmp_path / "plans")[0] == [f"../{train}"]
+
+
+def test_a_tilde_may_name_the_home(tmp_path, monkeypatch):
+    write(tmp_path, {"home/x.tsv": "dog\tpes\n"})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert targets(tmp_path, "~/x.tsv") == ["pes"]
+    assert corpus_paths(["~/x.tsv"], ("en", "cs"), tmp_path)[0] == ["~/x.tsv"]
