@@ -1,9 +1,8 @@
 """A corpus after cleaning: held-out pairs in memory, training pairs as a stream."""
 
-import hashlib
 import itertools
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,63 +11,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.corpora.accelerators import without_accelerators
+from orchestrator.corpora.cleaning import (
+    MAX_CHARACTERS,
+    CleaningStats,
+    HeldOutStats,
+    Verdict,
+    judge,
+    repeats,
+    with_progress,
+)
 from orchestrator.corpora.identification import Identifier
-from orchestrator.corpora.readers import Wanted, unreviewed_mark, unreviewed_warning
+from orchestrator.corpora.readers import Wanted
+from orchestrator.corpora.readers.unreviewed import unreviewed_mark, unreviewed_warning
+from orchestrator.corpora.reserved import Reserved, ReservedText, Signatures, pair_hash
 from orchestrator.corpora.sources import Location, Split
-from orchestrator.corpora.twins import choose_held_out, twin_groups, twin_key
+from orchestrator.corpora.twins import (
+    TWIN_DEFINITION,
+    WANTED_HELD_OUT,
+    choose_held_out,
+    held_out_obstacle,
+    twin_groups,
+    twin_key,
+    usual_held_out,
+)
 from orchestrator.errors import InputError
-from orchestrator.languages import Direction, Pair, primary
+from orchestrator.languages import Pair, primary
 from orchestrator.plan.corpora import SPLITS, CorpusSpec
 from orchestrator.progress import Progress, Watcher, unwatched
 from orchestrator.store.files import fingerprint
 
-MAX_CHARACTERS = 1000
-MAX_RATIO = 9  # of the sides' lengths in UTF-8 bytes, which evens out most scripts
-MAX_HELD_OUT = 1000
-WANTED_HELD_OUT = 200  # with fewer pairs the gate can seldom tell a loss from chance
-TWIN_REASON = "twin_of_held_out"
+__all__ = [
+    "MAX_CHARACTERS",
+    "WANTED_HELD_OUT",
+    "CleaningStats",
+    "Corpus",
+    "Reserved",
+    "locations",
+    "read_corpora",
+    "usual_held_out",
+]
+
 _IDENTIFIED_PAIRS = 200
 _SAMPLE_PAIRS = 2000  # a sample has up to twice as many
-
-_KEPT, _EMPTY, _TOO_LONG, _RATIO, _IDENTICAL, _DUPLICATE = range(6)
-_LEAKED, _HELD_OUT, _TWIN, _OTHER_PART, _SURPLUS, _UNREVIEWED = range(6, 12)
-_REASONS = (
-    "kept",
-    "empty",
-    "too_long",
-    "length_ratio",
-    "identical_sides",
-    "duplicate",
-    "in_valid_or_test",
-    "held_out",
-    TWIN_REASON,
-    "other_part",
-    "over_max_pairs",
-    "unreviewed",
-)
-_TWINS = "the same source or target, apart from case, punctuation, numbers and placeholders"
-
-
-@dataclass(frozen=True)
-class CleaningStats:
-    """What cleaning did to one split."""
-
-    read: int
-    dropped: dict[str, int]
-
-    @property
-    def kept(self) -> int:
-        return self.read - sum(self.dropped.values())
-
-
-@dataclass(frozen=True)
-class HeldOutStats(CleaningStats):
-    """Of validation text that is taken from `train`.
-
-    Stats are part of the data stage's key, and counts alone do not tell which pairs were taken.
-    """
-
-    digest: str
 
 
 @dataclass
@@ -79,50 +63,6 @@ class _Oddities:
     identical: int = 0
     accelerated: int = 0
     accelerator: str = ""  # the first text that has one
-
-
-@dataclass(frozen=True)
-class _Signatures:
-    """Numbers that stand for each line of the training text while it is screened."""
-
-    hashes: NDArray[np.uint64]  # [pairs]
-    twin_keys: NDArray[np.int64]  # [pairs, 2]
-    is_identical: NDArray[np.bool_]  # [pairs]
-
-
-@dataclass
-class _ReservedText:
-    """The held-out pairs of one direction: their hashes, and each side's texts by twin key."""
-
-    hashes: list[int] = field(default_factory=list)
-    sides: tuple[dict[int, str], dict[int, str]] = field(default_factory=lambda: ({}, {}))
-
-    def add(self, pair: Pair) -> None:
-        self.hashes.append(_hash(pair))
-        for texts, text in zip(self.sides, pair, strict=True):
-            texts.setdefault(twin_key(text), text)
-
-    def has(self, signatures: _Signatures) -> NDArray[np.bool_]:
-        return np.isin(signatures.hashes, np.array(self.hashes, np.uint64))
-
-    def has_twin_of(self, signatures: _Signatures) -> NDArray[np.bool_]:
-        sources, targets = (
-            np.isin(keys, np.fromiter(texts, np.int64))
-            for keys, texts in zip(signatures.twin_keys.T, self.sides, strict=True)
-        )
-        return sources | targets
-
-
-class Reserved:
-    """The validation and test pairs of a plan so far, by the order of their columns."""
-
-    def __init__(self) -> None:
-        self.texts: dict[Direction, _ReservedText] = defaultdict(_ReservedText)
-
-    def add(self, direction: Direction, pairs: Iterable[Pair]) -> None:
-        for first, second in pairs:
-            self.texts[direction].add((first, second))
-            self.texts[direction.reverse].add((second, first))
 
 
 def locations(spec: CorpusSpec, folder: Path) -> dict[str, Split]:
@@ -155,7 +95,7 @@ class Corpus:
                 self._read_held_out(split)
 
     def training_pairs(self) -> Iterator[Pair]:
-        return self._with_verdict(_KEPT) if self.spec.train else iter(())
+        return self._with_verdict(Verdict.KEPT) if self.spec.train else iter(())
 
     def warnings(self) -> Iterator[str]:
         """What holding out lost, identical sides, menu accelerators, and swapped languages."""
@@ -192,11 +132,10 @@ class Corpus:
             if is_telling and found[primary(other)] > len(lines) / 2:
                 yield code, other
 
-    def _with_verdict(self, verdict: int) -> Iterator[Pair]:
+    def _with_verdict(self, verdict: Verdict) -> Iterator[Pair]:
         return itertools.compress(self._pairs("train"), self._verdicts == verdict)
 
     def _pairs(self, split: str) -> Iterator[Pair]:
-        task, count = f"reading {self.spec.pair} {split}", 0
         wanted = Wanted(self.spec.languages, self.spec.columns)
         selection = self.locations[split].selection()
         is_first_pass = split not in self._oddities
@@ -208,12 +147,7 @@ class Corpus:
             pairs = map(without_accelerators, pairs)
         if is_first_pass:
             pairs = self._noting_oddities(split, pairs)
-        for count, pair in enumerate(pairs, start=1):
-            if count % 200_000 == 0:
-                self._watch(Progress(task, count, note=f"{count:,} pairs"))
-            yield pair
-        if count >= 200_000:
-            self._watch(Progress(task, count, note=f"{count:,} pairs", finished=True))
+        return with_progress(pairs, f"reading {self.spec.pair} {split}", "pairs", self._watch)
 
     def _noting_oddities(self, split: str, pairs: Iterator[Pair]) -> Iterator[Pair]:
         self._oddities[split] = odd = _Oddities()
@@ -227,55 +161,46 @@ class Corpus:
             yield pair
 
     def _read_held_out(self, split: str) -> None:
-        """Test text keeps all that can be scored, so that scores agree with other tools'.
-
-        Validation text also loses pairs with identical sides, on which copying is perfect.
-        """
         self.held_out[split], verdicts = [], []
         for pair in self._pairs(split):
-            if (verdict := _judge(pair)) not in (_EMPTY, _UNREVIEWED, _TOO_LONG):
-                verdict = _IDENTICAL if split == "valid" and pair[0] == pair[1] else _KEPT
-            if verdict == _KEPT:
+            verdicts.append(verdict := judge(pair, split))
+            if verdict == Verdict.KEPT:
                 self.held_out[split].append(pair)
-            verdicts.append(verdict)
         self._count(split, verdicts)
 
-    def _read_training_pairs(self) -> _Signatures:
+    def _read_training_pairs(self) -> Signatures:
         """Give each pair the verdict that needs no other text."""
         judged, hashed, keys, identical = array("B"), array("Q"), array("q"), array("B")
         sample, rarity = dict[int, Pair](), 1  # of the pairs whose hash is a multiple of `rarity`
         for index, pair in enumerate(self._pairs("train")):
-            judged.append(_judge(pair))
-            hashed.append(_hash(pair))
-            keys.extend(map(twin_key, pair) if judged[index] == _KEPT else (0, 0))
+            judged.append(judge(pair, "train"))
+            hashed.append(pair_hash(pair))
+            keys.extend(map(twin_key, pair) if judged[index] == Verdict.KEPT else (0, 0))
             identical.append(pair[0] == pair[1])
-            if judged[index] == _KEPT and hashed[index] % rarity == 0:
+            if judged[index] == Verdict.KEPT and hashed[index] % rarity == 0:
                 sample.setdefault(hashed[index], pair)
                 if len(sample) == 2 * _SAMPLE_PAIRS:
                     rarity *= 2
-                    sample = {key: own for key, own in sample.items() if key % rarity == 0}
+                    sample = {key: kept for key, kept in sample.items() if key % rarity == 0}
         self.sample = list(sample.values())
         self._verdicts, hashes = np.array(judged, np.uint8), np.asarray(hashed, np.uint64)
-
-        is_repeat = np.ones(len(hashes), bool)
-        is_repeat[np.unique(hashes, return_index=True)[1]] = False
-        self._drop(is_repeat, _DUPLICATE)
+        self._drop(repeats(hashes), Verdict.DUPLICATE)
         if self.spec.part:
             which, parts = self.spec.part
-            self._verdicts[np.arange(len(hashes)) % parts != which - 1] = _OTHER_PART
-        return _Signatures(hashes, np.asarray(keys).reshape(-1, 2), np.asarray(identical, bool))
+            self._verdicts[np.arange(len(hashes)) % parts != which - 1] = Verdict.OTHER_PART
+        return Signatures(hashes, np.asarray(keys).reshape(-1, 2), np.asarray(identical, bool))
 
-    def _drop(self, where: NDArray[np.bool_], verdict: int) -> None:
-        self._verdicts[(self._verdicts == _KEPT) & where] = verdict
+    def _drop(self, where: NDArray[np.bool_], verdict: Verdict) -> None:
+        self._verdicts[(self._verdicts == Verdict.KEPT) & where] = verdict
 
-    def _keep_out(self, reserved: _ReservedText, signatures: _Signatures) -> None:
-        self._drop(reserved.has(signatures), _LEAKED)
-        self._drop(reserved.has_twin_of(signatures), _TWIN)
+    def _keep_out(self, reserved: ReservedText, signatures: Signatures) -> None:
+        self._drop(reserved.has(signatures), Verdict.IN_VALID_OR_TEST)
+        self._drop(reserved.has_twin_of(signatures), Verdict.TWIN_OF_HELD_OUT)
 
-    def _keep_out_earlier(self, earlier: _ReservedText, signatures: _Signatures) -> None:
+    def _keep_out_earlier(self, earlier: ReservedText, signatures: Signatures) -> None:
         """Twins of earlier entries' text are worth a warning: they may be corrections of it."""
         self._keep_out(earlier, signatures)
-        if len(twins := np.flatnonzero(self._verdicts == _TWIN)):
+        if len(twins := np.flatnonzero(self._verdicts == Verdict.TWIN_OF_HELD_OUT)):
             source, target = signatures.twin_keys[twins[0]].tolist()
             example = earlier.sides[0].get(source) or earlier.sides[1][target]
             warning = (
@@ -288,64 +213,57 @@ class Corpus:
             task = f"cleaning {self.spec.pair} train"  # `run` shows notes, but no `warnings`
             self._watch(Progress(task, note=f"warning: {warning}", finished=True))
 
-    def _hold_out(self, signatures: _Signatures) -> None:
+    def _hold_out(self, signatures: Signatures) -> None:
         """Take validation text from the training pairs, such that none of it has a twin there."""
-        path, kept = self.locations["train"].path, np.flatnonzero(self._verdicts == _KEPT)
+        path, kept = self.locations["train"].path, np.flatnonzero(self._verdicts == Verdict.KEPT)
         if not len(kept):
-            raise self._nothing_usable("train", _stats_of(self._verdicts.tobytes()))
+            raise self._nothing_usable("train", CleaningStats.of(self._verdicts.tobytes()))
         count = self.spec.held_out or usual_held_out(len(kept))
         if self.spec.held_out and len(kept) <= count:
             raise InputError(
                 f"{path}: held_out is {count:,}, which leaves none of "
                 f"the {len(kept):,} usable pairs to train on; lower it"
             )
-        groups, is_eligible = (
-            twin_groups(signatures.twin_keys[kept]),
-            ~signatures.is_identical[kept],
-        )
+        groups = twin_groups(signatures.twin_keys[kept])
+        is_eligible = ~signatures.is_identical[kept]
         chosen = choose_held_out(groups, signatures.hashes[kept], is_eligible, count)
+        why = f"since {held_out_obstacle(groups, is_eligible)}, or name other text as valid"
         if len(kept) == 1 or not len(chosen):
-            raise InputError(
-                f"{path}: nothing can be held out as validation text, since "
-                f"{_obstacle(groups, is_eligible)}, or name other text as valid"
-            )
+            raise InputError(f"{path}: nothing can be held out as validation text, {why}")
         if len(chosen) < count:
-            self._losses.append(
-                f"{path}: only {len(chosen):,} of {count:,} pairs can be held out, since "
-                f"{_obstacle(groups, is_eligible)}, or name other text as valid"
-            )
-        self._verdicts[kept[np.isin(groups, groups[chosen])]] = _TWIN
-        self._verdicts[kept[chosen]] = _HELD_OUT
-        self.held_out["valid"] = pairs = list(self._with_verdict(_HELD_OUT))
+            shortfall = f"only {len(chosen):,} of {count:,} pairs can be held out"
+            self._losses.append(f"{path}: {shortfall}, {why}")
+        self._verdicts[kept[np.isin(groups, groups[chosen])]] = Verdict.TWIN_OF_HELD_OUT
+        self._verdicts[kept[chosen]] = Verdict.HELD_OUT
+        self.held_out["valid"] = pairs = list(self._with_verdict(Verdict.HELD_OUT))
         self.stats["valid"] = HeldOutStats(len(pairs), {}, fingerprint(sorted(pairs)))
 
     def _finish_screening(self) -> None:
         if self.spec.max_pairs:
-            self._verdicts[np.flatnonzero(self._verdicts == _KEPT)[self.spec.max_pairs :]] = (
-                _SURPLUS
-            )
+            surplus = np.flatnonzero(self._verdicts == Verdict.KEPT)[self.spec.max_pairs :]
+            self._verdicts[surplus] = Verdict.OVER_MAX_PAIRS
         self._count("train", self._verdicts.tobytes())
 
     def _count(self, split: str, verdicts: Iterable[int]) -> None:
-        self.stats[split] = _stats_of(verdicts)
+        self.stats[split] = CleaningStats.of(verdicts)
         if not self.stats[split].kept:
             raise self._nothing_usable(split, self.stats[split])
 
     def _nothing_usable(self, split: str, stats: CleaningStats) -> InputError:
-        why = ", ".join(f"{count} {reason}" for reason, count in stats.dropped.items())
         found = self.locations[split].files()
         files = " and ".join(map(str, found)) if len(found) < 3 else self.locations[split].path
-        message = f"{files}: no usable sentence pair ({why or 'no lines'})"
+        message = f"{files}: no usable sentence pair ({stats.reasons})"
         if marks := self._oddities[split].unreviewed:
             message += f"; {unreviewed_warning(marks, stats.read)}"
-        if _REASONS[_IDENTICAL] in stats.dropped:
+        if Verdict.IDENTICAL_SIDES.name.lower() in stats.dropped:
             message += (
                 "; a pair with identical sides cannot show that a model translates, so name "
                 "translated text as valid, or leave valid out"
             )
-        if TWIN_REASON in stats.dropped:
+        if Verdict.TWIN_OF_HELD_OUT.name.lower() in stats.dropped:
             message += (
-                f"; validation or test text has {_TWINS}, so train on text that differs from it"
+                f"; validation or test text has {TWIN_DEFINITION}, "
+                "so train on text that differs from it"
             )
         return InputError(message)
 
@@ -375,39 +293,3 @@ def read_corpora(
         corpus._keep_out(reserved.texts[corpus.spec.pair], signatures)
         corpus._finish_screening()
     return corpora
-
-
-def usual_held_out(pairs: int) -> int:
-    """How many of a corpus's pairs become validation text if the plan does not say."""
-    tenth, fifth = pairs // 10, pairs // 5
-    return max(1, min(MAX_HELD_OUT, tenth), min(WANTED_HELD_OUT, fifth))
-
-
-def _obstacle(groups: NDArray[np.int32], is_eligible: NDArray[np.bool_]) -> str:
-    """Why too few pairs can be held out, and a remedy."""
-    identical, twins = int((~is_eligible).sum()), int((np.bincount(groups)[groups] > 1).sum())
-    usable = f"of the {len(groups):,} usable pairs"
-    if identical and (identical >= twins or not is_eligible.any()):
-        return f"both sides are identical in {identical:,} {usable}; add translated text"
-    if twins:
-        return f"{twins:,} {usable} have a twin (a pair with {_TWINS}); add more varied text"
-    return "there is only one usable pair; add more text"
-
-
-def _stats_of(verdicts: Iterable[int]) -> CleaningStats:
-    counts = Counter(verdicts)
-    dropped = {_REASONS[verdict]: counts[verdict] for verdict in sorted(counts) if verdict}
-    return CleaningStats(counts.total(), dropped)
-
-
-def _judge(pair: Pair) -> int:
-    if not all(pair):
-        return _UNREVIEWED if unreviewed_mark(pair) else _EMPTY
-    if max(map(len, pair)) > MAX_CHARACTERS:
-        return _TOO_LONG
-    shorter, longer = sorted(len(side.encode()) for side in pair)
-    return _RATIO if longer > MAX_RATIO * shorter else _KEPT
-
-
-def _hash(pair: Pair) -> int:
-    return int.from_bytes(hashlib.blake2b("\t".join(pair).encode(), digest_size=8).digest())

@@ -10,12 +10,13 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from orchestrator.corpora.corpus import MAX_HELD_OUT, Corpus, Reserved
+from orchestrator.corpora.corpus import Corpus
 from orchestrator.corpora.heldout import ANCHOR, GENERAL, TextSet
 from orchestrator.corpora.monolingual import Monolingual, text_location
 from orchestrator.corpora.readers import format_of
+from orchestrator.corpora.reserved import Reserved
 from orchestrator.corpora.sources import Location, MissingFile, Split, expand_home
-from orchestrator.corpora.twins import twin_key, wording
+from orchestrator.corpora.twins import MAX_HELD_OUT, twin_key, wording
 from orchestrator.errors import InputError
 from orchestrator.languages import Pair
 from orchestrator.plan.corpora import CorpusSpec
@@ -60,7 +61,7 @@ def read_general(
                 pairs, stats = [(line, "") for line in plain.sample(_MOST_LINES)], plain.stats
             parts = _divided(pairs, _sentences_of(corpora, pair.source, pairs))
             held_out = reserved.texts[pair].sides[0]
-            parts[ANCHOR] = [each for each in parts[ANCHOR] if twin_key(each[0]) not in held_out]
+            parts[ANCHOR] = [row for row in parts[ANCHOR] if twin_key(row[0]) not in held_out]
             if not parts[GENERAL]:
                 raise InputError(
                     f"{location.path}: the corpus has all of this general text already; "

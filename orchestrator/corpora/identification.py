@@ -6,13 +6,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from orchestrator.corpora import profiles
-from orchestrator.languages import closest, primary
-
-if TYPE_CHECKING:
-    from orchestrator.corpora.heldout import HeldOut
+from orchestrator.languages import Direction, Pair, closest, primary
 
 Samples = Mapping[str, Sequence[str]]  # sentences, by language
 
@@ -70,7 +67,7 @@ class Identifier:
         return next((language for language, total in totals.items() if total >= threshold), None)
 
 
-def samples_of(held_out: "HeldOut") -> dict[str, list[str]]:
+def samples_of(held_out: Mapping[str, Mapping[Direction, Sequence[Pair]]]) -> dict[str, list[str]]:
     """Each language's validation sentences, once each. Test text must inform no choice."""
     samples: dict[str, dict[str, None]] = {}
     for direction, pairs in held_out["valid"].items():

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from orchestrator.corpora.archives import is_zip
-from orchestrator.corpora.corpus import MAX_CHARACTERS, TWIN_REASON, CleaningStats, Corpus
+from orchestrator.corpora.cleaning import MAX_CHARACTERS, CleaningStats, repeats, with_progress
+from orchestrator.corpora.corpus import Corpus
 from orchestrator.corpora.filenames import codes_in, split_ending, uncompressed
 from orchestrator.corpora.identification import Identifier
 from orchestrator.corpora.readers import format_of
@@ -19,10 +20,9 @@ from orchestrator.corpora.twins import twin_key
 from orchestrator.errors import InputError
 from orchestrator.formats.lines import normalize
 from orchestrator.languages import closest, english_name, primary
-from orchestrator.progress import Progress, Watcher, unwatched
+from orchestrator.progress import Watcher, unwatched
 
 _IDENTIFIED_LINES = 200
-_REPORT_EVERY = 200_000  # lines
 
 
 class _TextFiles(Location):
@@ -65,9 +65,9 @@ class Monolingual:
         self, language: str, location: Split, corpora: Sequence[Corpus], watch: Watcher = unwatched
     ) -> None:
         self.language, self.location, self._watch = language, location, watch
-        own = [corpus for corpus in corpora if language in corpus.spec.pair]
+        in_language = [corpus for corpus in corpora if language in corpus.spec.pair]
         held_out, trained = list[str](), array("q")
-        for corpus in own:
+        for corpus in in_language:
             side = corpus.spec.pair.index(language)
             held_out.extend(p[side] for pairs in corpus.held_out.values() for p in pairs)
             trained.extend(hash(pair[side]) for pair in corpus.training_pairs())
@@ -76,14 +76,12 @@ class Monolingual:
             (np.int64, 3),
         )
         hashes, twin_keys, lengths = lines.T
-        is_repeat = np.ones(len(lines), bool)
-        is_repeat[np.unique(hashes, return_index=True)[1]] = False
         faults = {
             "empty": lengths == 0,
             "too_long": lengths > MAX_CHARACTERS,
-            "duplicate": is_repeat,
+            "duplicate": repeats(hashes),
             "in_valid_or_test": np.isin(hashes, list(map(hash, held_out))),
-            TWIN_REASON: np.isin(twin_keys, list(map(twin_key, held_out))),
+            "twin_of_held_out": np.isin(twin_keys, list(map(twin_key, held_out))),
             "in_train": np.isin(hashes, trained),
         }
         self._usable, dropped = np.ones(len(lines), bool), {}
@@ -93,9 +91,8 @@ class Monolingual:
                 self._usable &= ~has_it
         self.stats = CleaningStats(len(lines), dropped)
         if not self.stats.kept:
-            why = ", ".join(f"{count} {reason}" for reason, count in dropped.items())
-            raise InputError(f"{location.path}: no usable line ({why or 'no lines'})")
-        self._check_language({code for corpus in own for code in corpus.spec.pair})
+            raise InputError(f"{location.path}: no usable line ({self.stats.reasons})")
+        self._check_language({code for corpus in in_language for code in corpus.spec.pair})
 
     def sample(self, count: int) -> Iterator[str]:
         """Up to `count` usable lines, evenly spaced over the whole text."""
@@ -106,13 +103,8 @@ class Monolingual:
 
     def _lines(self) -> Iterator[str]:
         files = dict.fromkeys(file.resolve() for file in self.location.files())
-        task, count = f"reading plain text in {self.language}", 0
-        for count, line in enumerate(itertools.chain(*map(text_lines, files)), start=1):
-            if count % _REPORT_EVERY == 0:
-                self._watch(Progress(task, count, note=f"{count:,} lines"))
-            yield normalize(line)
-        if count >= _REPORT_EVERY:
-            self._watch(Progress(task, count, note=f"{count:,} lines", finished=True))
+        lines = map(normalize, itertools.chain(*map(text_lines, files)))
+        return with_progress(lines, f"reading plain text in {self.language}", "lines", self._watch)
 
     def _check_language(self, languages: set[str]) -> None:
         """Text in the other language of a pair would teach the model to leave it untranslated."""

@@ -27,6 +27,12 @@ _SPANS = re.compile(
 )
 _MAY_HAVE_SPAN = re.compile(r"[`<{%&\\$@#:./_0-9-](?:(?<=[^.:-])|(?=\S))")
 
+MAX_HELD_OUT = 1000
+WANTED_HELD_OUT = 200  # with fewer pairs the gate can seldom tell a loss from chance
+TWIN_DEFINITION = (
+    "the same source or target, apart from case, punctuation, numbers and placeholders"
+)
+
 _SMALL_GROUP = 4  # pairs
 # One group gives at most one in so many of the pairs that are asked for, and of those found.
 _ASKED_PER_GROUP, _FOUND_PER_GROUP = 10, 4
@@ -75,6 +81,25 @@ def twin_groups(keys: NDArray[np.int64]) -> NDArray[np.int32]:
     graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(len(keys), len(keys)))
     groups: NDArray[np.int32] = connected_components(graph, directed=False)[1]
     return groups
+
+
+def usual_held_out(pairs: int) -> int:
+    """How many of a corpus's pairs become validation text if the plan does not say."""
+    tenth, fifth = pairs // 10, pairs // 5
+    return max(1, min(MAX_HELD_OUT, tenth), min(WANTED_HELD_OUT, fifth))
+
+
+def held_out_obstacle(groups: NDArray[np.int32], is_eligible: NDArray[np.bool_]) -> str:
+    """Why too few pairs can be held out, and a remedy, for a message."""
+    identical, twins = int((~is_eligible).sum()), int((np.bincount(groups)[groups] > 1).sum())
+    usable = f"of the {len(groups):,} usable pairs"
+    if identical and (identical >= twins or not is_eligible.any()):
+        return f"both sides are identical in {identical:,} {usable}; add translated text"
+    if twins:
+        return (
+            f"{twins:,} {usable} have a twin (a pair with {TWIN_DEFINITION}); add more varied text"
+        )
+    return "there is only one usable pair; add more text"
 
 
 def choose_held_out(
