@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from pathlib import PurePath
 
-from orchestrator.corpora.readers import COMPRESSED
+from orchestrator.corpora.readers.files import COMPRESSED
 from orchestrator.languages import closest, is_language
 
 # A region counts only in the usual spelling, since `en-de` and `EN-DE` are two languages.

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from orchestrator.corpora.filenames import codes_in, split_ending, uncompressed
-from orchestrator.corpora.readers import Wanted, format_of, gettext, read_pairs, xliff, xml
+from orchestrator.corpora.readers import READERS, Wanted, format_of, gettext, read_pairs
 from orchestrator.corpora.readers.files import NoCorpus
 from orchestrator.errors import InputError
 from orchestrator.languages import Pair, canonical, closest, primary, script_of
@@ -112,23 +112,20 @@ def _candidate(name: PurePath, path: Path, wanted: Wanted) -> _Candidate:
 
 
 def _declared(name: PurePath, path: Path, wanted: Wanted, in_name: list[str]) -> Sequence[str]:
-    match format_of(path.name):
-        case ".tbx":
-            raise NoCorpus("a term base")
-        case ".tmx":
-            return xml.languages_of_tmx(path, wanted)
-        case ".xlf" | ".xliff" | ".sdlxliff" | ".mqxliff" | ".mxliff":
-            return xliff.languages_of(path)
-        case ".po" | ".mo":
-            is_installed = name.parent.name.upper() == "LC_MESSAGES" and name.parent.parent.name
-            stated = name.parent.parent.name if is_installed else gettext.language_of(path)
-            if not (language := stated or next(reversed(in_name), None)):
-                return ()
-            side = _source_side(wanted)
-            source, target = wanted.languages[side], wanted.languages[1 - side]
-            if closest(source, [language]) and not closest(target, [language]):
-                raise NoCorpus(_INTO_SOURCE)
-            return source, language
+    """The languages that a file says it has, or none."""
+    ending = str(format_of(path.name))
+    if languages_of := READERS[ending].languages:
+        return languages_of(path, wanted)
+    if ending in _CATALOGUES:  # which name only their target, often by their folder
+        is_installed = name.parent.name.upper() == "LC_MESSAGES" and name.parent.parent.name
+        stated = name.parent.parent.name if is_installed else gettext.language_of(path)
+        if not (language := stated or next(reversed(in_name), None)):
+            return ()
+        side = _source_side(wanted)
+        source, target = wanted.languages[side], wanted.languages[1 - side]
+        if closest(source, [language]) and not closest(target, [language]):
+            raise NoCorpus(_INTO_SOURCE)
+        return source, language
     # A table names its languages if asking for them the other way round turns its pairs.
     plain, turned = (
         list(itertools.islice(Part((path,), is_reversed).pairs(wanted), _TRIAL_PAIRS))

@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 from orchestrator.corpora.archives import is_zip, unpacked
 from orchestrator.corpora.downloads import from_bucket, from_web, in_bucket
 from orchestrator.corpora.filenames import codes_in
-from orchestrator.corpora.readers import COMPRESSED, READERS, Wanted, format_of
+from orchestrator.corpora.readers import READERS, Wanted, format_of
+from orchestrator.corpora.readers.files import COMPRESSED
 from orchestrator.corpora.selection import Part, Selection, select
 from orchestrator.errors import InputError
 from orchestrator.languages import canonical, closest, primary

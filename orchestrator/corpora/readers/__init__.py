@@ -1,43 +1,52 @@
-"""Sentence pairs from the files that users have. A unit without a translation has an empty side.
+"""Sentence pairs from the files that users have.
 
-So has one whose translation is unreviewed, and `unreviewed_mark` then says why.
+To add a format, write a module in this folder and give its ending a line in `READERS`. The module
+needs one function, `read(path, wanted)`, which yields pairs in the order of `wanted.languages`.
+It opens the file with `text_lines` or `opened`, which also decompress it, and raises `InputError`
+for a fault. A missing translation is an empty side, and an unconfirmed one goes through
+`unless_marked`. `tables.read_json_lines` is a short example.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.corpora.readers import gettext, lines, tables, xliff, xml
 from orchestrator.corpora.readers.files import COMPRESSED, Wanted
-from orchestrator.corpora.readers.unreviewed import unreviewed_mark, unreviewed_warning
+from orchestrator.corpora.readers.unreviewed import unreviewed_mark
 from orchestrator.formats.lines import normalize
 from orchestrator.languages import Pair
 
-__all__ = [
-    "COMPRESSED",
-    "READERS",
-    "Wanted",
-    "format_of",
-    "read_pairs",
-    "unreviewed_mark",
-    "unreviewed_warning",
-]
+__all__ = ["READERS", "Wanted", "format_of", "read_pairs", "unreviewed_mark"]
 
-READERS: dict[str, Callable[[Path, Wanted], Iterator[Pair]]] = {
-    ".tsv": tables.read_tsv,
-    ".csv": tables.read_csv,
-    ".jsonl": tables.read_json_lines,
-    ".ndjson": tables.read_json_lines,
-    ".json": tables.read_json_lines,
-    ".parquet": tables.read_parquet,
-    ".tmx": xml.read_tmx,
-    ".xlf": xliff.read_xliff,
-    ".xliff": xliff.read_xliff,
-    ".sdlxliff": xliff.read_xliff,
-    ".mqxliff": xliff.read_xliff,
-    ".mxliff": xliff.read_mxliff,
-    ".tbx": xml.read_tbx,
-    ".po": gettext.read_po,
-    ".mo": gettext.read_mo,
+
+class CorpusFormat(NamedTuple):
+    """How to read one kind of file.
+
+    `languages` gives those that a file declares, to choose among a folder's files. Without it, a
+    file counts as declaring both if `read` follows the order in which they are asked for.
+    """
+
+    read: Callable[[Path, Wanted], Iterator[Pair]]
+    languages: Callable[[Path, Wanted], Sequence[str]] | None = None
+
+
+READERS = {
+    ".tsv": CorpusFormat(tables.read_tsv),
+    ".csv": CorpusFormat(tables.read_csv),
+    ".jsonl": CorpusFormat(tables.read_json_lines),
+    ".ndjson": CorpusFormat(tables.read_json_lines),
+    ".json": CorpusFormat(tables.read_json_lines),
+    ".parquet": CorpusFormat(tables.read_parquet),
+    ".tmx": CorpusFormat(xml.read_tmx, xml.languages_of_tmx),
+    ".xlf": CorpusFormat(xliff.read_xliff, xliff.languages_of),
+    ".xliff": CorpusFormat(xliff.read_xliff, xliff.languages_of),
+    ".sdlxliff": CorpusFormat(xliff.read_xliff, xliff.languages_of),
+    ".mqxliff": CorpusFormat(xliff.read_xliff, xliff.languages_of),
+    ".mxliff": CorpusFormat(xliff.read_mxliff, xliff.languages_of),
+    ".tbx": CorpusFormat(xml.read_tbx, xml.refuse_term_base),
+    ".po": CorpusFormat(gettext.read_po),
+    ".mo": CorpusFormat(gettext.read_mo),
 }
 
 
@@ -53,6 +62,6 @@ def read_pairs(files: Sequence[Path], wanted: Wanted) -> Iterator[Pair]:
     if len(files) == 2:
         pairs = lines.read_aligned(*files)
     else:
-        pairs = READERS[str(format_of(files[0].name))](files[0], wanted)
+        pairs = READERS[str(format_of(files[0].name))].read(files[0], wanted)
     # An empty side passes as it is, since it may be `Unreviewed`.
     return ((first and normalize(first), second and normalize(second)) for first, second in pairs)

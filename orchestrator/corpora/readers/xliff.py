@@ -45,7 +45,7 @@ def read_mxliff(path: Path, wanted: Wanted) -> Iterator[Pair]:
     return ((plain(first), plain(second)) for first, second in read_xliff(path, wanted))
 
 
-def languages_of(path: Path) -> tuple[str, ...]:
+def languages_of(path: Path, wanted: Wanted) -> tuple[str, ...]:
     """The source and the target language of the first unit, if it declares two."""
     source, target = next(map(_languages, elements(path, *_UNITS)), (None, None))
     return (source, target) if source and target and source != target else ()

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NoReturn
 
-from orchestrator.corpora.readers.files import OneScript, Wanted
+from orchestrator.corpora.readers.files import NoCorpus, OneScript, Wanted
 from orchestrator.corpora.readers.inline import text_of
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.corpora.readers.xml_stream import Element, elements
@@ -83,6 +84,11 @@ def read_tbx(path: Path, wanted: Wanted) -> Iterator[Pair]:
         sides = (terms.get(choose(code, tuple(terms)) or "", []) for code in wanted.languages)
         first, second = map(_approved, sides)
         yield from itertools.product(first, second)
+
+
+def refuse_term_base(path: Path, wanted: Wanted) -> NoReturn:
+    """Keep a TBX file out of the corpus of a folder, whatever its languages."""
+    raise NoCorpus("a term base")
 
 
 def _approved(terms: list[Element]) -> list[str]:

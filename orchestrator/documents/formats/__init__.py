@@ -1,4 +1,11 @@
-"""The formats, by the ending of a file's name."""
+"""The formats that can be translated, by the ending of a file's name.
+
+To add one, write a module in this folder and give its ending a line in `FORMATS`; the command and
+the endpoint then take it. The module needs one function, `render(source, rendering)`, which returns
+the file's text with its translations spliced in. `txt.py` is the shortest example. For a program's
+messages see `json.py`, and for text with markup `srt.py`. It raises `Malformed` for a fault. A
+binary format takes and returns bytes, and is listed without `textual`.
+"""
 
 from collections.abc import Callable
 
