@@ -15,7 +15,7 @@ _MARKED_WORD = re.compile(
 
 
 def without_accelerators(pair: Pair) -> Pair:
-    """The pair as it is, unless one side surely has an accelerator. Then both lose theirs."""
+    """Remove both sides' accelerators if one side surely has one; else return the pair as it is."""
     first, second = pair
     if not (_MARK.search(first) or _MARK.search(second)) or max(map(len, pair)) > _MAX_LABEL:
         return pair
@@ -25,7 +25,7 @@ def without_accelerators(pair: Pair) -> Pair:
 
 
 def _marked_word(text: str, other: str) -> re.Match[str] | None:
-    """A label has one such word. A name such as `user_id` is the same in the other language."""
+    """A label's one word with a mark. A name such as `user_id`, which `other` has too, is none."""
     found = [
         word
         for word in _MARKED_WORD.finditer(text)
@@ -35,7 +35,7 @@ def _marked_word(text: str, other: str) -> re.Match[str] | None:
 
 
 def _surely_has_one(text: str, other: str) -> bool:
-    """`Sa_ve` and `_as` are sure. `R&D`, `FILE_NAME` and `file_name` are not."""
+    """Whether a label has an accelerator: `Sa_ve` and `_as` do, `R&D` and `file_name` may not."""
     if _APPENDED.search(text):
         return True
     word = _marked_word(text, other)

@@ -26,7 +26,8 @@ def unpacked(archive: Path) -> Path:
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with zipfile.ZipFile(archive) as file, tempfile.TemporaryDirectory(dir=cache) as drafts:
-            if (size := sum(item.file_size for item in file.infolist())) > _free(cache):
+            size = sum(item.file_size for item in file.infolist())
+            if size > shutil.disk_usage(cache).free:
                 raise OSError(f"its {size:,} bytes do not fit into {cache}")
             (draft := Path(drafts, "files")).mkdir()
             file.extractall(draft)
@@ -35,7 +36,3 @@ def unpacked(archive: Path) -> Path:
         if not folder.is_dir():  # or another process was first
             raise InputError(f"cannot unpack {archive}: {error}; give its files instead") from None
     return folder
-
-
-def _free(folder: Path) -> int:
-    return shutil.disk_usage(folder).free

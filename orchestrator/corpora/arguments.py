@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 from orchestrator.corpora.archives import is_zip
 from orchestrator.corpora.filenames import split_ending
 from orchestrator.corpora.readers import Wanted, format_of
-from orchestrator.corpora.selection import UNLABELLED, Part, Selection, select
+from orchestrator.corpora.selection import UNLABELLED, CorpusPart, Selection, select
 from orchestrator.corpora.sources import Location, MissingFile, expand_home
 from orchestrator.errors import InputError
 
@@ -59,7 +59,7 @@ def corpus_paths(
 
 
 def general_paths(arguments: Sequence[str], languages: tuple[str, str], folder: Path) -> list[str]:
-    """As they are given, but with one path for the two files of a line-aligned pair."""
+    """A plan's paths for general text: the arguments, with one path for a line-aligned pair."""
     files = [Path(a) for a in arguments if Path(a).is_file() and not is_zip(a)]
     aligned = [part for part in _select(files, languages).parts if len(part.files) == 2]
     prefixes = {file: _prefix(part, languages) for part in aligned for file in part.files}
@@ -74,7 +74,7 @@ def _select(files: Sequence[Path], languages: tuple[str, str]) -> Selection:
     return select(named, Wanted(languages, None))
 
 
-def _prefix(part: Part, languages: tuple[str, str]) -> str:
+def _prefix(part: CorpusPart, languages: tuple[str, str]) -> str:
     """A path to just these two files: `news` for `news.en` and `news.cs`, or else a glob."""
     first, second = part.files
     stem, code = split_ending(PurePath(first.name))

@@ -98,7 +98,7 @@ class Corpus:
         return self._with_verdict(Verdict.KEPT) if self.spec.train else iter(())
 
     def warnings(self) -> Iterator[str]:
-        """What holding out lost, identical sides, menu accelerators, and swapped languages."""
+        """Warn of what holding out lost, unreviewed or identical sides, accelerators and swaps."""
         yield from self._losses
         for split, location in self.locations.items():
             odd, read = self._oddities[split], self.stats[split].read
@@ -198,7 +198,7 @@ class Corpus:
         self._drop(reserved.has_twin_of(signatures), Verdict.TWIN_OF_HELD_OUT)
 
     def _keep_out_earlier(self, earlier: ReservedText, signatures: Signatures) -> None:
-        """Twins of earlier entries' text are worth a warning: they may be corrections of it."""
+        """Drop the pairs that earlier entries hold out. Warn of twins, which may be corrections."""
         self._keep_out(earlier, signatures)
         if len(twins := np.flatnonzero(self._verdicts == Verdict.TWIN_OF_HELD_OUT)):
             source, target = signatures.twin_keys[twins[0]].tolist()

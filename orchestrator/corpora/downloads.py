@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 def from_web(urls: list[str]) -> Path | None:
-    """The first that exists. A URL is downloaded once and never asked for again."""
+    """A copy of the first URL that exists. It is downloaded once and never asked for again."""
     paths = {url: _cache_path(urlsplit(url).path, url) for url in urls}
     fresh = (path for url, path in paths.items() if _download(url, path))
     return next(filter(Path.is_file, paths.values()), None) or next(fresh, None)
 
 
 def from_bucket(urls: list[str]) -> Path | None:
-    """The first that exists. It is downloaded again if the object or its copy has changed."""
+    """A copy of the first object that exists, downloaded again if either has changed."""
     for url in urls:
         if etag := in_bucket(url).etag():
             path = _cache_path(url, url, etag)

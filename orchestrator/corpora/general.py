@@ -28,12 +28,12 @@ _MOST_LINES = 20_000  # of a corpus's general text
 
 @cache
 def packaged_sentences(split: str) -> list[str]:
-    """Those that training reads (`ANCHOR`) or those that the gate reads (`GENERAL`)."""
+    """The package's general sentences for training (`ANCHOR`) or for the gate (`GENERAL`)."""
     return (files(__package__) / "general_text" / _FILES[split]).read_text("utf-8").splitlines()
 
 
 def general_location(spec: CorpusSpec, folder: Path) -> Split:
-    """Each path is parallel text if it has both languages, and else plain text to translate."""
+    """Where a corpus's general text is. A path with both languages is parallel, any other plain."""
     language = spec.languages[spec.pair.index(spec.used_directions[0].source)]
     locations: list[Location] = []
     for path in spec.paths(GENERAL):
@@ -91,7 +91,7 @@ def _is_parallel(location: Location) -> bool:
 
 
 def _sentences_of(corpora: Sequence[Corpus], language: str, pairs: Sequence[Pair]) -> set[str]:
-    """The wordings of those sources that the corpora train on or hold out."""
+    """The wordings of the sources in `pairs` that the corpora train on or hold out."""
     wanted, found = {wording(source) for source, _ in pairs}, set()
     for corpus in (corpus for corpus in corpora if language in corpus.spec.pair):
         side = corpus.spec.pair.index(language)
@@ -101,7 +101,7 @@ def _sentences_of(corpora: Sequence[Corpus], language: str, pairs: Sequence[Pair
 
 
 def _divided(pairs: Sequence[Pair], taken: set[str]) -> dict[str, list[Pair]]:
-    """Half goes to the gate, as far as it needs so much. Of twins only one is used."""
+    """Divide general text: half to the gate, up to its need, and the rest to training. No twins."""
     by_wording = {wording(pair[0]): pair for pair in sorted(pairs)}
     keys = sorted(by_wording.keys() - taken, key=lambda key: (zlib.crc32(key.encode()), key))
     shuffled = [by_wording[key] for key in keys[:_MOST_LINES]]

@@ -79,7 +79,7 @@ def put_held_out(folder: Path, split: str, direction: Direction, pairs: list[Pai
 
 
 def put_renamed(folder: Path, direction: Direction, words: Collection[str]) -> None:
-    """From this folder on, earlier references with one of these words are outdated."""
+    """Record words that post-edits replace, which outdates earlier references that have one."""
     if words:
         stored = _Sets.of(folder)
         stored.changed(renamed=stored.renamed | {str(direction): sorted(words)}).save(folder)
@@ -125,7 +125,7 @@ def load_held_out(folders: Iterable[Path]) -> HeldOut:
 
 
 def _up_to_date(text: KeptText, renamed: Collection[str]) -> KeptText:
-    """A reference with a renamed word would count the correction as a loss."""
+    """Drop the references with a renamed word, which would count its correction as a loss."""
     if not renamed or text.split == "test":
         return text
     still_right = [pair for pair in text.pairs if not has_any(pair[1], renamed)]

@@ -49,7 +49,7 @@ class Identifier:
         return primary(code) in map(primary, self._codes.values())
 
     def probabilities(self, text: str) -> dict[str, float]:
-        """Likeliest first. What they lack to 1 is the chance of a language it cannot name."""
+        """Each language's probability, the likeliest first. The rest to 1 is any other's."""
         if self._by_script and (writers := self._by_script.get(_script(text))):
             return dict.fromkeys(writers, 1 / len(writers))
         ranked = self._model.rank(text)
@@ -60,7 +60,7 @@ class Identifier:
         return next(iter(self.probabilities(text).items()), (None, 0.0))
 
     def surely(self, text: str, threshold: float = _CONFIDENT) -> str | None:
-        """The language without script or region, unless its probability is below `threshold`."""
+        """The text's language without script or region, if its probability reaches `threshold`."""
         totals: dict[str, float] = {}
         for code, probability in self.probabilities(text).items():
             totals[primary(code)] = totals.get(primary(code), 0) + probability
@@ -84,7 +84,7 @@ def _label(code: str) -> str | None:
 
 
 def _script(text: str) -> str:
-    """That of most of the letters, as their Unicode names begin: `THAANA`."""
+    """The script of most of the letters, as their Unicode names begin: `THAANA`."""
     scripts = Counter(unicodedata.name(c, "").partition(" ")[0] for c in text if c.isalpha())
     return max(scripts, key=scripts.__getitem__, default="")
 

@@ -26,10 +26,10 @@ _IDENTIFIED_LINES = 200
 
 
 class _TextFiles(Location):
-    """A file, a prefix before `.cs`, a folder or a glob. Both `languages` are the same."""
+    """A path to plain text: a file, a prefix, a folder or a glob. Both `languages` are the same."""
 
     def files(self) -> list[Path]:
-        """Of a folder or a glob: the files that name the language, or else those that name none."""
+        """A folder's or glob's files that name the language, or else those that name none."""
         if named := self._named_files():
             if format_of(named[0].name) or is_zip(named[0].name):
                 raise InputError(f"{self.path}: this must be plain text, a sentence to a line")
@@ -55,7 +55,7 @@ def text_location(given: str | Sequence[str], language: str, folder: Path) -> Sp
 
 
 class Monolingual:
-    """Reads the text once, and keeps only which of its lines are usable.
+    """Plain text that has been read once. Only which of its lines are usable stays in memory.
 
     A line that the episode's `corpora` have is dropped: they translate it, or hold it out. So is
     a twin of one that they hold out.
@@ -107,7 +107,7 @@ class Monolingual:
         return with_progress(lines, f"reading plain text in {self.language}", "lines", self._watch)
 
     def _check_language(self, languages: set[str]) -> None:
-        """Text in the other language of a pair would teach the model to leave it untranslated."""
+        """Refuse text in a pair's other language, which would teach the model to copy it."""
         identifier = Identifier(sorted(languages))
         if identifier.knows(self.language):
             found = Counter(map(identifier.surely, self.sample(_IDENTIFIED_LINES)))

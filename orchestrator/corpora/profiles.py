@@ -4,6 +4,7 @@ A profile is a column of the model's table: the log probability, in one language
 byte n-grams that the model counts.
 """
 
+import unicodedata
 from collections import Counter
 from functools import cache, lru_cache
 from typing import Any
@@ -41,7 +42,7 @@ def model_with(columns: list[tuple[str, Profile]]) -> Any:
 
 @cache
 def stock_profiles(label: str) -> list[Profile]:
-    """One for each script in which the model knows the language. Copies are quicker to read."""
+    """The model's profiles of a language, one for each script. Copies are quicker to read."""
     stock = stock_model()
     return [stock.nb_ptc[:, i].copy() for i, name in enumerate(stock.nb_classes) if name == label]
 
@@ -54,19 +55,19 @@ def fit_profile(sentences: tuple[str, ...], weight: float) -> Profile:
     scale with the languages of which we have no text.
     """
     table = stock_model().nb_ptc
-    own = np.zeros(len(table), np.float32)
+    frequencies = np.zeros(len(table), np.float32)
     for counts in map(_count_ngrams, sentences):
-        own[list(counts)] += np.log1p(list(counts.values()))  # as the model counts
-    own /= max(own.sum(), 1)
+        frequencies[list(counts)] += np.log1p(list(counts.values()))  # as the model counts
+    frequencies /= max(frequencies.sum(), 1)
 
-    seen = np.flatnonzero(own)
+    seen = np.flatnonzero(frequencies)
     likelihoods = np.exp(table[seen], dtype=np.float32)
     mixture = np.ones(table.shape[1], np.float32)
     for _ in range(_EM_STEPS if len(seen) else 0):
-        mixture *= (own[seen] / (likelihoods @ mixture)) @ likelihoods
+        mixture *= (frequencies[seen] / (likelihoods @ mixture)) @ likelihoods
     nearest = np.argsort(mixture)[-_NEIGHBOURS:]
     neighbours = np.exp(table[:, nearest], dtype=np.float32) @ mixture[nearest]
-    profile: Profile = np.log(weight * own + (1 - weight) * neighbours / neighbours.sum())
+    profile: Profile = np.log(weight * frequencies + (1 - weight) * neighbours / neighbours.sum())
     return profile
 
 
@@ -80,5 +81,13 @@ def _count_ngrams(text: str) -> Counter[int]:
     from py3langid.langid import visit_counts
 
     stock = stock_model()
-    found = visit_counts(stock.tk_nextmove, stock._rowbase, stock.tk_output, stock._encode(text))
-    return found or Counter()
+    # Prepared as the model prepares the text that it identifies.
+    text = unicodedata.normalize("NFC", text.lower() if text.isupper() else text)
+    encoded = text.encode(errors="surrogatepass")
+    return visit_counts(stock.tk_nextmove, _row_offsets(), stock.tk_output, encoded) or Counter()
+
+
+@cache
+def _row_offsets() -> list[int]:
+    """Where each state of the model's automaton begins in its table of moves."""
+    return [row * 256 for row in stock_model().tk_row]

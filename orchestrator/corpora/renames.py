@@ -10,7 +10,7 @@ _MIN_AGREEMENT = 0.6
 
 
 def renamed_words(outputs: Iterable[str], post_edits: Iterable[str]) -> dict[str, str]:
-    """Each such word with its replacement, in lower case. An inflected form counts on its own."""
+    """Each word that editors replace, with its replacement, in lower case. Forms count apart."""
     written, kept, added = Counter[str](), Counter[str](), Counter[str]()
     replacements = defaultdict[str, Counter[str]](Counter)
     for before, after in zip(map(_words, outputs), map(_words, post_edits), strict=True):
@@ -34,5 +34,5 @@ def has_any(text: str, words: Collection[str]) -> bool:
 
 
 def _words(text: str) -> set[str]:
-    """`\\w+` would end a word at each vowel sign of an Indic script."""
+    """A text's words in lower case. `\\w+` would end one at each vowel sign of an Indic script."""
     return set(re.findall(r"[^\s!-/:-@\[-`{-~«»\u0964\u2010-\u205e]+", text.lower()))

@@ -20,8 +20,8 @@ _INTO_SOURCE = "a catalogue into the source language"
 _TRIAL_PAIRS = 20
 
 
-class Part(NamedTuple):
-    """One file, or two line-aligned ones."""
+class CorpusPart(NamedTuple):
+    """One file of a corpus, or two line-aligned ones."""
 
     files: tuple[Path, ...]
     is_reversed: bool = False  # its name puts the plan's second language first
@@ -37,18 +37,18 @@ class Part(NamedTuple):
 class Selection:
     """The parts of a corpus, and why each other file that might be one is not."""
 
-    parts: list[Part]
+    parts: list[CorpusPart]
     left: dict[Path, str] = field(default_factory=dict)
 
 
 class _Candidate(NamedTuple):
-    part: Part
+    part: CorpusPart
     name: PurePath
     codes: tuple[str, ...]  # its spellings of the plan's languages; none if it says nothing
 
 
 def select(files: Mapping[PurePath, Path], wanted: Wanted) -> Selection:
-    """`files` are keyed by their names, which begin with that of the folder that was given."""
+    """Choose a corpus among `files`, whose keys are their names from the folder that was given."""
     named = dict(sorted(files.items()))
     left: dict[Path, str] = {}
     plain = {name: path for name, path in named.items() if not format_of(name.name)}
@@ -61,16 +61,16 @@ def select(files: Mapping[PurePath, Path], wanted: Wanted) -> Selection:
                 left[path] = str(reason).removeprefix(f"{path}").lstrip(":, ")
     if _INTO_SOURCE in left.values() and "en" not in map(primary, map(canonical, wanted.languages)):
         # There are catalogues into both languages, so their source text is in a third.
-        for each in candidates:
-            if format_of(each.name.name) in _CATALOGUES:
-                left[each.part.files[0]] = "a catalogue that translates from a third language"
+        for candidate in candidates:
+            if format_of(candidate.name.name) in _CATALOGUES:
+                left[candidate.part.files[0]] = "a catalogue that translates from a third language"
     for unfit in (
         _other_varieties(candidates, wanted),
         _compiled_copies(candidates),
         _unlabelled(candidates, wanted),
     ):
-        left = {file: why for each, why in unfit for file in each.part.files} | left
-    return Selection([each.part for each in candidates if each.part.files[0] not in left], left)
+        left = {file: why for left_out, why in unfit for file in left_out.part.files} | left
+    return Selection([part for part, _, _ in candidates if part.files[0] not in left], left)
 
 
 def _aligned(
@@ -83,13 +83,13 @@ def _aligned(
     for prefix, endings in by_prefix.items():
         first, second = (closest(code, endings) for code in wanted.languages)
         if first and second and first != second:
-            yield _Candidate(Part((endings[first], endings[second])), prefix, (first, second))
+            yield _Candidate(CorpusPart((endings[first], endings[second])), prefix, (first, second))
         elif alone := first or second:
             left[endings[alone]] = "no file of the other language beside it"
 
 
 def _candidate(name: PurePath, path: Path, wanted: Wanted) -> _Candidate:
-    """A file is judged by what it declares, and by its name where it declares nothing."""
+    """Judge a file by the languages that it declares, or else its name. May raise `NoCorpus`."""
     in_name = codes_in(name, wanted.languages)
     ours = [word for word in in_name if any(closest(code, [word]) for code in wanted.languages)]
     try:
@@ -101,14 +101,14 @@ def _candidate(name: PurePath, path: Path, wanted: Wanted) -> _Candidate:
     if declared:
         if not (codes := _served(wanted, declared)):
             raise NoCorpus(_OTHER_LANGUAGES)
-        return _Candidate(Part((path,)), name, codes)
+        return _Candidate(CorpusPart((path,)), name, codes)
     if codes := _served(wanted, ours):
         is_reversed = not wanted.columns and ours.index(codes[0]) > ours.index(codes[1])
-        return _Candidate(Part((path,), is_reversed), name, codes)
+        return _Candidate(CorpusPart((path,), is_reversed), name, codes)
     source = wanted.languages[_source_side(wanted)]
     if in_name and not (in_name == ours and (codes := _served(wanted, [source, *ours]))):
         raise NoCorpus(f"{_OTHER_LANGUAGES}, by its name")
-    return _Candidate(Part((path,)), name, codes)
+    return _Candidate(CorpusPart((path,)), name, codes)
 
 
 def _declared(name: PurePath, path: Path, wanted: Wanted, in_name: list[str]) -> Sequence[str]:
@@ -128,7 +128,7 @@ def _declared(name: PurePath, path: Path, wanted: Wanted, in_name: list[str]) ->
         return source, language
     # A table names its languages if asking for them the other way round turns its pairs.
     plain, turned = (
-        list(itertools.islice(Part((path,), is_reversed).pairs(wanted), _TRIAL_PAIRS))
+        list(itertools.islice(CorpusPart((path,), is_reversed).pairs(wanted), _TRIAL_PAIRS))
         for is_reversed in (False, True)
     )
     return wanted.languages if plain == turned else ()
@@ -149,37 +149,39 @@ _Unfit = Iterator[tuple[_Candidate, str]]
 
 
 def _other_varieties(candidates: list[_Candidate], wanted: Wanted) -> _Unfit:
-    """One script for a language, and of files named alike (`pt/a.po`, `pt_BR/a.po`) the closest."""
-    labelled = [each for each in candidates if each.codes]
+    """Files in a second script, and the less close of those named alike (`pt/a`, `pt_BR/a`)."""
+    labelled = [candidate for candidate in candidates if candidate.codes]
     alike = defaultdict[str, list[_Candidate]](list)
-    for each in labelled:
-        name = str(_stem(each))
-        for word in codes_in(each.name, wanted.languages):
+    for candidate in labelled:
+        name = str(_stem(candidate))
+        for word in codes_in(candidate.name, wanted.languages):
             name = "".join(name.rsplit(word, 1))
-        alike[name].append(each)
+        alike[name].append(candidate)
     for side, code in enumerate(wanted.languages):
-        script = script_of(closest(code, (each.codes[side] for each in labelled)) or code)
+        script = script_of(closest(code, (codes[side] for _, _, codes in labelled)) or code)
         for group in alike.values():
-            best = closest(code, (each.codes[side] for each in group))
-            for each in group:
-                if each.codes[side] != best or script_of(each.codes[side]) != script:
-                    yield each, f"{each.codes[side]}, where others are closer to {code}"
+            best = closest(code, (codes[side] for _, _, codes in group))
+            for candidate in group:
+                if (spelling := candidate.codes[side]) != best or script_of(spelling) != script:
+                    yield candidate, f"{spelling}, where others are closer to {code}"
 
 
 def _stem(candidate: _Candidate) -> PurePath:
-    """Its name without the format's ending. That of `en.txt` and `cs.txt` is their folder's."""
+    """A file's name without the format's ending. For `en.txt` and `cs.txt`, their folder's."""
     name = uncompressed(candidate.name)
     return name.parent / name.stem
 
 
 def _compiled_copies(candidates: list[_Candidate]) -> _Unfit:
-    sources = {_stem(each) for each in candidates if format_of(each.name.name) == ".po"}
-    for each in candidates:
-        if format_of(each.name.name) == ".mo" and _stem(each) in sources:
-            yield each, "compiled from the PO file beside it"
+    sources = {
+        _stem(candidate) for candidate in candidates if format_of(candidate.name.name) == ".po"
+    }
+    for candidate in candidates:
+        if format_of(candidate.name.name) == ".mo" and _stem(candidate) in sources:
+            yield candidate, "compiled from the PO file beside it"
 
 
 def _unlabelled(candidates: list[_Candidate], wanted: Wanted) -> _Unfit:
-    """Where files are named by language, one that names none of ours may be in any."""
-    if any(each.codes and codes_in(each.name, wanted.languages) for each in candidates):
-        yield from ((each, UNLABELLED) for each in candidates if not each.codes)
+    """Files that name no language, where others are named by language: they may be in any."""
+    if any(codes and codes_in(name, wanted.languages) for _, name, codes in candidates):
+        yield from ((candidate, UNLABELLED) for candidate in candidates if not candidate.codes)

@@ -13,7 +13,7 @@ from orchestrator.corpora.downloads import from_bucket, from_web, in_bucket
 from orchestrator.corpora.filenames import codes_in
 from orchestrator.corpora.readers import READERS, Wanted, format_of
 from orchestrator.corpora.readers.files import COMPRESSED
-from orchestrator.corpora.selection import Part, Selection, select
+from orchestrator.corpora.selection import CorpusPart, Selection, select
 from orchestrator.errors import InputError
 from orchestrator.languages import canonical, closest, primary
 from orchestrator.store.files import sha256
@@ -46,10 +46,10 @@ class Location:
         return self._named_files() or [f for part in self.selection().parts for f in part.files]
 
     def selection(self) -> Selection:
-        """What to read. Of a folder, a glob or a zip, the files in the two languages."""
+        """The files to read: of a folder, a glob or a zip, those in the two languages."""
         named = self._named_files()
         if named and not is_zip(named[0].name):
-            return Selection([Part(tuple(named))])
+            return Selection([CorpusPart(tuple(named))])
         if named:
             found = dict(_below(named[0], self._label(PurePath(self._name))))
         else:
@@ -73,7 +73,7 @@ class Location:
         ]
 
     def still_is(self, sources: Sequence[Source]) -> bool:
-        """Whether this is the text that a stored version was made from.
+        """Whether the path leads to the text that a stored version was made from.
 
         Files that have been deleted since count as unchanged, and files whose size and date, or
         ETag, are as recorded are not opened: later episodes must not need earlier training data.
@@ -94,7 +94,7 @@ class Location:
         return urlsplit(self.path).path if self.is_url else self.path
 
     def _named_files(self) -> list[Path]:
-        """The one file, or a prefix's two. Only without them is the path a folder or a glob."""
+        """The one file that the path names, or a prefix's two. Empty for a folder or a glob."""
         if "://" in self.path and not (self.is_url or self.is_in_bucket):
             raise InputError(f"{self.path}: a corpus is a local path, s3:// or https://")
         try:
@@ -124,7 +124,7 @@ class Location:
             yield from _below(self.folder / match, name)
 
     def _label(self, given: PurePath) -> PurePath:
-        """What the plan names speaks only for the plan's languages: `my_data` is not Burmese."""
+        """A given folder's name if it has a language of the plan's: `my_data` is not Burmese."""
         codes = codes_in(PurePath(given.name), self.languages)
         return PurePath(given.name if any(closest(c, codes) for c in self.languages) else "")
 
@@ -141,7 +141,7 @@ class Location:
         ]
 
     def _names(self, code: str) -> list[str]:
-        """Files end in the code as the plan spells it, or in its plain form: `cs` for `cs_CZ`."""
+        """The names that a prefix's file may have: with `cs_CZ` as spelled or `cs`, or packed."""
         plain = {spelled: primary(canonical(spelled)) for spelled in self.languages}
         endings = [code, plain[code]] if len(set(plain.values())) == 2 else [code]
         return [
@@ -179,18 +179,18 @@ class Split:
         return [file for location in self.locations for file in location.files()]
 
     def selection(self) -> Selection:
-        """A file that several paths lead to is read once."""
+        """The files to read from all the paths. One that several lead to is read once."""
         selections = [location.selection() for location in self.locations]
-        parts = {part.files[0].resolve(): part for each in selections for part in each.parts}
+        parts = {part.files[0].resolve(): part for found in selections for part in found.parts}
         taken = {file for part in parts.values() for file in part.files}
-        left = {f: why for each in selections for f, why in each.left.items() if f not in taken}
+        left = {f: why for found in selections for f, why in found.left.items() if f not in taken}
         return Selection(list(parts.values()), left)
 
     def identify(self) -> list[Source]:
         return [source for location in self.locations for source in location.identify()]
 
     def still_is(self, sources: Sequence[Source]) -> bool:
-        """As `Location.still_is`. Paths may be spelled anew if all their files are at hand."""
+        """Whether the text is unchanged. Paths may be spelled anew if their files are at hand."""
         if list(dict.fromkeys(s.location for s in sources)) == [at.path for at in self.locations]:
             return all(
                 at.still_is([source for source in sources if source.location == at.path])
@@ -216,11 +216,11 @@ def _below(path: Path, name: PurePath) -> Iterator[tuple[PurePath, Path]]:
     for folder, folders, files in os.walk(root, onerror=_refuse, followlinks=True):
         here = Path(folder).resolve()
         folders[:] = [
-            each
-            for each in folders
-            if not (each.startswith(".") or here.is_relative_to((here / each).resolve()))
+            child
+            for child in folders
+            if not (child.startswith(".") or here.is_relative_to((here / child).resolve()))
         ]
-        for file in (Path(folder, each) for each in files if not each.startswith((".", "~$"))):
+        for file in (Path(folder, child) for child in files if not child.startswith((".", "~$"))):
             if root == path and is_zip(file.name):
                 yield from _below(file, name / file.relative_to(root))
             else:

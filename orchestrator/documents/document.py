@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 
 from orchestrator.documents.formats import FORMATS
-from orchestrator.documents.rendering import Finding, Malformed, Rendering
+from orchestrator.documents.rendering import Malformed, PlacedWarning, Rendering
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 from orchestrator.progress import Progress, Watcher, unwatched
@@ -21,7 +21,7 @@ _BATCH_CHARACTERS = 4_000  # small, so that progress moves and an endpoint answe
 
 
 class Document:
-    """Making one checks the file. `texts` is what it holds for a model, with no two alike."""
+    """A file that has been checked. `texts` is what it holds for a model, with no two alike."""
 
     def __init__(
         self, name: str, content: bytes, direction: Direction, max_characters: int | None = None
@@ -40,7 +40,7 @@ class Document:
 
     def translate(
         self, translate: Translate, watcher: Watcher = unwatched
-    ) -> tuple[bytes, list[Finding]]:
+    ) -> tuple[bytes, list[PlacedWarning]]:
         translations: dict[Text, Translation] = {}
         for batch in _batches(self.texts):
             watcher(Progress(self.name, len(translations), len(self.texts)))

@@ -36,7 +36,7 @@ Piece = str | Code
 
 
 def translate_inline(pieces: Iterable[Piece], rendering: Rendering) -> list[Piece]:
-    """Every code comes back once, perhaps elsewhere, or else `Lost` is raised."""
+    """Translate text with codes. Each comes back once, perhaps elsewhere, or `Lost` is raised."""
     source = _merged(pieces)
     if not any(isinstance(piece, str) and has_words(piece) for piece in source):
         return source

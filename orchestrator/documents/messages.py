@@ -34,14 +34,14 @@ _Token = tuple[str | None, Piece]  # with the name of its group in _MARKUP
 
 @dataclass(frozen=True)
 class Messages:
-    """`escape` writes text as the file does. `pattern` finds the placeholders that must stay."""
+    """Translates messages. `escape` writes text as the file does; `pattern` finds placeholders."""
 
     rendering: Rendering
     escape: Callable[[str], str] = str
     pattern: re.Pattern[str] = IN_MESSAGE
 
     def translate(self, *pieces: Piece) -> str:
-        """Raises `Lost` rather than return a message that its program could not format."""
+        """Translate one message. Raises `Lost` if its program could not format the result."""
         return self._until_brace(self._tokens(pieces), is_branch=False)[0]
 
     def _tokens(self, pieces: Iterable[Piece]) -> Iterator[_Token]:

@@ -17,7 +17,7 @@ def translated_name(name: str, direction: Direction) -> str:
 
 
 def output_path(path: Path, wanted: Path | None, direction: Direction) -> Path:
-    """The input is never replaced, and another file only if the user has named it."""
+    """The path to write to. It is never the input, and an existing file only if that is named."""
     output = wanted or path.parent
     is_named = not output.is_dir()
     if not is_named:

@@ -28,14 +28,10 @@ class TooMuchText(InputError):
 
 
 class Lost(Exception):
-    """A translation lacks `span`, and would break the file or the program that reads it."""
-
-    def __init__(self, span: str) -> None:
-        super().__init__(span)
-        self.span = span
+    """A translation lacks the span given, and would break the file or the program that reads it."""
 
 
-class Finding(NamedTuple):
+class PlacedWarning(NamedTuple):
     """A warning, and where in the input its text is."""
 
     place: str
@@ -57,7 +53,7 @@ class Rendering:
     ) -> None:
         self.direction = direction
         self.texts: dict[Text, None] = {}
-        self.findings: dict[Finding, None] = {}
+        self.findings: dict[PlacedWarning, None] = {}
         self._translations = translations
         self._place = ""
         self._limit, self._characters = limit, 0
@@ -69,7 +65,7 @@ class Rendering:
         try:
             yield
         except Lost as lost:
-            finding = Finding(self._place, TextWarning("placeholder", lost.span))
+            finding = PlacedWarning(self._place, TextWarning("placeholder", str(lost)))
             self.findings.pop(finding, None)
             self.findings[finding._replace(untranslated=True)] = None
         finally:
@@ -81,7 +77,7 @@ class Rendering:
         format: Literal["text", "html"] = "text",
         reveal: Callable[[str], str] = str,
     ) -> str:
-        """White space at either end stays as it is, and so does a text with no letter.
+        """Translate a text. White space at its ends stays, and so does a text with no letter.
 
         `reveal` turns the span of a warning back into what the file has.
         """
@@ -100,7 +96,7 @@ class Rendering:
 
     def warn(self, warning: TextWarning) -> None:
         place = "as a whole" if warning.kind == "route" else self._place
-        self.findings[Finding(place, warning)] = None
+        self.findings[PlacedWarning(place, warning)] = None
 
     def is_target(self, declared: str) -> bool:
         return _means(declared, self.direction.target)

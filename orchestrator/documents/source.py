@@ -17,8 +17,8 @@ class Edit(NamedTuple):
     text: str
 
 
-class Source:
-    """`text` has no byte order mark, and `newline` is its first line end."""
+class SourceText:
+    """A file's text, without its byte order mark. `newline` is its first line end."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -37,7 +37,7 @@ class Source:
         return "".join(parts) + self.text[start:end]
 
 
-def textual(render: Callable[[Source, Rendering], str]) -> Callable[[bytes, Rendering], bytes]:
+def textual(render: Callable[[SourceText, Rendering], str]) -> Callable[[bytes, Rendering], bytes]:
     """Make a format for UTF-8 files out of a function on their text."""
 
     def render_bytes(content: bytes, rendering: Rendering) -> bytes:
@@ -47,6 +47,6 @@ def textual(render: Callable[[Source, Rendering], str]) -> Callable[[bytes, Rend
             line = content.count(b"\n", 0, error.start) + 1
             raise Malformed("not UTF-8 text; save it as UTF-8", line) from None
         mark = BOM if text.startswith(BOM) else ""
-        return (mark + render(Source(text.removeprefix(BOM)), rendering)).encode()
+        return (mark + render(SourceText(text.removeprefix(BOM)), rendering)).encode()
 
     return render_bytes

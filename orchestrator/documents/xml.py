@@ -10,7 +10,7 @@ from xml.parsers import expat
 from xml.sax import saxutils
 
 from orchestrator.documents.rendering import Malformed
-from orchestrator.documents.source import Edit, Source
+from orchestrator.documents.source import Edit, SourceText
 
 MAX_TAGS = 2_000_000
 MAX_DEPTH = 100
@@ -22,9 +22,9 @@ _FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 @dataclass(eq=False, slots=True)
 class Element:
-    """`name` is as written, with its prefix. The content lies between the two inner offsets."""
+    """An XML element. `name` has its prefix, and the content lies between the inner offsets."""
 
-    source: Source
+    source: SourceText
     name: str
     attributes: dict[str, str]
     start: int
@@ -97,7 +97,7 @@ def escape(text: str) -> str:
     return saxutils.escape(_FORBIDDEN.sub("\ufffd", text), {"\r": "&#13;"})
 
 
-def parse(source: Source) -> Element:
+def parse(source: SourceText) -> Element:
     if source.text.count("<") > MAX_TAGS:
         raise Malformed(f"it has over {MAX_TAGS:,} tags; split it")
     try:
@@ -108,7 +108,7 @@ def parse(source: Source) -> Element:
 
 
 class _Builder:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         self._source, self._bytes = source, source.text.encode()
         self._open = [Element(source, "", {}, 0, 0)]
         self._byte = self._character = 0

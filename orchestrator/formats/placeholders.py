@@ -14,7 +14,7 @@ def _nested(depth: int) -> str:
     return rf"(?:[^{{}}]{inner}){{0,2000}}+"
 
 
-# 1. In running text, where a span needs its exact ends and `5%d` or `{a b c d}` is no placeholder.
+# 1. In running text, where a span needs its exact ends, and prose such as `{a b c d}` must pass.
 # Every repetition is bounded, so a search takes linear time.
 _CONVERSION = r"[-+#0']{0,3}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?(?:hh|ll|[hlLqjzt])?[A-Za-z@]"
 NAMED = (

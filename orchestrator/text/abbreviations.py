@@ -60,7 +60,7 @@ def is_abbreviation(text: str, stop: int, language: str) -> bool:
 
 
 def _has_short_shape(word: str) -> bool:
-    """Initials, or a word like `dl`, `t.ex` or `MUDr`."""
+    """Whether a word looks like an abbreviation: initials, `dl`, `t.ex` or `MUDr`."""
     if word.isupper():
         return bool(_INITIALS.fullmatch(word))
     if _DOTTED.fullmatch(word) and len(word) <= 7:
@@ -73,7 +73,7 @@ def _has_short_shape(word: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _has_dotted_ordinals(language: str) -> bool:
-    """CLDR's long dates show it, as in "5. Mai", except where days are not ordinals."""
+    """Whether ordinals end in a dot. CLDR's long dates show it ("5. Mai"), if days are ordinals."""
     if language in ("pl", "tr"):
         return True
     return localedata.exists(language) and "d." in Locale(language).date_formats["long"].pattern

@@ -31,13 +31,15 @@ from orchestrator.text.warnings import TextWarning
 Beams = list[list[str]]  # for each plain sentence its hypotheses, the best first
 
 T = TypeVar("T")
-Asking = Generator[list[str], Beams, T]  # yields plain sentences, and is sent their hypotheses
+DecodeCoroutine = Generator[
+    list[str], Beams, T
+]  # yields plain sentences, and is sent their hypotheses
 
 _LONGEST_NAME = 12  # in `weight`; more that the model cannot read is text in another language
 _ATTEMPTS = (letters, letters, numerals)  # the second differs from the first in what it hides
 
 
-class Result(NamedTuple):
+class SentenceResult(NamedTuple):
     candidates: list[str]  # the best first
     warnings: list[TextWarning]
     has_spans: bool
@@ -50,12 +52,12 @@ class _Hypothesis(NamedTuple):
 
     @property
     def faults(self) -> tuple[int, int]:
-        """A letter in doubt is none, or a hypothesis without that word would win unnoticed."""
+        """Counts of lost spans and of warnings. Not `unknown`, or omitting that word would win."""
         return len(self.lost), sum(warning.kind != "unknown" for warning in self.warnings)
 
 
 class Sentence:
-    """`plain` is what the model is given at its first attempt."""
+    """A sentence and its spans. `plain` is what the model is given at its first attempt."""
 
     def __init__(
         self,
@@ -74,8 +76,8 @@ class Sentence:
         self._is_in_capitals = is_in_capitals("".join(self._between(self._opaque)))
         self.plain = self._plain(Masked.of(self._text, self._opaque))
 
-    def attempts(self, count: int) -> Asking[Result]:
-        """Ends with up to `count` candidates."""
+    def attempts(self, count: int) -> DecodeCoroutine[SentenceResult]:
+        """Ask for translations until the spans survive, and return up to `count` candidates."""
         if not has_words("".join(self._between(self._spans))):
             return self._result([(yield from self._piece_by_piece(self._spans))])
         hidden = self._opaque
@@ -87,7 +89,9 @@ class Sentence:
         pieces = yield from self._piece_by_piece(hidden)
         return self._result([pieces._replace(lost=sorted({*lost, *pieces.lost}))])
 
-    def _attempt(self, hidden: list[Span], style: Style, count: int) -> Asking[list[_Hypothesis]]:
+    def _attempt(
+        self, hidden: list[Span], style: Style, count: int
+    ) -> DecodeCoroutine[list[_Hypothesis]]:
         """The hypotheses with the fewest faults, in the model's order."""
         masked = Masked.of(self._text, hidden, style)
         plain, hypotheses = self._plain(masked), []
@@ -99,17 +103,17 @@ class Sentence:
             lost += self._missing(masked.beside_stand_ins(output), hidden)
             hypotheses.append(_Hypothesis(text, lost, warnings))
         fewest = min(hypothesis.faults for hypothesis in hypotheses)
-        return [each for each in hypotheses if each.faults == fewest or not is_choosing]
+        return [found for found in hypotheses if found.faults == fewest or not is_choosing]
 
-    def _piece_by_piece(self, hidden: list[Span]) -> Asking[_Hypothesis]:
-        """Keeps each hidden span in its place, at the cost of the grammar around it."""
+    def _piece_by_piece(self, hidden: list[Span]) -> DecodeCoroutine[_Hypothesis]:
+        """Translate between the hidden spans, which keeps their places at the cost of grammar."""
         pieces, warnings = self._between(hidden), []
         wordings = dict(enumerate(map(without_punctuation_around, pieces)))
         plains = {n: self._plain(Masked.of(w, [])) for n, w in wordings.items() if has_words(w)}
         for (place, plain), beam in zip(plains.items(), (yield [*plains.values()]), strict=True):
-            output, own = self._checked(plain, beam[0])
+            output, piece_warnings = self._checked(plain, beam[0])
             pieces[place] = pieces[place].replace(wordings[place], output.rstrip(".。"), 1)
-            warnings += own
+            warnings += piece_warnings
         written = (span.written for span in hidden)
         text = "".join(itertools.chain(*itertools.zip_longest(pieces, written, fillvalue="")))
         return _Hypothesis(text, self._missing("\n".join(pieces), hidden), warnings)
@@ -152,17 +156,17 @@ class Sentence:
         edges = [0, *(edge for span in spans for edge in (span.start, span.end)), len(self._text)]
         return [self._text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
-    def _result(self, hypotheses: list[_Hypothesis]) -> Result:
+    def _result(self, hypotheses: list[_Hypothesis]) -> SentenceResult:
         best = hypotheses[0]
         lost = [TextWarning(span.kind, self._text[span.start : span.end]) for span in best.lost]
-        return Result(
+        return SentenceResult(
             [self._before + hypothesis.text + self._after for hypothesis in hypotheses],
             [*lost, *best.warnings, *self._untranslated(best.text)],
             has_spans=bool(self._spans or self._before or self._after),
         )
 
     def _untranslated(self, output: str) -> Iterator[TextWarning]:
-        """Spans that were kept as written, although they are language."""
+        """Warn of spans that were kept as written, although they are language."""
         for span in self._opaque:
             if span.kind == "placeholder" and CHOICE.match(span.written):
                 yield TextWarning("untranslated", span.written)
@@ -176,8 +180,8 @@ class Sentence:
 
 def run_attempts(
     sentences: Sequence[Sentence], decode: Callable[[list[str]], Beams], count: int
-) -> dict[Sentence, Result]:
-    """Works in rounds, so that all sentences that need another attempt are decoded together."""
+) -> dict[Sentence, SentenceResult]:
+    """Translate sentences in rounds, so that all that need another attempt are decoded together."""
     work = {sentence: sentence.attempts(count) for sentence in sentences}
     asked = {sentence: next(attempts) for sentence, attempts in work.items()}
     results, beams = {}, dict[str, list[str]]()

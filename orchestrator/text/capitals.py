@@ -10,14 +10,14 @@ _DOTTED_I = ("tr", "az")
 
 
 def is_in_capitals(text: str) -> bool:
-    """An acronym does not make a Japanese sentence so, though it has no lower case either."""
+    """Whether every letter is a capital, and there are more than an acronym has."""
     return text.isupper() and _LONGEST_ACRONYM < sum(map(str.isupper, text)) == sum(
         map(str.isalpha, text)
     )
 
 
 def sentence_case(text: str, language: str, kept: Collection[str] = ()) -> str:
-    """The first word and those in `kept` stay capitalised."""
+    """The text in lower case, but for its first letter and the words in `kept`."""
     kept = {*kept, "I"} if primary(language) == "en" else kept
     words = re.sub(
         r"\w+", lambda word: word[0] if word[0] in kept else lower(word[0], language), text

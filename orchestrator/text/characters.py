@@ -19,7 +19,7 @@ _LONGEST_NUMBER = 30
 
 
 class FragileCharacters:
-    """Those that the source's tokenizer lacks or folds, and symbols that the target's lacks."""
+    """Finds what the source's tokenizer lacks or folds, and symbols that the target's lacks."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class FragileCharacters:
         self._is_foreign = cache(self._check_letter)
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
-        """The start and end of each word or number that has one."""
+        """The start and end of each word or number that has a fragile character."""
         if is_in_capitals(text) and len(text.lower()) == len(text):
             text = text.lower()  # as the model will read it
         present = set(text)
@@ -69,7 +69,7 @@ class FragileCharacters:
         return is_symbol and self._writer.reading(seen) is None
 
     def _is_of_the_source(self, character: str) -> bool:
-        """Any letter may be, in a language whose alphabet is not known."""
+        """Whether a character is of the source's script. With no known alphabet, all are."""
         kind, native = unicodedata.category(character)[0], alphabet(self._direction.source)
         if kind == "L" and native:
             return _script(character) in self._scripts
@@ -80,7 +80,7 @@ class FragileCharacters:
         return set(map(_script, alphabet(self._direction.source)))
 
     def _check_letter(self, character: str) -> bool:
-        """Whether it is of neither language, as the ü of Müller between English and Czech.
+        """Whether a letter is of neither language, as the ü of Müller between English and Czech.
 
         An added letter counts too: its row has had too little training to be trusted with a name.
         """
@@ -95,7 +95,7 @@ def _script(letter: str) -> str:
 
 
 def _is_mere_form(text: str) -> bool:
-    """Whether folding keeps its meaning, as for ﬁ, … and full-width forms, but not ², ½ or µ."""
+    """Whether folding keeps a character's meaning, as for ﬁ and … but not for ², ½ or µ."""
     form, category = unicodedata.decomposition(text[0]), unicodedata.category(text[0])
     if form.startswith(("<wide>", "<narrow>")) or category[0] == "P":
         return True
@@ -103,7 +103,7 @@ def _is_mere_form(text: str) -> bool:
 
 
 def _extent(text: str, place: int, fragile: set[str]) -> tuple[int, int]:
-    """A letter takes its word with it, and a symbol or a unit its number: `≥ 5`, `50 µg`."""
+    """The span around a character: a letter's word, or a symbol with its number, as in `≥ 5`."""
     is_letter = is_in_word(text[place]) and not _JOINERS.match(text[place])
 
     def belongs(character: str) -> bool:

@@ -29,7 +29,7 @@ def failures(source: str, output: str) -> Iterator[TextWarning]:
 
 
 def _is_copy(source: str, output: str) -> bool:
-    """A name or a title may well stay as it is, so only words in lower case count."""
+    """Whether the output repeats the source. Names and titles may, so only lower case counts."""
     words = re.findall(r"\w+", source)
     return words == re.findall(r"\w+", output) and sum(map(str.islower, words)) >= _SHORTEST_COPY
 

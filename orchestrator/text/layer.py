@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from orchestrator.languages import Direction
-from orchestrator.text.attempts import Beams, Result, Sentence, run_attempts
+from orchestrator.text.attempts import Beams, Sentence, SentenceResult, run_attempts
 from orchestrator.text.characters import FragileCharacters
 from orchestrator.text.markup import render_html
 from orchestrator.text.rules import NO_RULES, TextRules
@@ -32,7 +32,7 @@ class Text(NamedTuple):
 
 
 class Translation(NamedTuple):
-    """`candidates` has the best first, and no two alike. The warnings are about the best."""
+    """The translations of a text, the best first and no two alike, and warnings about the best."""
 
     candidates: list[str]
     source_tokens: int
@@ -41,7 +41,7 @@ class Translation(NamedTuple):
     has_spans: bool = False
 
     def then(self, onward: "Translation") -> "Translation":
-        """This one and its own translation as a single one, for a pivot."""
+        """Join this translation into a pivot language and its `onward` translation into one."""
         return onward._replace(
             source_tokens=self.source_tokens,
             warnings=list(dict.fromkeys([*self.warnings, *onward.warnings])),
@@ -98,7 +98,7 @@ class TextLayer:
             ]
 
         layouts = [
-            _Layout(
+            _TextLayout(
                 text,
                 Segmenter(self._direction, partial(fits, text.rules), text.rules),
                 partial(sentence, text.rules),
@@ -106,7 +106,7 @@ class TextLayer:
             for text in texts
         ]
         # Markup asks for more sentences once it has seen how the first ones came out.
-        results: dict[Sentence, Result] = {}
+        results: dict[Sentence, SentenceResult] = {}
         unfinished = layouts
         while unfinished := [layout for layout in unfinished if not layout.fill(results)]:
             wanted = (s for layout in unfinished for s in layout.sentences if s not in results)
@@ -127,7 +127,7 @@ class TextLayer:
         return Sentence(text, spans, self._direction, self.normalize_punctuation, self._speller)
 
 
-class _Layout:
+class _TextLayout:
     """A text apart from its sentences: its lines, its spacing and its markup."""
 
     def __init__(
@@ -140,7 +140,7 @@ class _Layout:
         self._best = text.content
         self.sentences: list[Sentence] = []
 
-    def fill(self, results: Mapping[Sentence, Result]) -> bool:
+    def fill(self, results: Mapping[Sentence, SentenceResult]) -> bool:
         """Put in the translations that there are, and say whether they were all that it needs."""
         self.sentences = []
 
@@ -151,7 +151,7 @@ class _Layout:
         self._best = self._render(best)
         return all(sentence in results for sentence in self.sentences)
 
-    def candidates(self, results: Mapping[Sentence, Result], count: int) -> list[str]:
+    def candidates(self, results: Mapping[Sentence, SentenceResult], count: int) -> list[str]:
         def ranked(rank: int, text: str) -> str:
             return results[self._sentence(text)].candidates[: rank + 1][-1]
 
@@ -161,7 +161,7 @@ class _Layout:
                 found.append(self._render(partial(ranked, rank)))
         return list(dict.fromkeys(found))
 
-    def warnings(self, results: Mapping[Sentence, Result]) -> list[TextWarning]:
+    def warnings(self, results: Mapping[Sentence, SentenceResult]) -> list[TextWarning]:
         found = (warning for sentence in self.sentences for warning in results[sentence].warnings)
         return [
             TextWarning(kind, self._objects.reveal(span)) for kind, span in dict.fromkeys(found)

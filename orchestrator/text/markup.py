@@ -19,7 +19,7 @@ _FIRST_LETTER = re.compile(r"(\s*)((?:[^\w<&]*\w)?)")
 
 
 def render_html(document: str, translate: Lookup, objects: Sentinels) -> str:
-    """`translate` takes text without markup, with a sentinel of `objects` for each object."""
+    """Translate HTML. `translate` gets text without markup, with a sentinel for each object."""
     parts = []
     for is_fixed, group in itertools.groupby(tokenize(document), lambda t: t.kind == "fixed"):
         run = list(group)
@@ -34,7 +34,7 @@ def render_html(document: str, translate: Lookup, objects: Sentinels) -> str:
 
 
 def _as_text(run: Sequence[HtmlToken], objects: Sentinels) -> list[HtmlToken]:
-    """With one text token for all that stands between two phrasing tags."""
+    """The run with one text token for all that stands between two phrasing tags."""
     tokens: list[HtmlToken] = []
     for is_tag, group in itertools.groupby(run, lambda token: token.kind in ("open", "close")):
         if is_tag:
@@ -50,7 +50,7 @@ def _as_text(run: Sequence[HtmlToken], objects: Sentinels) -> list[HtmlToken]:
 
 
 def _render_paragraph(run: list[HtmlToken], translate: Lookup, objects: Sentinels) -> str:
-    """The tags of a drop cap go around the first letter of the translation."""
+    """Translate a paragraph. The tags of a drop cap go around the translation's first letter."""
     found = re.match("(t?)(o+)t(c+)t", _shape(run))
     if found and len(found[2]) == len(found[3]) and not (found[1] and run[0].raw.strip()):
         capital, rest = run[found.end(2)].raw, run[found.end(3)].raw
@@ -60,14 +60,14 @@ def _render_paragraph(run: list[HtmlToken], translate: Lookup, objects: Sentinel
             and rest.removeprefix(" ")[:1].isalpha()
         ):
             opening, closing = ("".join(t.raw for t in run[slice(*found.span(n))]) for n in (2, 3))
-            first = HtmlToken("text", run[0].raw * len(found[1]) + capital + rest)
+            first = HtmlToken("text", (run[0].raw if found[1] else "") + capital + rest)
             text = _render_run(_whole_words([first, *run[found.end() :]]), translate, objects)
             return _FIRST_LETTER.sub(lambda m: m[1] + opening + m[2] + closing, text, count=1)
     return _render_run(_whole_words(run), translate, objects)
 
 
 def _whole_words(run: list[HtmlToken]) -> list[HtmlToken]:
-    """A tag inside a word moves to the word's start if it opens, and else to its end."""
+    """Move each tag that is inside a word: to the word's start if it opens, else to its end."""
     places = [place for place, token in enumerate(run) if token.kind == "text"]
     run, before = list(run), places[0]
     for previous, after in itertools.pairwise(places):

@@ -66,7 +66,7 @@ def _is_same(source: Number, target: Number, language: str) -> bool:
     follows_dash = bool(_DASH.search(source.string, max(0, source.start() - 2), source.start()))
     if bool(source["sign"]) != bool(target["sign"]) and not (target["sign"] and follows_dash):
         return False
-    if any(_OTHER_SCALE.match(each.string, each.start("digits")) for each in (source, target)):
+    if any(_OTHER_SCALE.match(side.string, side.start("digits")) for side in (source, target)):
         return "".join(_groups(source)).strip("0") == "".join(_groups(target)).strip("0")
     if not set(_readings(source, language)).isdisjoint(_readings(target)):
         return True
@@ -87,7 +87,7 @@ def _readings(number: Number, language: str | None = None) -> Iterator[Reading]:
 
 
 def _hours(number: Number) -> Iterator[Reading]:
-    """The times of day that it may be, on the clock of 24 hours."""
+    """The times of day that a number may be, on the clock of 24 hours."""
     clock = _CLOCK.match(number.string, number.end())
     half = clock["half"].lower() if clock and clock["half"] and not clock["range"] else None
     for hour, *minutes in _readings(number):
@@ -103,11 +103,11 @@ def _is_hour(number: Number) -> bool:
 
 
 def _is_regrouped(number: Number, unmatched: Sequence[Number]) -> bool:
-    """Whether it is a date, or part of one, in another order: 5/26/2024 and 26.05.2024."""
+    """Whether a number is a date, or part of one, in another order: 5/26/2024 and 26.05.2024."""
     others = [other for other in unmatched if _is_date(number) or _is_date(other)]
-    own = list(map(_plain, _groups(number)))
+    groups = list(map(_plain, _groups(number)))
     found = {_plain(group) for other in others for group in _groups(other)}
-    return (len(own) == 1 or _is_date(number)) and found.issuperset(own)
+    return (len(groups) == 1 or _is_date(number)) and found.issuperset(groups)
 
 
 def _is_date(number: Number) -> bool:
@@ -115,7 +115,7 @@ def _is_date(number: Number) -> bool:
 
 
 def _is_in_words(number: Number, translation: str, direction: Direction) -> bool:
-    """Where CLDR has no words for numbers, a small one is taken to be there."""
+    """Whether a number is spelled out. Where CLDR has no words, a small one is taken to be."""
     readings = _readings(number, direction.source)
     values = [
         int(whole) for whole, *rest in readings if not rest and len(whole) <= _LONGEST_SPELLED
@@ -132,7 +132,7 @@ def _groups(number: Number) -> list[str]:
 
 
 def _plain(digits: str) -> str:
-    """A day or an hour may gain or lose a leading zero. 007 may not."""
+    """Digits without the leading zero that a day or an hour may gain or lose. 007 stays."""
     return str(int(digits)) if len(digits) <= 2 else digits
 
 

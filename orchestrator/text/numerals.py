@@ -25,7 +25,7 @@ def is_spelled_out(value: int, text: str, language: str) -> bool:
 
 @lru_cache(4096)
 def _spellings(value: int, language: str) -> re.Pattern[str]:
-    """With room for a short ending that CLDR does not list, but not for the -zig of fünfzig."""
+    """A pattern for a number in words. A short ending may follow, but not the -zig of fünfzig."""
     words = set[str]()
     for purpose in (FormatPurpose.CARDINAL, FormatPurpose.ORDINAL, FormatPurpose.YEAR):
         with suppress(ValueError, RbnfError):  # the language has no rules for that

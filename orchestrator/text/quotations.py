@@ -30,7 +30,7 @@ class Enclosure(NamedTuple):
 
 
 def enclosures(line: str) -> Iterator[Enclosure]:
-    """Every closing mark. One that closes nothing is given as its own opening mark."""
+    """Each closing mark with its opening one. One that closes nothing is given as both."""
     unclosed: dict[str, list[int]] = defaultdict(list)
     for match in MARK.finditer(line):
         mark, position = match[0], match.start()
@@ -46,7 +46,7 @@ def enclosures(line: str) -> Iterator[Enclosure]:
 
 
 def _opens(line: str, position: int, is_awaited: bool) -> bool:
-    """Spacing decides before shape does, since `“` opens in English and closes in German."""
+    """Whether a mark opens. Spacing decides first: `“` opens in English and closes in German."""
     mark = line[position]
     category = {"<": "Ps", ">": "Pe"}.get(mark) or unicodedata.category(mark)
     if category in ("Ps", "Pe"):

@@ -17,7 +17,7 @@ _HYPHENATED = re.compile(r"[^\W\d]-[^\W\d]")
 
 @dataclass(frozen=True)
 class TextRules:
-    """`terms` pairs source terms with their translations. Of two for one term, the first counts."""
+    """Glossary terms and protected patterns. Of two translations of a term, the first counts."""
 
     terms: tuple[Pair, ...] = ()
     patterns: tuple[str, ...] = ()  # regular expressions
@@ -39,12 +39,12 @@ class TextRules:
         """Both sets of rules. Where they disagree, these win."""
         if NO_RULES in (self, other):
             return other if self == NO_RULES else self
-        own = {source for source, _ in self.terms}
-        others = tuple(term for term in other.terms if term[0].lower() not in own)
+        overridden = {source for source, _ in self.terms}
+        others = tuple(term for term in other.terms if term[0].lower() not in overridden)
         return TextRules(self.terms + others, tuple(dict.fromkeys(self.patterns + other.patterns)))
 
     def keeping_terms_of(self, source: str) -> "TextRules":
-        """For a text that holds the translations of the terms in `source` already."""
+        """The rules for a pivot text, in which the terms of `source` are translated already."""
         used = dict.fromkeys(target for _, _, target in self.matches(normalize(source)))
         return TextRules(tuple((target, target) for target in used), self.patterns)
 
@@ -84,7 +84,7 @@ class TextRules:
 
 
 def _is_edge(text: str, place: int) -> bool:
-    """Of a word, where e-mail is one."""
+    """Whether a word begins or ends at `place`. A hyphenated word, such as e-mail, is one."""
     for start in (place - 1, place - 2):
         if start >= 0 and _HYPHENATED.match(text, start):
             return False

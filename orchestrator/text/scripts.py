@@ -36,18 +36,18 @@ def has_words(text: str) -> bool:
 
 
 def is_in_word(character: str) -> bool:
-    """Whether it is a letter, digit or accent of a script that sets its words apart."""
+    """Whether a character is a letter, digit or accent of a script that sets its words apart."""
     is_letter = character.isalnum() or unicodedata.category(character)[0] == "M"
     return is_letter and not _UNSPACED.match(character)
 
 
 def is_word_boundary(text: str, place: int) -> bool:
-    """In a script without spaces, every place is one."""
+    """Whether `place` is outside any word. In a script without spaces, every place is."""
     return not (0 < place < len(text) and is_in_word(text[place - 1]) and is_in_word(text[place]))
 
 
 def without_punctuation_around(text: str) -> str:
-    """From its first letter or digit to its last, with that one's accents."""
+    """The text from its first letter or digit to its last, with that one's accents."""
     places = [n for n, character in enumerate(text) if unicodedata.category(character)[0] in "LMN"]
     return text[places[0] : places[-1] + 1] if places else ""
 

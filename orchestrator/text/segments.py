@@ -25,14 +25,14 @@ _INVISIBLE = dict.fromkeys(map(ord, "\xad\u2060"))  # the soft hyphen and the wo
 
 @dataclass(frozen=True)
 class Segmenter:
-    """`fits` says whether the model takes a sentence whole."""
+    """Translates a text by sentences. `fits` says whether the model takes a sentence whole."""
 
     direction: Direction
     fits: Callable[[str], bool]
     rules: TextRules = NO_RULES
 
     def render(self, text: str, translate: Lookup) -> str:
-        """Line breaks, tabs, indentation, fenced code and text without words stay as they are."""
+        """Translate a text. Line breaks, tabs, indentation and fenced code stay as they are."""
         parts = _FENCED_CODE.split(text)
         for place in range(0, len(parts), 2):
             lines = _LAYOUT.split(parts[place])
@@ -73,5 +73,5 @@ class Segmenter:
 
 
 def visible(text: str) -> str:
-    """Without the marks that only say where a line may break."""
+    """The text without the marks that only say where a line may break."""
     return text if text.isascii() else text.translate(_INVISIBLE)

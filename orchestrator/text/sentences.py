@@ -37,7 +37,7 @@ _WORD = re.compile(rf"\w|{_SENTINEL}")
 
 
 def split_sentences(line: str, language: str) -> list[str]:
-    """The parts add up to `line`. The space between two sentences goes with the second."""
+    """Cut a line into sentences that add up to it. A space between two goes with the second."""
     cuts = [0, *_cuts_at_punctuation(line, language), len(line)]
     if language in ("th", "lo"):
         spans = list(itertools.pairwise(cuts))
@@ -74,7 +74,7 @@ def _cuts_at_punctuation(line: str, language: str) -> list[int]:
 
 
 def _proposed_cuts(plain: str, language: str) -> Iterator[int]:
-    """A window at a time, since sentencex takes quadratic time on text without spaces."""
+    """sentencex's cuts, a window at a time: it takes quadratic time on text without spaces."""
     for start in range(0, len(plain), _WINDOW):
         offset = max(0, start - _CONTEXT)
         for end in _sentence_ends(plain[offset : start + _WINDOW + _CONTEXT], language):
@@ -96,7 +96,7 @@ def _sentence_ends(plain: str, language: str) -> Iterator[int]:
 
 
 def _after_closing_marks(line: str, cut: int, closing: Collection[int]) -> int:
-    """Closing quotes, brackets and emphasis go with their sentence, even after French's space."""
+    """Move a cut past closing quotes, brackets and emphasis, even after French's space."""
     while True:
         if cut in closing:
             cut += 1

@@ -18,7 +18,7 @@ class Sentinels:
         self._codes: dict[tuple[str, range], int] = {}
 
     def hide(self, text: str, among: range = MOVABLE) -> str:
-        """The same text gets the same character every time."""
+        """The character that stands for `text`, which is the same every time."""
         if (text, among) not in self._codes:
             if (code := next(self._free[among], None)) is None:
                 raise InputError(f"a text may have {len(among):,} different tags or placeholders")

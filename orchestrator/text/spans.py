@@ -16,7 +16,7 @@ _NUMBERS = Pattern("number", NUMBER, is_readable=True)
 
 
 class Span(NamedTuple):
-    """`written` is what the translation must hold: the span's text, or a term's translation."""
+    """A protected span. Its translation must hold `written`: its text, or a term's translation."""
 
     start: int
     end: int
@@ -36,7 +36,7 @@ class SpanFinder:
         self._characters, self._rules = characters, rules
 
     def __call__(self, text: str) -> list[Span]:
-        """In the order of the text. Each kind is looked for in what those before it have left."""
+        """A text's spans in order. Each kind is looked for in what those before it have left."""
         found = _Search(text)
         found.add(self._terms(text))
         _add_patterns(found, self._rules, PATTERNS)
@@ -46,7 +46,7 @@ class SpanFinder:
         return sorted(found.spans)
 
     def _terms(self, text: str) -> list[Span]:
-        """Not those that are only a part of a pattern, as cart is of cart.js and {cart}."""
+        """The glossary's terms, unless they are part of a pattern, as cart is of cart.js."""
         if not (terms := list(self._rules.matches(text))):
             return []
         _add_patterns(others := _Search(text), self._rules, PATTERNS)
@@ -59,13 +59,13 @@ class SpanFinder:
 
 
 def opaque_spans(text: str, rules: TextRules) -> list[Span]:
-    """Those that are known by their form, and that no model or sentence splitter should read."""
+    """The spans that are known by their form, which no model or sentence splitter should read."""
     _add_patterns(found := _Search(text), rules, (p for p in PATTERNS if not p.is_readable))
     return sorted(found.spans)
 
 
 class _Search:
-    """`rest` is the text with each span so far blanked out."""
+    """A search for spans that do not overlap. `rest` is the text with those found blanked out."""
 
     def __init__(self, text: str) -> None:
         self._text = self.rest = text
@@ -73,7 +73,7 @@ class _Search:
         self.spans: list[Span] = []
 
     def add(self, candidates: Iterable[Span]) -> None:
-        """Of two that overlap, the first stays."""
+        """Take each candidate that overlaps no span found before it."""
         known = len(self.spans)
         for span in candidates:
             if not any(self._is_taken[span.start : span.end]):
@@ -90,6 +90,6 @@ class _Search:
 
 
 def _add_patterns(found: _Search, rules: TextRules, built_in: Iterable[Pattern]) -> None:
-    found.add_matches(*(Pattern("pattern", re.compile(own)) for own in rules.patterns))
+    found.add_matches(*(Pattern("pattern", re.compile(regex)) for regex in rules.patterns))
     if _MAY_HAVE_PATTERN.search(found.rest):
         found.add_matches(*built_in)

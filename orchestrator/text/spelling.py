@@ -16,7 +16,7 @@ _COMMA_BELOW = str.maketrans("şţ", "șț")
 
 
 class Speller:
-    """t5-small, for one, has no Ä, Ö, À or œ. A gap that no known word fills stays `UNKNOWN`."""
+    """Fills the gaps that <unk> leaves, as for Ä in t5-small. One that no word fills stays."""
 
     def __init__(self, writer: Tokenizer, language: str) -> None:
         self._writer, self._language = writer, language
@@ -87,6 +87,6 @@ class Speller:
 
 
 def _as_listed(word: str, language: str) -> str:
-    """As wordfreq spells it: case-folded, and in Romanian with a comma for a cedilla."""
+    """A word as wordfreq spells it: case-folded, and in Romanian with a comma for a cedilla."""
     word = lower(word, language).casefold()
     return word.translate(_COMMA_BELOW) if primary(language) == "ro" else word

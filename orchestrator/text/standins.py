@@ -27,7 +27,7 @@ def strays(plain: str, output: str) -> list[str]:
 
 
 def numerals() -> Iterator[str]:
-    """For a model that does not copy `letters`. They are too large to be spelled out."""
+    """Stand-ins for a model that does not copy `letters`, too large to be spelled out."""
     return map(str, itertools.count(41))
 
 
@@ -71,17 +71,17 @@ class Masked:
         return "".join(parts) + output[done:], lost
 
     def beside_stand_ins(self, output: str) -> str:
-        """What the model wrote in its own words."""
+        """The output with its stand-ins blanked out."""
         return self._stand_ins.sub("\n", output) if self.groups else output
 
     @cached_property
     def _stand_ins(self) -> re.Pattern[str]:
-        """Models also write x1 and X 1, which must not be found in "box 1"."""
+        """A pattern for the stand-ins, also as x1 and X 1, but not the one in "box 1"."""
         names = "|".join(name.replace("X", r"(?:X|(?<![^\W\d])[Xx] ?)") for name in self.groups)
         return re.compile(rf"(?P<before> ?)(?<!\d)(?P<name>{names})(?!\d)(?P<after> ?)")
 
     def _written(self, group: list[Span], stand_in: re.Match[str]) -> str:
-        """A span that touched a word in the source does so again: v{version}, <b>bold</b>."""
+        """A stand-in's spans with the spaces around. They touch a word if they did: v{version}."""
         text = "".join(span.written for span in group)
         is_mark = not has_words(text) or text.startswith(("<", "\\", "&"))
         source, output = self.source, stand_in.string
@@ -105,11 +105,11 @@ def _word(text: str) -> str:
 
 
 def put_stand_ins(text: str, places: Sequence[tuple[int, int, str]]) -> str:
-    """Each is a start, an end and a name. A stand-in is kept apart from the words beside it."""
+    """Put a name at each start and end in `places`, kept apart from the words beside it."""
     parts, done = [], 0
     for start, end, name in sorted(places):
-        before = " " * (start > 0 and is_in_word(text[start - 1]))
-        after = " " * (end < len(text) and is_in_word(text[end]))
+        before = " " if start > 0 and is_in_word(text[start - 1]) else ""
+        after = " " if end < len(text) and is_in_word(text[end]) else ""
         parts += [text[done:start], before, name, after]
         done = end
     return "".join(parts) + text[done:]

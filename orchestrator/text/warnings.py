@@ -28,7 +28,7 @@ _MEANINGS: dict[Kind, str] = {
 
 
 class TextWarning(NamedTuple):
-    """`span` is the text concerned: a part of the source, or for some kinds of the translation."""
+    """A fault of a translation. `span` is a part of the source, or for some kinds of the output."""
 
     kind: Kind
     span: str

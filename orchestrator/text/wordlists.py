@@ -11,7 +11,7 @@ _NATIVE_SHARE = 3e-5  # of a language's words have each of its letters; names br
 
 @cache
 def word_frequencies(language: str, size: str = "best") -> Mapping[str, float]:
-    """By case-folded word. Empty for a language without a list."""
+    """How frequent each case-folded word is. Empty for a language without a list."""
     import wordfreq  # slow to import, and most text never needs it
 
     code = closest(primary(language), wordfreq.available_languages(size))
@@ -20,7 +20,7 @@ def word_frequencies(language: str, size: str = "best") -> Mapping[str, float]:
 
 @cache
 def alphabet(language: str) -> frozenset[str]:
-    """Its case-folded letters."""
+    """A language's case-folded letters. Empty if it has no word list."""
     shares = defaultdict[str, float](float)
     for word, frequency in word_frequencies(language, "small").items():
         for character in set(word):

@@ -34,7 +34,8 @@ def sentences(seed, count, language="en"):
     for _ in range(count):
         words = chance.sample(toy.WORDS[language], chance.randint(3, 6))
         spans = [chance.choice(MAKERS)(chance) for _ in range(chance.randint(1, 3))]
-        spans += spans[:1] * (chance.random() < 0.2)
+        if chance.random() < 0.2:
+            spans.append(spans[0])
         for span in spans:
             words.insert(chance.randint(0, len(words)), span)
         yield " ".join(words), spans

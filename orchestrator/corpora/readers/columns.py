@@ -15,14 +15,14 @@ _ROLES = (
 
 
 class Columns(NamedTuple):
-    """Their places, in the order of the plan's languages."""
+    """The places of a table's two text columns, in the order of the plan's languages."""
 
     places: tuple[int, int]
     has_header: bool
 
 
 def find_columns(path: Path, first_row: Sequence[str], wanted: Wanted) -> Columns:
-    """For a file whose first row may be a header or a pair."""
+    """Find the text columns of a table whose first row may be a header or a pair."""
     if wanted.columns and all(name.isdecimal() and int(name) for name in wanted.columns):
         first, second = (int(name) - 1 for name in wanted.columns)
         return Columns(
@@ -39,14 +39,14 @@ def find_columns(path: Path, first_row: Sequence[str], wanted: Wanted) -> Column
 
 
 def columns_by_name(path: Path, names: Sequence[str], wanted: Wanted) -> list[str]:
-    """For a file whose columns always have names."""
+    """The names of the two text columns, in a table whose columns always have names."""
     if not (places := _named(names, wanted)):
         raise _ambiguous(path, names, wanted)
     return [names[place] for place in places]
 
 
 def _named(names: Sequence[str], wanted: Wanted) -> tuple[int, int] | None:
-    """By the plan's `columns`; else by language; else as source and target, in that order."""
+    """Find two columns in a header: by `columns`, else by language, else as source and target."""
     lowered = [name.strip().lower() for name in names]
     if wanted.columns:
         searches = [[_equal(lowered, name.lower()) for name in wanted.columns]]

@@ -6,8 +6,9 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from orchestrator.errors import InputError
 from orchestrator.formats.lines import BLOCK_BYTES, MAX_LINE_BYTES, line_batches
@@ -59,7 +60,7 @@ class OneScript:
 
     def admit(self, code: str, found: str | None) -> None:
         if found and script_of(first := self._first.setdefault(code, found)) != script_of(found):
-            one, other = (f"{primary(code)}-{script_of(each)}" for each in (first, found))
+            one, other = (f"{primary(code)}-{script_of(tag)}" for tag in (first, found))
             raise InputError(
                 f"{self._path} has {code} in two scripts, {one} (as {first}) and {other} (as "
                 f"{found}); write {one} or {other} in languages"
@@ -67,7 +68,7 @@ class OneScript:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
+def opened(path: Path) -> Iterator[BufferedIOBase]:
     try:
         with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
             yield file
@@ -85,13 +86,13 @@ def text_lines(path: Path) -> Iterator[str]:
             yield from lines
 
 
-def _blocks(file: BinaryIO, path: Path, end: bytes) -> Iterator[bytes]:
-    """Blank blocks wait until text follows, so that too many are refused before any is parsed."""
+def _blocks(file: BufferedIOBase, path: Path, end: bytes) -> Iterator[bytes]:
+    """A file in blocks. Blank ones wait for text, so that too many are refused before parsing."""
     waiting, line = list[bytes](), 1
     while block := file.read(BLOCK_BYTES):
         waiting.append(block)
         if block.strip(b" \t\r\n,;"):  # a table's empty rows are blank too
-            line += sum(each.count(end) for each in waiting)
+            line += sum(waited.count(end) for waited in waiting)
             yield from waiting
             waiting.clear()
         elif len(waiting) * BLOCK_BYTES > MAX_BLANK_BYTES:

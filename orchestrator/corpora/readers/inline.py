@@ -16,7 +16,7 @@ _MEMOQ_CODE = re.compile(r'<mq:[^>]*?\bval="([^"]*)"')
 
 
 def text_of(element: Element | None, originals: Mapping[str, str] = {}) -> str:
-    """`originals` are the codes that an XLIFF 2 unit keeps apart from its segments, by id."""
+    """A segment's text. `originals` are the codes that an XLIFF 2 unit keeps apart, by id."""
     if element is None:
         return ""
     parts = [element.text or ""]
@@ -29,17 +29,17 @@ def text_of(element: Element | None, originals: Mapping[str, str] = {}) -> str:
 
 
 def attribute(element: Element, name: str) -> str | None:
-    """A tool's own attribute, whatever its namespace."""
+    """The value of a tool's own attribute, whatever its namespace."""
     return next((value for key, value in element.items() if key.endswith(f"}}{name}")), None)
 
 
 def _is_deleted(element: Element) -> bool:
-    """A tracked change, as Trados and memoQ mark it."""
+    """Whether an element is a tracked deletion, as Trados and memoQ mark it."""
     return element.get("mtype") == "x-sdl-deleted" or attribute(element, "tctype") == "del"
 
 
 def _in_place_of(code: Element, originals: Mapping[str, str]) -> str:
-    """A placeholder stays, a break becomes a space, and formatting goes."""
+    """The text for an inline code: a placeholder stays, a break is a space, formatting goes."""
     name = etree.QName(code).localname
     original = code.text or originals.get(code.get("dataRef"), "")
     if wrapped := _MEMOQ_CODE.match(original):

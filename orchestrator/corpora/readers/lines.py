@@ -59,7 +59,7 @@ class _Shift:
         self._late_length = self._beside_length = 0
 
     def goes_on_with(self, pair: Pair) -> bool:
-        """False once the other file has had as many blank lines, or the suspicion is refuted."""
+        """Count a pair's vote. False once the files are level again or the suspicion is refuted."""
         late, beside = pair[self.blank_side], pair[1 - self.blank_side]
         self._late_length += len(late)
         self._beside_length += len(beside)
@@ -75,12 +75,12 @@ class _Shift:
 
     @property
     def is_proven(self) -> bool:
-        """By a sign test at three standard deviations, which takes ten lines at the least."""
+        """Whether the votes pass a sign test at three standard deviations, which takes ten."""
         lead, votes = self._for - self._against, self._for + self._against
         return not self._unpaired and lead > 3 * math.sqrt(votes)
 
     def _misfit(self, late: str, other: str) -> float:
-        """Translations have the same numbers, and lengths in the ratio of their languages."""
+        """How unlike a translation `other` is, by its numbers and the ratio of the lengths."""
         other_numbers = set(_NUMBER.findall(late)) != set(_NUMBER.findall(other))
         ratio = len(late) / self._late_length * self._beside_length / len(other)
         return abs(math.log(ratio)) + other_numbers

@@ -26,7 +26,7 @@ _NESTED = "translation"  # where Hugging Face's data sets keep their text
 
 
 def read_tsv(path: Path, wanted: Wanted) -> Iterator[Pair]:
-    """Quotes are text, unless an export has put every field in them, or those that need it."""
+    """Read a TSV. Quotes are text, unless they are around every field, or those that need it."""
     head = itertools.islice(filter(str.strip, text_lines(path)), _HEAD_LINES)
     if all(re.fullmatch(r'"[^\t]*"(\t"[^\t]*")+', line) for line in head):
         return read_csv(path, wanted)
@@ -102,9 +102,10 @@ def _is_quoted_where_needed(path: Path) -> bool:
 
 
 def _csv_rows(path: Path, separators: str = "\t;,") -> Iterator[Row]:
-    """Spreadsheets write commas or, where that is the decimal mark, semicolons.
+    """A CSV file's rows, split at the one of `separators` that divides most of the first lines.
 
-    In a tie the comma loses, being the likeliest to be part of the text.
+    Spreadsheets write semicolons where the comma is the decimal mark. In a tie the comma loses,
+    being the likeliest to be part of the text.
     """
     head = list(itertools.islice(filter(str.strip, text_lines(path)), _HEAD_LINES))
 

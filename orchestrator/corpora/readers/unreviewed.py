@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter
 from pathlib import Path
-from typing import Self
 
 from orchestrator.corpora.readers.files import opened
 from orchestrator.languages import Pair
@@ -17,16 +16,14 @@ class Unreviewed(str):
 
     mark: str
 
-    @classmethod
-    def because(cls, mark: str) -> Self:
-        side = cls()
-        side.mark = mark
-        return side
-
 
 def unless_marked(translation: str, mark: str | None) -> str:
     """The translation, or `Unreviewed` if there is one and it has a mark against it."""
-    return Unreviewed.because(mark) if mark and translation.strip() else translation
+    if not (mark and translation.strip()):
+        return translation
+    side = Unreviewed()
+    side.mark = mark
+    return side
 
 
 def unreviewed_mark(pair: Pair) -> str | None:
@@ -43,7 +40,7 @@ def unreviewed_warning(marks: Counter[str], read: int) -> str:
     )
 
 
-def record_of(path: Path) -> Path:
+def _record_of(path: Path) -> Path:
     """The hidden file beside machine-translated plain text, which has no place for a mark."""
     path = path.resolve()
     return path.with_name(f".{path.name}.unreviewed")
@@ -51,16 +48,14 @@ def record_of(path: Path) -> Path:
 
 def write_record(path: Path, content: bytes) -> None:
     """Mark `path` as unreviewed for as long as it holds `content`."""
-    record_of(path).write_bytes(f"{hashlib.sha256(content).hexdigest()}\n".encode())
+    _record_of(path).write_bytes(f"{hashlib.sha256(content).hexdigest()}\n".encode())
 
 
 def recorded_mark(path: Path) -> str | None:
     """The mark of a plain text that nobody has changed since a model wrote it."""
-    if not (record := record_of(path)).is_file():
+    if not (record := _record_of(path)).is_file():
         return None
     with opened(record) as recorded, opened(path) as text:
-        digest = hashlib.sha256()
-        for block in iter(lambda: text.read(1 << 20), b""):
-            digest.update(block)
+        digest = hashlib.file_digest(text, "sha256")
         is_unchanged = recorded.readline().strip() == digest.hexdigest().encode()
     return f"machine-translated, says {record.name}" if is_unchanged else None

@@ -62,7 +62,7 @@ def _languages(unit: Element) -> tuple[str | None, str | None]:
 
 
 def _is_for_translation(unit: Element) -> bool:
-    """A unit takes `translate` from its group or file, unless it has its own."""
+    """False if `translate="no"` is on the unit, or inherited from its group or file."""
     stated = (node.get("translate") for node in (unit, *unit.iterancestors()))
     return next(filter(None, stated), "yes") != "no"
 

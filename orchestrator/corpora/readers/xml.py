@@ -35,7 +35,7 @@ def read_tmx(path: Path, wanted: Wanted) -> Iterator[Pair]:
 
 
 def languages_of_tmx(path: Path, wanted: Wanted) -> list[str]:
-    """Those met up to the first unit with which both wanted ones have been."""
+    """The languages of a TMX file, which is read only until both wanted ones have been met."""
     seen: dict[str, Element] = {}
     for variants in map(_variants, elements(path, "tu")):
         if variants.keys() - seen.keys():
@@ -60,7 +60,7 @@ def _reviewed_text(segment: Element | None) -> str:
 
 
 def _tmx_mark(variant: Element, unit: Element) -> str | None:
-    """TMX has no states, but Trados exports its own, and the last author may be a machine."""
+    """What speaks against a TMX translation: Trados's exported state, or a machine as author."""
     for node in (variant, unit):
         for note in node.iterchildren("{*}prop"):
             if note.get("type") == "x-ConfirmationLevel":
@@ -92,7 +92,7 @@ def refuse_term_base(path: Path, wanted: Wanted) -> NoReturn:
 
 
 def _approved(terms: list[Element]) -> list[str]:
-    """Without those that the term base advises against."""
+    """The terms' texts, the preferred first, without those that the term base advises against."""
 
     def status(term: Element) -> str:
         notes = term.getparent().iter("{*}termNote", "{*}administrativeStatus", "{*}usageStatus")

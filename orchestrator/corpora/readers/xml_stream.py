@@ -57,7 +57,7 @@ def elements(path: Path, *names: str) -> Iterator[Element]:
 
 
 def _without_controls(chunks: Iterator[str]) -> Iterator[bytes]:
-    """In UTF-8."""
+    """The chunks in UTF-8, with a space for each control character that XML forbids."""
     rest = ""
     for chunk in chunks:
         text = rest + chunk
@@ -68,7 +68,7 @@ def _without_controls(chunks: Iterator[str]) -> Iterator[bytes]:
 
 
 def _decoded(path: Path) -> Iterator[str]:
-    """In the encoding that XML prescribes: the byte-order mark's, the declared one, or UTF-8."""
+    """A file's text in chunks, decoded by its byte-order mark, its declaration, or as UTF-8."""
     with opened(path) as file:
         chunk, line = file.read(_CHUNK), 1
         declared = _DECLARATION.match(chunk)

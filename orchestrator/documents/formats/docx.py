@@ -8,7 +8,7 @@ from functools import partial
 from orchestrator.documents import xml
 from orchestrator.documents.formats.docx_paragraphs import render_part
 from orchestrator.documents.rendering import Malformed, Rendering
-from orchestrator.documents.source import Source, textual
+from orchestrator.documents.source import SourceText, textual
 
 MAX_MEMBERS = 10_000
 MAX_UNPACKED_BYTES = 250_000_000
@@ -56,7 +56,7 @@ def _unpack(content: bytes) -> list[tuple[zipfile.ZipInfo, bytes]]:
 def _text_parts(members: dict[str, bytes]) -> set[str]:
     listing = members.get(_CONTENT_TYPES, b"<Types/>")
     _check_text_size([len(listing)])
-    types = xml.parse(Source(listing.decode("utf-8-sig", errors="replace")))
+    types = xml.parse(SourceText(listing.decode("utf-8-sig", errors="replace")))
     # Some writers give the body its type by default, and so do not list it.
     parts = {"word/document.xml"} | {
         override.get("PartName").removeprefix("/")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.documents import xml
 from orchestrator.documents.inline import Code, Piece, Role, translate_inline
 from orchestrator.documents.rendering import Rendering
-from orchestrator.documents.source import Edit, Source
+from orchestrator.documents.source import Edit, SourceText
 from orchestrator.documents.xml import Element
 
 _CONTAINERS = set("bdo customXml dir hyperlink ins moveTo sdt sdtContent smartTag".split())
@@ -21,20 +21,20 @@ _RUN = "run"  # names the codes that set a phrase in another style
 
 
 class _Styled(NamedTuple):
-    """`start` is a run's start tag and properties. Runs of one `look` cannot be told apart."""
+    """The text of a run. `start` is its start tag and properties; runs of one `look` are alike."""
 
     text: str
     start: str
     look: str
 
 
-def render_part(name: str, source: Source, rendering: Rendering) -> str:
+def render_part(name: str, source: SourceText, rendering: Rendering) -> str:
     root = xml.parse(source)
-    edits = _Part(name, root.prefix, rendering).edits(root)
+    edits = _WordPart(name, root.prefix, rendering).edits(root)
     return source.edited(edits)
 
 
-class _Part:
+class _WordPart:
     def __init__(self, name: str, prefix: str, rendering: Rendering) -> None:
         self._name, self._w, self._rendering = name, prefix, rendering
         self._numbers = itertools.count(1)
@@ -116,7 +116,7 @@ class _Part:
 
 
 def _against_usual_style(items: Sequence[_Styled | Code]) -> tuple[list[Piece], str]:
-    """Text in the paragraph's commonest style is plain, and any other is a marked phrase."""
+    """A paragraph's pieces, and its commonest style. Text in any other is a marked phrase."""
     texts = [item for item in items if isinstance(item, _Styled)]
     lengths = Counter[str]()
     for text in texts:

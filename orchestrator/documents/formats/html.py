@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from orchestrator.documents.rendering import Malformed, Rendering
-from orchestrator.documents.source import Source
+from orchestrator.documents.source import SourceText
 from orchestrator.formats.html import BLOCKS, InvalidHtml, StartTag, tokenize, visible_text
 from orchestrator.text.scripts import has_words
 
@@ -26,14 +26,14 @@ class _HtmlBlock(NamedTuple):
     tags: dict[str, set[str]]  # by start tag as written, the attributes to translate
 
 
-def render(source: Source, rendering: Rendering) -> str:
+def render(source: SourceText, rendering: Rendering) -> str:
     page = render_fragment(source, rendering)
     if source.text.isascii() and _OTHER_CHARSET.search(source.text):
         return page.encode("ascii", "xmlcharrefreplace").decode()
     return page
 
 
-def render_fragment(source: Source, rendering: Rendering, first_line: int = 1) -> str:
+def render_fragment(source: SourceText, rendering: Rendering, first_line: int = 1) -> str:
     parts, blocks = [], [*_blocks(source.text), _HtmlBlock(len(source.text), {})]
     for block, following in itertools.pairwise(blocks):
         text = source.text[block.start : following.start]

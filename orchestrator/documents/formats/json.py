@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from orchestrator.documents.messages import Messages
 from orchestrator.documents.rendering import Malformed, Rendering
-from orchestrator.documents.source import Edit, Source
+from orchestrator.documents.source import Edit, SourceText
 
 _STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?')
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -15,7 +15,7 @@ _MESSAGE_KEYS = {"message", "defaultMessage"}
 _NOTE_KEYS = {"description", "placeholders", "id"}
 
 
-def render(source: Source, rendering: Rendering) -> str:
+def render(source: SourceText, rendering: Rendering) -> str:
     try:  # an object becomes a tuple of pairs, which keeps repeated keys
         root = json.loads(source.text, object_pairs_hook=tuple, parse_int=float)
     except json.JSONDecodeError as error:

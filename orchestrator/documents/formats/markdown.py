@@ -9,7 +9,7 @@ from markdown_it.token import Token
 from orchestrator.documents.formats.html import render_fragment
 from orchestrator.documents.formats.markdown_inline import InlineMarkdown
 from orchestrator.documents.rendering import Malformed, Rendering
-from orchestrator.documents.source import Edit, Source
+from orchestrator.documents.source import Edit, SourceText
 
 MAX_CHARACTERS = 2_000_000  # the parser can take a second for 50,000
 
@@ -19,7 +19,7 @@ _FRONT_MATTER = re.compile(
 _BLOCKS = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable("inline")
 
 
-def render(source: Source, rendering: Rendering) -> str:
+def render(source: SourceText, rendering: Rendering) -> str:
     if len(source.text) > MAX_CHARACTERS:
         raise Malformed(f"it has over {MAX_CHARACTERS:,} characters; split it")
     front = match[0] if (match := _FRONT_MATTER.match(source.text)) else ""
@@ -34,7 +34,7 @@ def render(source: Source, rendering: Rendering) -> str:
         first, last = token.map
         if token.type == "html_block" and not quotes:
             start, end = starts[first], starts[last]
-            block = render_fragment(Source(source.text[start:end]), rendering, first + 1)
+            block = render_fragment(SourceText(source.text[start:end]), rendering, first + 1)
             edits.append(Edit(start, end, block))
         elif token.type in ("inline", "html_block"):
             is_cell = parent.type in ("th_open", "td_open")
@@ -50,7 +50,7 @@ def render(source: Source, rendering: Rendering) -> str:
     return source.edited(edits)
 
 
-def _lines(source: Source, content: str, starts: list[int]) -> list[tuple[int, int]]:
+def _lines(source: SourceText, content: str, starts: list[int]) -> list[tuple[int, int]]:
     """Where a block's lines are in the file, without the marks of the lists and quotes around."""
     spans, candidates = [], itertools.pairwise(starts)
     for line in (line.strip(" \t") for line in content.rstrip("\n").split("\n")):
@@ -61,7 +61,7 @@ def _lines(source: Source, content: str, starts: list[int]) -> list[tuple[int, i
     return spans
 
 
-def _cell(source: Source, content: str, after: int) -> tuple[int, int]:
+def _cell(source: SourceText, content: str, after: int) -> tuple[int, int]:
     written = content.replace("|", "\\|")
     start = source.text.index(written, after)
     return start, start + len(written)

@@ -79,13 +79,13 @@ _PARSER.inline.ruler.at("backticks", _recording(rules_inline.backtick))
 
 
 class InlineMarkdown:
-    """`references` is what the block parser has gathered of the file's link definitions."""
+    """Translates paragraphs. `references` has the link definitions that the file holds."""
 
     def __init__(self, references: dict[str, Any], rendering: Rendering) -> None:
         self._references, self._rendering = references, rendering
 
     def translate(self, lines: Sequence[str], gaps: Sequence[str]) -> str:
-        """`gaps` are what stands between the lines: a line end, indentation and quote marks."""
+        """Translate a paragraph. `gaps` are the line ends and indentation between its `lines`."""
         breaks = (
             Code("break" if gap.startswith("  ") or _is_alone(line, after) else "wrap", gap)
             for gap, line, after in zip(gaps, lines, lines[1:], strict=False)
@@ -153,7 +153,7 @@ def _destination(token: Token) -> str:
 
 
 def _with_references(source: Sequence[Piece], translated: Sequence[Piece]) -> list[Piece]:
-    """In `[guide]` the text is also the reference, so a new text makes it `[Anleitung][guide]`."""
+    """Keep the reference of a link whose text changed: `[guide]` becomes `[Anleitung][guide]`."""
     before, after = _shortcuts(source), _shortcuts(translated)
     changed = {key: label for key, label in before.items() if after[key] != label}
     return [Code("close", f"][{changed[id(p)]}]") if id(p) in changed else p for p in translated]

@@ -24,14 +24,14 @@ class PluralForms:
 
     @classmethod
     def of(cls, language: str) -> Self:
-        """The forms that catalogues have by custom, or else CLDR's, which Babel has for more."""
+        """A language's forms as catalogues have them by custom, or else CLDR's, from Babel."""
         if known := get_language(language) or get_language(primary(language)):
             return cls(*known[1:])
         return cls(*PLURALS.get(primary(language), DEFAULT_PLURAL))
 
     @classmethod
     def parse(cls, header: str) -> Self | None:
-        """None for a template's placeholder, and for anything else that gettext could not use."""
+        """Read a `Plural-Forms` value. None for a template's, or any that gettext cannot use."""
         if match := _HEADER.match(header):
             try:
                 _choices(match[2])

@@ -9,7 +9,7 @@ from translate.storage.pypo import quoteforpo, unescape
 from orchestrator.documents.formats.plurals import PluralForms
 from orchestrator.documents.messages import Messages
 from orchestrator.documents.rendering import Malformed, Rendering
-from orchestrator.documents.source import Edit, Source
+from orchestrator.documents.source import Edit, SourceText
 from orchestrator.formats.placeholders import IN_MESSAGE, IN_PRINTF_MESSAGE, is_positional_printf
 
 _STRING = r'"((?:[^"\\\r\n]++|\\.)*+)"'
@@ -26,7 +26,7 @@ _PRINTF_FLAG = re.compile(r"(?<![\w-])(?:c|objc|python|php|perl|javascript|awk|l
 
 
 class _Entry(NamedTuple):
-    """`flags_at` is where "fuzzy" goes: in its `#,` line, or else where that line would be."""
+    """A PO entry. `flags_at` is where "fuzzy" goes: in its `#,` line, or where that would be."""
 
     match: re.Match[str]
     flags: str | None
@@ -41,7 +41,7 @@ class _Entry(NamedTuple):
 
     @property
     def is_message(self) -> bool:
-        """The credits are filled with the translators' names, not with a translation."""
+        """False for the header, and for the credits, which take the translators' names."""
         return self.value("singular") not in ("", "translator-credits")
 
     @property
@@ -51,7 +51,7 @@ class _Entry(NamedTuple):
         return all(_text(form) in sources for form in re.findall(_STRINGS, self.match["targets"]))
 
 
-def render(source: Source, rendering: Rendering) -> str:
+def render(source: SourceText, rendering: Rendering) -> str:
     entries = list(_entries(source))
     header = next((entry for entry in entries if entry.is_header), None)
     messages = [entry for entry in entries if entry.is_message]
@@ -85,7 +85,7 @@ def _fields(header: _Entry | None) -> dict[str, str]:
 
 
 def _has_translations(
-    source: Source, fields: dict[str, str], messages: list[_Entry], rendering: Rendering
+    source: SourceText, fields: dict[str, str], messages: list[_Entry], rendering: Rendering
 ) -> bool:
     """Whether the filled entries are in the target language. Those in another are refused."""
     language, target = fields.get("Language", ""), rendering.direction.target
@@ -106,8 +106,8 @@ def _has_translations(
     return False
 
 
-def _entries(source: Source) -> Iterator[_Entry]:
-    """translate-toolkit's parser keeps no offsets, and its writer rewraps what it has read."""
+def _entries(source: SourceText) -> Iterator[_Entry]:
+    """Parse the entries. translate-toolkit keeps no offsets, and rewraps what it has read."""
     text, done = source.text, 0
     while (comments := _COMMENTS.match(text, done)) and comments.end() < len(text):
         match = _ENTRY.match(text, comments.end())
@@ -134,14 +134,14 @@ def _targets(entry: _Entry, forms: PluralForms, rendering: Rendering) -> list[st
     if entry.match["plural"] is None:
         return _quoted("msgstr", translate(singular))
     # "One file" can serve only a form for one thing; Russian's first also counts 21 and 31.
-    own, needed = set(pattern.findall(singular)), set(pattern.findall(plural))
+    present, needed = set(pattern.findall(singular)), set(pattern.findall(plural))
     is_python = "python-format" in (entry.flags or "")  # which fails on an unused argument
-    may_omit = own < needed and not (is_python and any(map(is_positional_printf, needed)))
+    may_omit = present < needed and not (is_python and any(map(is_positional_printf, needed)))
     lines = []
     for form in range(forms.count):
         counts = forms.counts(form)
         is_singular = 1 in counts and 2 not in counts
-        fits = own == needed or (may_omit and counts == [1])
+        fits = present == needed or (may_omit and counts == [1])
         lines += _quoted(f"msgstr[{form}]", translate(singular if is_singular and fits else plural))
     return lines
 
@@ -158,7 +158,7 @@ def _quoted(keyword: str, text: str) -> list[str]:
 
 
 def _header_edits(
-    source: Source, header: _Entry | None, has_plurals: bool, rendering: Rendering
+    source: SourceText, header: _Entry | None, has_plurals: bool, rendering: Rendering
 ) -> tuple[list[Edit], PluralForms]:
     """Make the header that of a UTF-8 catalogue for the target, and return its plural forms.
 
@@ -189,7 +189,7 @@ def _header_edits(
 
 
 def _header_lines(header: _Entry | None, text: str) -> list[str]:
-    """A field that has not changed keeps its line breaks."""
+    """The header's msgstr as lines. A field that has not changed keeps its line breaks."""
     written, lines = {}, []
     for string in re.finditer(_STRING, header.match["targets"] if header else ""):
         lines += [string[0]] if string[1] else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.documents.inline import Code, Piece, joined, tag_code, translate_inline
 from orchestrator.documents.rendering import Malformed, Rendering
-from orchestrator.documents.source import Edit, Source
+from orchestrator.documents.source import Edit, SourceText
 from orchestrator.formats.html import TAG
 
 # A cue's number and times. Text runs up to the next of these, with or without a blank line.
@@ -17,7 +17,7 @@ _SPEAKER = re.compile(r"(?:<[^<>]*>|\{[^{}]*\})*\s*[-–—]\s*")
 _SENTENCE_END = re.compile(r"[.?!…。？！♪\])](?:[\s\"”]|<[^<>]*>)*$")
 
 
-def render(source: Source, rendering: Rendering) -> str:
+def render(source: SourceText, rendering: Rendering) -> str:
     heads = list(_HEAD.finditer(source.text))
     if source.text.strip() and not heads:
         raise Malformed("no subtitle has times such as 00:00:01,000 --> 00:00:02,500")

@@ -3,10 +3,10 @@
 import re
 
 from orchestrator.documents.rendering import Rendering
-from orchestrator.documents.source import Edit, Source
+from orchestrator.documents.source import Edit, SourceText
 
 
-def render(source: Source, rendering: Rendering) -> str:
+def render(source: SourceText, rendering: Rendering) -> str:
     edits = []
     for line in re.finditer(r"[^\r\n]+", source.text):
         with rendering.at(source.line(line.start())):

@@ -8,7 +8,7 @@ from orchestrator.documents import xml
 from orchestrator.documents.inline import Code, Piece
 from orchestrator.documents.messages import Messages
 from orchestrator.documents.rendering import Malformed, Rendering
-from orchestrator.documents.source import Edit, Source
+from orchestrator.documents.source import Edit, SourceText
 from orchestrator.documents.xml import Element
 from orchestrator.formats import xliff
 
@@ -40,7 +40,7 @@ class _Unit(NamedTuple):
 
     @property
     def is_untranslated(self) -> bool:
-        """Tools often fill a waiting target with a copy of its source. Other text is someone's."""
+        """Whether the target is missing, empty, or a tool's waiting copy of the source."""
         holder = self.element if self.is_version_2 else self.target or self.element
         state = holder.get("state")
         if xliff.is_signed_off(state, self.element.get("approved")) or not self.source.children:
@@ -50,7 +50,7 @@ class _Unit(NamedTuple):
         return self.target is None or (state in xliff.UNTRANSLATED and self.is_copy)
 
 
-def render(source: Source, rendering: Rendering) -> str:
+def render(source: SourceText, rendering: Rendering) -> str:
     root = xml.parse(source)
     if root.tag != "xliff":
         raise Malformed(f"not XLIFF: its root element is {root.name}", root.line)
@@ -179,7 +179,7 @@ def _is_protected(element: Element) -> bool:
 
 
 def _code(element: Element) -> Code:
-    """An element that stands for the original file's own markup, or for a variable."""
+    """The code for an element that stands for the original file's markup, or for a variable."""
     if names := xliff.OPENING_CODES.get(element.tag) or xliff.CLOSING_CODES.get(element.tag):
         pair = next(filter(None, map(element.get, names)), "")
         return Code(
