@@ -20,7 +20,7 @@ MAX_RATIO = 9  # of the sides' lengths in UTF-8 bytes, which evens out most scri
 _REPORT_EVERY = 200_000  # pairs or lines
 
 
-class Verdict(IntEnum):
+class PairVerdict(IntEnum):
     """What becomes of a pair. The names are shown to users, and are in the data stage's key."""
 
     KEPT = 0
@@ -47,7 +47,9 @@ class CleaningStats:
     @staticmethod
     def of(verdicts: Iterable[int]) -> "CleaningStats":
         counts = Counter(verdicts)
-        dropped = {Verdict(v).name.lower(): counts[v] for v in sorted(counts) if v != Verdict.KEPT}
+        dropped = {
+            PairVerdict(v).name.lower(): counts[v] for v in sorted(counts) if v != PairVerdict.KEPT
+        }
         return CleaningStats(counts.total(), dropped)
 
     @property
@@ -70,21 +72,21 @@ class HeldOutStats(CleaningStats):
     digest: str
 
 
-def judge(pair: Pair, split: str) -> Verdict:
+def judge(pair: Pair, split: str) -> PairVerdict:
     """The verdict on a pair that needs no other text.
 
     Test text keeps all that can be scored, so that scores agree with other tools'. Validation text
     also loses pairs with identical sides, on which copying is perfect.
     """
     if not all(pair):
-        return Verdict.UNREVIEWED if unreviewed_mark(pair) else Verdict.EMPTY
+        return PairVerdict.UNREVIEWED if unreviewed_mark(pair) else PairVerdict.EMPTY
     if max(map(len, pair)) > MAX_CHARACTERS:
-        return Verdict.TOO_LONG
+        return PairVerdict.TOO_LONG
     if split == "valid" and pair[0] == pair[1]:
-        return Verdict.IDENTICAL_SIDES
+        return PairVerdict.IDENTICAL_SIDES
     shorter, longer = sorted(len(side.encode()) for side in pair)
     is_lopsided = split == "train" and longer > MAX_RATIO * shorter
-    return Verdict.LENGTH_RATIO if is_lopsided else Verdict.KEPT
+    return PairVerdict.LENGTH_RATIO if is_lopsided else PairVerdict.KEPT
 
 
 def repeats(hashes: NDArray[Any]) -> NDArray[np.bool_]:

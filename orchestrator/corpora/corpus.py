@@ -15,7 +15,7 @@ from orchestrator.corpora.cleaning import (
     MAX_CHARACTERS,
     CleaningStats,
     HeldOutStats,
-    Verdict,
+    PairVerdict,
     judge,
     repeats,
     with_progress,
@@ -95,7 +95,7 @@ class Corpus:
                 self._read_held_out(split)
 
     def training_pairs(self) -> Iterator[Pair]:
-        return self._with_verdict(Verdict.KEPT) if self.spec.train else iter(())
+        return self._with_verdict(PairVerdict.KEPT) if self.spec.train else iter(())
 
     def warnings(self) -> Iterator[str]:
         """Warn of what holding out lost, unreviewed or identical sides, accelerators and swaps."""
@@ -132,7 +132,7 @@ class Corpus:
             if is_telling and found[primary(other)] > len(lines) / 2:
                 yield code, other
 
-    def _with_verdict(self, verdict: Verdict) -> Iterator[Pair]:
+    def _with_verdict(self, verdict: PairVerdict) -> Iterator[Pair]:
         return itertools.compress(self._pairs("train"), self._verdicts == verdict)
 
     def _pairs(self, split: str) -> Iterator[Pair]:
@@ -164,7 +164,7 @@ class Corpus:
         self.held_out[split], verdicts = [], []
         for pair in self._pairs(split):
             verdicts.append(verdict := judge(pair, split))
-            if verdict == Verdict.KEPT:
+            if verdict == PairVerdict.KEPT:
                 self.held_out[split].append(pair)
         self._count(split, verdicts)
 
@@ -175,32 +175,32 @@ class Corpus:
         for index, pair in enumerate(self._pairs("train")):
             judged.append(judge(pair, "train"))
             hashed.append(pair_hash(pair))
-            keys.extend(map(twin_key, pair) if judged[index] == Verdict.KEPT else (0, 0))
+            keys.extend(map(twin_key, pair) if judged[index] == PairVerdict.KEPT else (0, 0))
             identical.append(pair[0] == pair[1])
-            if judged[index] == Verdict.KEPT and hashed[index] % rarity == 0:
+            if judged[index] == PairVerdict.KEPT and hashed[index] % rarity == 0:
                 sample.setdefault(hashed[index], pair)
                 if len(sample) == 2 * _SAMPLE_PAIRS:
                     rarity *= 2
                     sample = {key: kept for key, kept in sample.items() if key % rarity == 0}
         self.sample = list(sample.values())
         self._verdicts, hashes = np.array(judged, np.uint8), np.asarray(hashed, np.uint64)
-        self._drop(repeats(hashes), Verdict.DUPLICATE)
+        self._drop(repeats(hashes), PairVerdict.DUPLICATE)
         if self.spec.part:
             which, parts = self.spec.part
-            self._verdicts[np.arange(len(hashes)) % parts != which - 1] = Verdict.OTHER_PART
+            self._verdicts[np.arange(len(hashes)) % parts != which - 1] = PairVerdict.OTHER_PART
         return Signatures(hashes, np.asarray(keys).reshape(-1, 2), np.asarray(identical, bool))
 
-    def _drop(self, where: NDArray[np.bool_], verdict: Verdict) -> None:
-        self._verdicts[(self._verdicts == Verdict.KEPT) & where] = verdict
+    def _drop(self, where: NDArray[np.bool_], verdict: PairVerdict) -> None:
+        self._verdicts[(self._verdicts == PairVerdict.KEPT) & where] = verdict
 
     def _keep_out(self, reserved: ReservedText, signatures: Signatures) -> None:
-        self._drop(reserved.has(signatures), Verdict.IN_VALID_OR_TEST)
-        self._drop(reserved.has_twin_of(signatures), Verdict.TWIN_OF_HELD_OUT)
+        self._drop(reserved.has(signatures), PairVerdict.IN_VALID_OR_TEST)
+        self._drop(reserved.has_twin_of(signatures), PairVerdict.TWIN_OF_HELD_OUT)
 
     def _keep_out_earlier(self, earlier: ReservedText, signatures: Signatures) -> None:
         """Drop the pairs that earlier entries hold out. Warn of twins, which may be corrections."""
         self._keep_out(earlier, signatures)
-        if len(twins := np.flatnonzero(self._verdicts == Verdict.TWIN_OF_HELD_OUT)):
+        if len(twins := np.flatnonzero(self._verdicts == PairVerdict.TWIN_OF_HELD_OUT)):
             source, target = signatures.twin_keys[twins[0]].tolist()
             example = earlier.sides[0].get(source) or earlier.sides[1][target]
             warning = (
@@ -215,7 +215,10 @@ class Corpus:
 
     def _hold_out(self, signatures: Signatures) -> None:
         """Take validation text from the training pairs, such that none of it has a twin there."""
-        path, kept = self.locations["train"].path, np.flatnonzero(self._verdicts == Verdict.KEPT)
+        path, kept = (
+            self.locations["train"].path,
+            np.flatnonzero(self._verdicts == PairVerdict.KEPT),
+        )
         if not len(kept):
             raise self._nothing_usable("train", CleaningStats.of(self._verdicts.tobytes()))
         count = self.spec.held_out or usual_held_out(len(kept))
@@ -233,15 +236,15 @@ class Corpus:
         if len(chosen) < count:
             shortfall = f"only {len(chosen):,} of {count:,} pairs can be held out"
             self._losses.append(f"{path}: {shortfall}, {why}")
-        self._verdicts[kept[np.isin(groups, groups[chosen])]] = Verdict.TWIN_OF_HELD_OUT
-        self._verdicts[kept[chosen]] = Verdict.HELD_OUT
-        self.held_out["valid"] = pairs = list(self._with_verdict(Verdict.HELD_OUT))
+        self._verdicts[kept[np.isin(groups, groups[chosen])]] = PairVerdict.TWIN_OF_HELD_OUT
+        self._verdicts[kept[chosen]] = PairVerdict.HELD_OUT
+        self.held_out["valid"] = pairs = list(self._with_verdict(PairVerdict.HELD_OUT))
         self.stats["valid"] = HeldOutStats(len(pairs), {}, fingerprint(sorted(pairs)))
 
     def _finish_screening(self) -> None:
         if self.spec.max_pairs:
-            surplus = np.flatnonzero(self._verdicts == Verdict.KEPT)[self.spec.max_pairs :]
-            self._verdicts[surplus] = Verdict.OVER_MAX_PAIRS
+            surplus = np.flatnonzero(self._verdicts == PairVerdict.KEPT)[self.spec.max_pairs :]
+            self._verdicts[surplus] = PairVerdict.OVER_MAX_PAIRS
         self._count("train", self._verdicts.tobytes())
 
     def _count(self, split: str, verdicts: Iterable[int]) -> None:
@@ -255,12 +258,12 @@ class Corpus:
         message = f"{files}: no usable sentence pair ({stats.reasons})"
         if marks := self._oddities[split].unreviewed:
             message += f"; {unreviewed_warning(marks, stats.read)}"
-        if Verdict.IDENTICAL_SIDES.name.lower() in stats.dropped:
+        if PairVerdict.IDENTICAL_SIDES.name.lower() in stats.dropped:
             message += (
                 "; a pair with identical sides cannot show that a model translates, so name "
                 "translated text as valid, or leave valid out"
             )
-        if Verdict.TWIN_OF_HELD_OUT.name.lower() in stats.dropped:
+        if PairVerdict.TWIN_OF_HELD_OUT.name.lower() in stats.dropped:
             message += (
                 f"; validation or test text has {TWIN_DEFINITION}, "
                 "so train on text that differs from it"

@@ -12,7 +12,7 @@ from test_corpus import load, read, sentences, word
 from orchestrator import GateRefusal
 from orchestrator.cli.check import check
 from orchestrator.controller.planning import resolve_plan
-from orchestrator.corpora.cleaning import Verdict
+from orchestrator.corpora.cleaning import PairVerdict
 from orchestrator.corpora.corpus import CleaningStats, Reserved, read_corpora, usual_held_out
 from orchestrator.corpora.monolingual import Monolingual, text_location
 from orchestrator.corpora.twins import wording
@@ -210,7 +210,7 @@ def test_a_finished_version_stays_so_though_its_text_would_be_refused(fresh, cap
     spec_of(fresh, "copies", [(line, line) for line in toy.lines(fresh, "valid.en")[:3]])
     base = toy.base(0) | {"corpora": [toy.corpus("en", "de", ["train"], valid="copies.tsv")]}
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("orchestrator.corpora.corpus.judge", lambda *_: Verdict.KEPT)
+        earlier_release.setattr("orchestrator.corpora.corpus.judge", lambda *_: PairVerdict.KEPT)
         with suppress(GateRefusal):
             toy.run_here(fresh, base)
     path, model = fresh / "plan.yaml", toy.stored(fresh)

@@ -200,6 +200,11 @@ def test_html_is_not_cut_inside_what_must_not_be_translated():
     assert seen == ["<p>Dog"]
 
 
+def test_html_that_must_not_be_translated_may_end_without_its_end_tag():
+    page = '<ul><li translate="no">Brand<li title="a">Dog</ul>'
+    assert translated("a.html", page)[0] == '<ul><li translate="no">Brand<li title="A">DOG</ul>'
+
+
 def test_markdown():
     seen = []
     result, warnings = translated("a.md", samples.MARKDOWN, seen=seen)
