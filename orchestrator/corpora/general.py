@@ -10,12 +10,13 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from orchestrator.corpora.corpus import MAX_HELD_OUT, Corpus, Reserved
+from orchestrator.corpora.corpus import Corpus
 from orchestrator.corpora.heldout import ANCHOR, GENERAL, TextSet
 from orchestrator.corpora.monolingual import Monolingual, text_location
 from orchestrator.corpora.readers import format_of
-from orchestrator.corpora.sources import Location, MissingFile, Split
-from orchestrator.corpora.twins import twin_key, wording
+from orchestrator.corpora.reserved import Reserved
+from orchestrator.corpora.sources import Location, MissingFile, Split, expand_home
+from orchestrator.corpora.twins import MAX_HELD_OUT, twin_key, wording
 from orchestrator.errors import InputError
 from orchestrator.languages import Pair
 from orchestrator.plan.corpora import CorpusSpec
@@ -27,12 +28,12 @@ _MOST_LINES = 20_000  # of a corpus's general text
 
 @cache
 def packaged_sentences(split: str) -> list[str]:
-    """Those that training reads (`ANCHOR`) or those that the gate reads (`GENERAL`)."""
+    """The package's general sentences for training (`ANCHOR`) or for the gate (`GENERAL`)."""
     return (files(__package__) / "general_text" / _FILES[split]).read_text("utf-8").splitlines()
 
 
 def general_location(spec: CorpusSpec, folder: Path) -> Split:
-    """Each path is parallel text if it has both languages, and else plain text to translate."""
+    """Where a corpus's general text is. A path with both languages is parallel, any other plain."""
     language = spec.languages[spec.pair.index(spec.used_directions[0].source)]
     locations: list[Location] = []
     for path in spec.paths(GENERAL):
@@ -60,7 +61,7 @@ def read_general(
                 pairs, stats = [(line, "") for line in plain.sample(_MOST_LINES)], plain.stats
             parts = _divided(pairs, _sentences_of(corpora, pair.source, pairs))
             held_out = reserved.texts[pair].sides[0]
-            parts[ANCHOR] = [each for each in parts[ANCHOR] if twin_key(each[0]) not in held_out]
+            parts[ANCHOR] = [row for row in parts[ANCHOR] if twin_key(row[0]) not in held_out]
             if not parts[GENERAL]:
                 raise InputError(
                     f"{location.path}: the corpus has all of this general text already; "
@@ -80,7 +81,7 @@ def read_general(
 
 
 def _is_parallel(location: Location) -> bool:
-    file = location.folder / Path(location.path).expanduser()
+    file = location.folder / expand_home(location.path)
     if file.is_file() and not format_of(file.name) and file.suffix.lower() != ".zip":
         return False
     try:
@@ -90,7 +91,7 @@ def _is_parallel(location: Location) -> bool:
 
 
 def _sentences_of(corpora: Sequence[Corpus], language: str, pairs: Sequence[Pair]) -> set[str]:
-    """The wordings of those sources that the corpora train on or hold out."""
+    """The wordings of the sources in `pairs` that the corpora train on or hold out."""
     wanted, found = {wording(source) for source, _ in pairs}, set()
     for corpus in (corpus for corpus in corpora if language in corpus.spec.pair):
         side = corpus.spec.pair.index(language)
@@ -100,7 +101,7 @@ def _sentences_of(corpora: Sequence[Corpus], language: str, pairs: Sequence[Pair
 
 
 def _divided(pairs: Sequence[Pair], taken: set[str]) -> dict[str, list[Pair]]:
-    """Half goes to the gate, as far as it needs so much. Of twins only one is used."""
+    """Divide general text: half to the gate, up to its need, and the rest to training. No twins."""
     by_wording = {wording(pair[0]): pair for pair in sorted(pairs)}
     keys = sorted(by_wording.keys() - taken, key=lambda key: (zlib.crc32(key.encode()), key))
     shuffled = [by_wording[key] for key in keys[:_MOST_LINES]]

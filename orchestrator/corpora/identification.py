@@ -6,13 +6,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from orchestrator.corpora import profiles
-from orchestrator.languages import closest, primary
-
-if TYPE_CHECKING:
-    from orchestrator.corpora.heldout import HeldOut
+from orchestrator.languages import Direction, Pair, closest, primary
 
 Samples = Mapping[str, Sequence[str]]  # sentences, by language
 
@@ -52,7 +49,7 @@ class Identifier:
         return primary(code) in map(primary, self._codes.values())
 
     def probabilities(self, text: str) -> dict[str, float]:
-        """Likeliest first. What they lack to 1 is the chance of a language it cannot name."""
+        """Each language's probability, the likeliest first. The rest to 1 is any other's."""
         if self._by_script and (writers := self._by_script.get(_script(text))):
             return dict.fromkeys(writers, 1 / len(writers))
         ranked = self._model.rank(text)
@@ -63,14 +60,14 @@ class Identifier:
         return next(iter(self.probabilities(text).items()), (None, 0.0))
 
     def surely(self, text: str, threshold: float = _CONFIDENT) -> str | None:
-        """The language without script or region, unless its probability is below `threshold`."""
+        """The text's language without script or region, if its probability reaches `threshold`."""
         totals: dict[str, float] = {}
         for code, probability in self.probabilities(text).items():
             totals[primary(code)] = totals.get(primary(code), 0) + probability
         return next((language for language, total in totals.items() if total >= threshold), None)
 
 
-def samples_of(held_out: "HeldOut") -> dict[str, list[str]]:
+def samples_of(held_out: Mapping[str, Mapping[Direction, Sequence[Pair]]]) -> dict[str, list[str]]:
     """Each language's validation sentences, once each. Test text must inform no choice."""
     samples: dict[str, dict[str, None]] = {}
     for direction, pairs in held_out["valid"].items():
@@ -87,7 +84,7 @@ def _label(code: str) -> str | None:
 
 
 def _script(text: str) -> str:
-    """That of most of the letters, as their Unicode names begin: `THAANA`."""
+    """The script of most of the letters, as their Unicode names begin: `THAANA`."""
     scripts = Counter(unicodedata.name(c, "").partition(" ")[0] for c in text if c.isalpha())
     return max(scripts, key=scripts.__getitem__, default="")
 

@@ -9,7 +9,7 @@ from orchestrator.corpora.readers.files import OneScript, Wanted
 from orchestrator.corpora.readers.inline import attribute, text_of
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.corpora.readers.xml_stream import Element, elements
-from orchestrator.formats.states import MEMOQ_UNCONFIRMED, TRADOS_UNCONFIRMED, xliff_mark
+from orchestrator.formats.xliff import MEMOQ_UNCONFIRMED, TRADOS_UNCONFIRMED, xliff_mark
 from orchestrator.languages import Pair
 
 _UNITS = ("trans-unit", "unit")
@@ -45,7 +45,7 @@ def read_mxliff(path: Path, wanted: Wanted) -> Iterator[Pair]:
     return ((plain(first), plain(second)) for first, second in read_xliff(path, wanted))
 
 
-def languages_of(path: Path) -> tuple[str, ...]:
+def languages_of(path: Path, wanted: Wanted) -> tuple[str, ...]:
     """The source and the target language of the first unit, if it declares two."""
     source, target = next(map(_languages, elements(path, *_UNITS)), (None, None))
     return (source, target) if source and target and source != target else ()
@@ -62,7 +62,7 @@ def _languages(unit: Element) -> tuple[str | None, str | None]:
 
 
 def _is_for_translation(unit: Element) -> bool:
-    """A unit takes `translate` from its group or file, unless it has its own."""
+    """False if `translate="no"` is on the unit, or inherited from its group or file."""
     stated = (node.get("translate") for node in (unit, *unit.iterancestors()))
     return next(filter(None, stated), "yes") != "no"
 

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NoReturn
 
-from orchestrator.corpora.readers.files import OneScript, Wanted
+from orchestrator.corpora.readers.files import NoCorpus, OneScript, Wanted
 from orchestrator.corpora.readers.inline import text_of
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.corpora.readers.xml_stream import Element, elements
 from orchestrator.errors import InputError
-from orchestrator.formats.states import TRADOS_UNCONFIRMED
+from orchestrator.formats.xliff import TRADOS_UNCONFIRMED
 from orchestrator.languages import Pair, closest
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -34,7 +35,7 @@ def read_tmx(path: Path, wanted: Wanted) -> Iterator[Pair]:
 
 
 def languages_of_tmx(path: Path, wanted: Wanted) -> list[str]:
-    """Those met up to the first unit with which both wanted ones have been."""
+    """The languages of a TMX file, which is read only until both wanted ones have been met."""
     seen: dict[str, Element] = {}
     for variants in map(_variants, elements(path, "tu")):
         if variants.keys() - seen.keys():
@@ -59,7 +60,7 @@ def _reviewed_text(segment: Element | None) -> str:
 
 
 def _tmx_mark(variant: Element, unit: Element) -> str | None:
-    """TMX has no states, but Trados exports its own, and the last author may be a machine."""
+    """What speaks against a TMX translation: Trados's exported state, or a machine as author."""
     for node in (variant, unit):
         for note in node.iterchildren("{*}prop"):
             if note.get("type") == "x-ConfirmationLevel":
@@ -85,8 +86,13 @@ def read_tbx(path: Path, wanted: Wanted) -> Iterator[Pair]:
         yield from itertools.product(first, second)
 
 
+def refuse_term_base(path: Path, wanted: Wanted) -> NoReturn:
+    """Keep a TBX file out of the corpus of a folder, whatever its languages."""
+    raise NoCorpus("a term base")
+
+
 def _approved(terms: list[Element]) -> list[str]:
-    """Without those that the term base advises against."""
+    """The terms' texts, the preferred first, without those that the term base advises against."""
 
     def status(term: Element) -> str:
         notes = term.getparent().iter("{*}termNote", "{*}administrativeStatus", "{*}usageStatus")
