@@ -13,6 +13,7 @@ spec:
       MLFLOW_TRACKING_URI: http://127.0.0.1:5000 # the second container of the head
   rayClusterSpec:
     rayVersion: 2.61.0
+    authOptions: {mode: token} # needs KubeRay 1.6 or later
     enableInTreeAutoscaling: true
     autoscalerOptions: {version: v2, idleTimeoutSeconds: 300}
     headGroupSpec:

@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import LingraftError
+from orchestrator.errors import InputError, LingraftError
 
 _ALWAYS = {
     # How long an idle OpenMP thread spins before it sleeps. At the usual 300,000 it holds on to its
@@ -39,27 +39,29 @@ _ALWAYS = {
 }
 _ON_ONE_MACHINE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to loopback and skips address discovery
+    "RAY_worker_niceness": "0",  # at Ray's 15, any busy process starves training
     # A raylet's first call finds its own object store not up yet, and by default sleeps a second.
     "RAY_raylet_client_connect_timeout_milliseconds": "50",
     "RAY_raylet_client_num_connect_attempts": "200",
 }
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 _OBJECT_STORE_BYTES = 200 * 2**20  # weights travel through the store, not through Ray
 
 # Kills the processes that its arguments name when its input ends. psutil knows a reused id.
 _WATCHDOG = """
 import contextlib, sys, psutil
-def each(action, items):
+def attempt(action, items):
     for item in items:
         with contextlib.suppress(psutil.Error):
             yield action(item)
-watched = list(each(psutil.Process, map(int, sys.argv[1:])))
+watched = list(attempt(psutil.Process, map(int, sys.argv[1:])))
 sys.stdin.read()
-list(each(psutil.Process.kill, watched))
+list(attempt(psutil.Process.kill, watched))
 """
 
 
 def keep_local() -> None:
-    """Turn off telemetry, outside look-ups and long spinning, unless the user has set them."""
+    """Turn off telemetry, outside look-ups, long spinning and niceness, unless the user chose."""
     for name, value in (_ALWAYS | ({} if cluster_address() else _ON_ONE_MACHINE)).items():
         os.environ.setdefault(name, value)
 
@@ -75,7 +77,7 @@ def in_ray_job() -> bool:
 
 @contextmanager
 def quick_imports() -> Iterator[None]:
-    """Large imports make many objects and little garbage, so the collector leaves them alone."""
+    """Pause the garbage collector for large imports, which make many objects and no garbage."""
     gc.disable()
     try:
         yield
@@ -85,10 +87,10 @@ def quick_imports() -> Iterator[None]:
 
 
 @contextmanager
-def ray_session(metrics_port: int | None = None, **private: Any) -> Iterator[None]:
+def ray_session(metrics_port: int | None = None, cpus: int | None = None) -> Iterator[None]:
     """Join the cluster at `RAY_ADDRESS`, or run a private Ray until the block ends.
 
-    `private` has more arguments of `ray.init` for the latter.
+    `metrics_port` and `cpus` are for a private Ray, which by default has any port and every core.
     """
     keep_local()
     import ray
@@ -97,34 +99,59 @@ def ray_session(metrics_port: int | None = None, **private: Any) -> Iterator[Non
         yield
         return
     warnings.filterwarnings("ignore", module=r"ray\.")
-    quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
     on_termination = signal.getsignal(signal.SIGTERM)
     with tempfile.TemporaryDirectory(prefix="lingraft-") as home, ExitStack() as stack:
         try:
             if address := cluster_address():
-                try:
-                    _knock_at(address)
-                    ray.init(address, **quiet)
-                except OSError as error:
-                    raise LingraftError(
-                        f"cannot join Ray at RAY_ADDRESS={address}: {error}"
-                    ) from None
+                _join(address)
             else:
-                os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
                 with _private_home(Path(home)):
-                    ray.init(
-                        "local",
-                        include_dashboard=False,
-                        object_store_memory=_OBJECT_STORE_BYTES,
-                        _metrics_export_port=metrics_port,
-                        **private,
-                        **quiet,
-                    )
+                    _start(metrics_port, cpus)
                 stack.enter_context(_watchdog())
             signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler reports a crash
             yield
         finally:
             ray.shutdown()
+
+
+def _join(address: str) -> None:
+    import ray
+
+    if address.startswith(("http://", "https://")):
+        raise InputError(
+            f"RAY_ADDRESS={address} names Ray's dashboard, which only takes jobs; set it to the "
+            "head's host and port, such as 127.0.0.1:6379, or use `ray job submit`"
+        )
+    host, _, port = address.rpartition(":")
+    try:
+        if port.isdecimal() and "/" not in host:  # Ray would try a dead head for 15 minutes
+            socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
+        ray.init(address, **_QUIET)
+    except Exception as error:
+        raise LingraftError(
+            f"cannot join Ray at RAY_ADDRESS={address}: {error}; set it to the host and port of "
+            "a running head, or unset it to work on this machine"
+        ) from error
+
+
+def _start(metrics_port: int | None, cpus: int | None) -> None:
+    import ray
+
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    try:
+        ray.init(
+            "local",
+            num_cpus=cpus,
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            _metrics_export_port=metrics_port,
+            **_QUIET,
+        )
+    except Exception as error:  # Ray's timeout is a bare Exception
+        raise LingraftError(
+            f"Ray did not start ({error}); if the machine is busy, run the command again when "
+            "it is less so, and else read Ray's logs, by default in /tmp/ray/session_latest/logs"
+        ) from error
 
 
 def _watchdog() -> subprocess.Popen[bytes]:
@@ -139,13 +166,6 @@ def _watchdog() -> subprocess.Popen[bytes]:
     ids = [str(agent.pid) for raylet in raylets for agent in raylet.children()]
     command = [sys.executable, "-P", "-c", _WATCHDOG, *ids]
     return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
-
-
-def _knock_at(address: str) -> None:
-    """Ray itself would try a dead head for a quarter of an hour."""
-    host, _, port = address.rpartition(":")
-    if port.isdecimal() and "/" not in host:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Where a plan runs. Changing any of this retrains nothing."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -19,8 +19,8 @@ class Workers(Section):
 
     @field_validator("gpus")
     @classmethod
-    def _is_at_most_one(cls, gpus: Any) -> Any:
-        if gpus > 1:
+    def _is_at_most_one(cls, gpus: float | None) -> float | None:
+        if gpus and gpus > 1:
             raise ValueError("a worker drives one GPU; to use more, raise workers")
         return gpus
 

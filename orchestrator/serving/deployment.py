@@ -4,9 +4,6 @@ Every model answers under `/models/NAME`. The only one of a `lingraft serve`, or
 deployed on a cluster, answers under `/` as well.
 """
 
-from orchestrator.serving import preload
-
-# isort: split
 import logging
 import os
 import socket
@@ -14,13 +11,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib.metadata import version as installed_version
-from typing import Any
+from typing import NamedTuple
 
 from fastapi import FastAPI
 from ray import serve
 from ray.exceptions import RayError
-from ray.serve._private import client as serve_client
-from ray.serve.context import _get_global_client
 from ray.serve.exceptions import RayServeException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -32,9 +27,6 @@ from orchestrator.store.models import StoredModel
 
 _REQUESTS_PER_REPLICA = 16  # waiting on average, above which another replica starts
 _ROOT = "/"
-
-# How often `serve.run` asks whether a replica is up. The default is a second, with no option.
-serve_client.CLIENT_POLLING_INTERVAL_S = 0.1  # type: ignore[attr-defined]
 
 
 def route_of(model: StoredModel) -> str:
@@ -69,7 +61,7 @@ class Endpoint:
     def __init__(self, model: StoredModel, fixed: int | None, options: Options) -> None:
         # Only a replica needs these, and the command that starts it would wait for them too.
         with quick_imports(), ThreadPoolExecutor(1) as meanwhile:
-            # Hashes the files. `LiveModel` finds that done, or meets the same error.
+            # Hashes the files meanwhile. `LiveModel` finds that done, or meets the same error.
             meanwhile.submit(model.overlay_folders, model.resolve(fixed))
             import torch
 
@@ -111,9 +103,10 @@ def serving(models: Sequence[tuple[StoredModel, int | None]], options: Options) 
             raise InputError(f"{model.name} is named twice; a request may choose its version")
         model.overlay_folders(model.resolve(fixed))
     _free_port(options.host, options.port)  # so as to fail before Ray starts
-    with ray_session(options.metrics_port, **_ready_workers(2 + len(models))):
+    # Ray starts a worker ahead for each CPU: here for Serve's controller, proxy and replicas.
+    with ray_session(options.metrics_port, cpus=2 + len(models)):
         port = _free_port(options.host, options.port)  # Ray has just taken free ports itself
-        if _running_at():
+        if _serve_state().address:
             raise LingraftError(
                 "Ray Serve is running on this cluster already; stop it, or use another cluster"
             )
@@ -122,37 +115,23 @@ def serving(models: Sequence[tuple[StoredModel, int | None]], options: Options) 
                 _run(model, fixed, options, port, route_of(model) if len(models) > 1 else _ROOT)
             yield _url(options.host, port)
         finally:
-            for name in _routes().keys() & names:
+            for name in _serve_state().routes.keys() & names:
                 serve.delete(name)
-            if cluster_address() and not _routes():
+            if cluster_address() and not _serve_state().routes:
                 serve.shutdown()  # frees the port on a cluster that outlives us
-
-
-def _ready_workers(count: int) -> dict[str, Any]:
-    """Has a private Ray start the processes of Serve's controller, proxy and replicas at once.
-
-    Otherwise each is started, and imports Serve, only when the one before it is up. Ray starts a
-    worker ahead for each CPU that it is told of, and Serve's processes reserve none.
-    """
-    config = {
-        "enable_worker_prestart": True,
-        "worker_maximum_startup_concurrency": count,
-        "preload_python_modules": [preload.__name__],
-    }
-    return {"num_cpus": count, "_system_config": config}
 
 
 def deploy(model: StoredModel, options: Options) -> str:
     """Have the cluster serve production after this process has ended. Returns the model's URL."""
     with ray_session():
-        if not (address := _running_at()):
+        address, routes = _serve_state()
+        if not address:
             _free_port(options.host, options.port)
         elif address != (options.host, options.port):  # Serve would keep its own, keys or not
             raise LingraftError(
                 f"Ray Serve listens at {_url(*address)} on this cluster; put that host and port "
                 "under serve, or run `serve shutdown`"
             )
-        routes = _routes()
         route = routes.get(model.name) or (route_of(model) if routes else _ROOT)
         if not (address and _deployed_settings(model) == _settings(model, options)):
             _run(model, None, options, options.port, route)
@@ -162,10 +141,6 @@ def deploy(model: StoredModel, options: Options) -> str:
 def _run(model: StoredModel, fixed: int | None, options: Options, port: int, route: str) -> None:
     # A replica reserves no CPU, so that an episode can run beside it on a small cluster.
     Nodes().require(1, need := Need(0, options.gpus, options.pool), "serving")
-    serve.start(
-        http_options={"host": options.host, "port": port},
-        logging_config={"enable_access_log": False},
-    )
     deployment = Endpoint.options(  # type: ignore[attr-defined]
         ray_actor_options=need.options,
         autoscaling_config={
@@ -177,22 +152,30 @@ def _run(model: StoredModel, fixed: int | None, options: Options, port: int, rou
         },
     )
     try:
+        serve.start(
+            http_options={"host": options.host, "port": port},
+            logging_config={"enable_access_log": False},
+        )
         serve.run(deployment.bind(model, fixed, options), name=model.name, route_prefix=route)
-    except (RuntimeError, RayServeException) as error:
+    except (RuntimeError, TimeoutError, RayError, RayServeException) as error:
         raise LingraftError(f"Ray Serve could not start {model.name}: {error}") from error
 
 
-def _running_at() -> tuple[str, int] | None:
+class _ServeState(NamedTuple):
+    address: tuple[str, int] | None  # where Serve listens; None if it is not running
+    routes: dict[str, str]  # of the applications, by their names
+
+
+def _serve_state() -> _ServeState:
+    """Ask Serve's private client, since `serve.status()` has neither the port nor the routes."""
+    from ray.serve.context import _get_global_client
+
     logging.getLogger("ray.serve").setLevel(logging.ERROR)
-    client = _get_global_client(raise_if_no_controller_running=False)
-    return (client.http_config.host, client.http_config.port) if client else None
-
-
-def _routes() -> dict[str, str]:
-    """The route of each application on this cluster, by its name."""
-    client = _get_global_client(raise_if_no_controller_running=False)
-    applications = client.get_serve_details()["applications"] if client else {}
-    return {name: details["route_prefix"] for name, details in applications.items()}
+    if not (client := _get_global_client(raise_if_no_controller_running=False)):
+        return _ServeState(None, {})
+    applications = client.get_serve_details()["applications"]
+    routes = {name: details["route_prefix"] for name, details in applications.items()}
+    return _ServeState((client.http_config.host, client.http_config.port), routes)
 
 
 def _settings(model: StoredModel, options: Options) -> object:

@@ -46,6 +46,11 @@ def test_the_rayjob_has_the_pinned_ray_and_the_same_pools():
     assert pools == [{kind: 1} for kind in KINDS if kind != "head"]
 
 
+def test_the_rayjob_asks_for_a_token_as_the_aws_cluster_does():
+    mode = RAYJOB["rayClusterSpec"]["authOptions"]["mode"]
+    assert mode == yaml.safe_load(TEXT)["auth_mode"] == "token"
+
+
 def test_the_rayjob_starts_the_mlflow_that_it_names_under_a_name_that_mlflow_allows():
     settings = yaml.safe_load(RAYJOB["runtimeEnvYAML"])["env_vars"]
     address = urlsplit(settings["MLFLOW_TRACKING_URI"])

@@ -55,6 +55,11 @@ def test_a_key_without_a_value_takes_its_default(tmp_path):
     assert load(tmp_path, empty) == load(tmp_path, PLAN)
 
 
+def test_an_empty_gpus_takes_its_default(tmp_path):
+    plan = load(tmp_path, PLAN + "resources:\n  training:\n    gpus:\n")
+    assert plan.resources.training.gpus is None
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
