@@ -1,4 +1,8 @@
-"""What fits on the nodes that a Ray cluster has, or can start."""
+"""What fits on the nodes that a Ray cluster has, or can start.
+
+Ray has no public way to ask its autoscaler. The internals that do are imported where they are
+used, so that a change in them cannot harm a run whose nodes are up.
+"""
 
 import time
 from dataclasses import dataclass
@@ -6,12 +10,11 @@ from typing import Any
 
 import ray
 from ray.autoscaler.sdk import request_resources
-from ray.autoscaler.v2.utils import is_autoscaler_v2
-from ray.core.generated import autoscaler_pb2
-from ray.experimental.internal_kv import internal_kv_get_gcs_client
 
 from orchestrator.errors import InputError
 from orchestrator.runtime import cluster_address
+
+ON_THE_HEAD = {"node:__internal_head__": 0.001}  # a resource that Ray gives only its head
 
 _POOL_SHARE = 0.001  # a pool chooses nodes, and limits nothing
 _ANSWER_SECONDS = 120
@@ -61,7 +64,8 @@ class Nodes:
 
     def can_supply(self, count: int, need: Need) -> bool:
         if (key := (count, need)) not in self._answers:
-            self._answers[key] = self.room(need) >= count or _can_start(count, need)
+            fits = self.room(need) >= count
+            self._answers[key] = fits or (bool(cluster_address()) and _can_start(count, need))
         return self._answers[key]
 
     def require(self, count: int, need: Need, asker: str) -> None:
@@ -74,11 +78,14 @@ class Nodes:
 
 
 def _can_start(count: int, need: Need) -> bool:
-    """The autoscaler does not publish its node types, so this puts the question to it.
+    """Ask the autoscaler whether it could supply `count` such processes.
 
-    It judges a standing request against the cluster's limits, however busy the nodes are.
+    It does not publish its node types, but judges a standing request against the cluster's limits,
+    however busy the nodes are.
     """
-    if not (cluster_address() and is_autoscaler_v2() and _seen(_status())):
+    from ray.autoscaler.v2.utils import is_autoscaler_v2
+
+    if not (is_autoscaler_v2() and _seen(_status())):
         return False
     request_resources(bundles=[need.resources] * count)
     try:
@@ -92,7 +99,10 @@ def _can_start(count: int, need: Need) -> bool:
 
 
 def _status() -> Any:
-    """Ray's own reader of this reply leaves out the infeasible requests, so it is parsed here."""
+    """The autoscaler's status. Ray's own reader leaves out the infeasible requests."""
+    from ray.core.generated import autoscaler_pb2
+    from ray.experimental.internal_kv import internal_kv_get_gcs_client
+
     reply = autoscaler_pb2.GetClusterStatusReply()  # type: ignore[attr-defined]
     reply.ParseFromString(internal_kv_get_gcs_client().get_cluster_status())
     return reply

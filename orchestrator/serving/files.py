@@ -8,11 +8,9 @@ from urllib.parse import quote
 
 import anyio
 from fastapi import HTTPException, Request, UploadFile
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile as FormFile
-from starlette.types import Message
 
 from orchestrator.documents.document import Document
 from orchestrator.documents.paths import translated_name
@@ -21,7 +19,15 @@ from orchestrator.languages import Direction
 from orchestrator.serving import downloads
 from orchestrator.serving.batcher import QueueFull
 from orchestrator.serving.live import Served
-from orchestrator.serving.protocol import Caveat, Detection, DirectedRequest, Glossary, validated
+from orchestrator.serving.protocol import (
+    Answer,
+    Caveat,
+    Detection,
+    DirectedRequest,
+    Glossary,
+    buffered,
+    validated,
+)
 from orchestrator.serving.service import Service, detect
 from orchestrator.text.layer import Text, Translation
 from orchestrator.text.markup import visible_text
@@ -45,9 +51,7 @@ class FileCaveat(Caveat):
     untranslated: bool = Field(description="Whether the text was left as it was because of this.")
 
 
-class TranslatedFile(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
-
+class TranslatedFile(Answer):
     translated_file_url: str
     file_name: str
     warnings: list[FileCaveat]
@@ -57,20 +61,8 @@ class TranslatedFile(BaseModel):
 
 
 async def read_upload(request: Request) -> FileRequest:
-    size = 0
-
-    async def limited() -> Message:
-        """An oversized upload is read on and discarded, or its sender would not see the 413."""
-        nonlocal size
-        while True:
-            message = await request.receive()
-            size += len(message.get("body", b""))
-            if size <= MAX_UPLOAD_BYTES:
-                return message
-            if size > _DRAINED_BYTES or not message.get("more_body"):
-                raise HTTPException(413, f"send at most {MAX_UPLOAD_BYTES} bytes")
-
-    form = await Request(request.scope, limited).form(max_files=1, max_fields=20)
+    request = await buffered(request, MAX_UPLOAD_BYTES, _DRAINED_BYTES)
+    form = await request.form(max_files=1, max_fields=20)
     if not isinstance(form.get("file"), FormFile):
         raise HTTPException(400, "file should be a file in a multipart form")
     return validated(request, form, FileRequest)
@@ -87,20 +79,17 @@ class FileService:
         self._running += 1
         try:
             served = await self._service.version(upload.version, request.state.usage)
-            answer = await run_in_threadpool(self._translate, served, upload, request)
+            return await run_in_threadpool(self._translate, served, upload, request)
         except TooMuchText as error:
             raise HTTPException(413, str(error)) from None
         finally:
             self._running -= 1
             await upload.file.close()
-        loop = asyncio.get_running_loop()
-        loop.call_later(downloads.KEPT_SECONDS + 1, loop.run_in_executor, None, downloads.sweep)
-        return answer
 
     def _translate(self, served: Served, upload: FileRequest, request: Request) -> TranslatedFile:
         name = re.sub(r"[^\w.@+-]", "_", PureWindowsPath(upload.file.filename or "").name)[-100:]
         content, lineage = upload.file.file.read(), served.translator.lineage
-        if downloads.sweep() < len(content):
+        if downloads.free_bytes() < len(content):
             raise QueueFull("too many translated files are waiting for download; try again later")
         detection = None
         if upload.source == AUTO:

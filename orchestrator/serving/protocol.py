@@ -93,16 +93,16 @@ class SuggestRequest(DirectedRequest):
     s: _Suggested = Field(description="Its suggested translation.")
 
 
-class _Answer(BaseModel):
+class Answer(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
 
 
-class Detection(_Answer):
+class Detection(Answer):
     language: str
     confidence: float = Field(description="From 0 to 100.")
 
 
-class Caveat(_Answer):
+class Caveat(Answer):
     """What a translation could not keep, or what looks wrong with it."""
 
     kind: Kind
@@ -114,7 +114,7 @@ class Caveat(_Answer):
         return cls(kind=warning.kind, span=warning.span, message=str(warning))
 
 
-class Translated(_Answer):
+class Translated(Answer):
     translated_text: str | list[str]
     detected_language: Detection | list[Detection] | None = None
     alternatives: list[str] | list[list[str]] | None = None
@@ -130,7 +130,7 @@ def _some_targets(description: str) -> Any:
     return Field([], description=description, exclude_if=lambda targets: not targets)
 
 
-class Language(_Answer):
+class Language(Answer):
     code: str
     name: str
 
@@ -141,7 +141,7 @@ class LanguageEntry(Language):
     untested_targets: list[str] = _some_targets("Those that nothing trained or scored.")
 
 
-class FrontendSettings(_Answer):
+class FrontendSettings(Answer):
     """What LibreTranslate's apps ask for before they offer anything."""
 
     char_limit: int = MAX_CHARACTERS
@@ -156,17 +156,17 @@ class FrontendSettings(_Answer):
     language: dict[Literal["source", "target"], Language] = Field(description="To start with.")
 
 
-class Success(_Answer):
+class Success(Answer):
     success: bool = True
 
 
-class Health(_Answer):
+class Health(Answer):
     status: Literal["ok"] = "ok"
     model: str
     version: int
 
 
-class Problem(_Answer):
+class Problem(Answer):
     error: str
 
 
@@ -214,16 +214,12 @@ def validated(request: Request, body: Mapping[str, Any], kind: type[R]) -> R:
 
 
 async def _body_fields(request: Request) -> dict[str, Any]:
-    body = await _limited_body(request)
-    if not body:
+    request = await buffered(request, MAX_BYTES, _DRAINED_BYTES)
+    if not (body := await request.body()):
         return {}
     media = request.headers.get("content-type", "").lower()
     if media.startswith(_MULTIPART):
-
-        async def replay() -> Message:
-            return {"type": "http.request", "body": body}
-
-        async with Request(request.scope, replay).form() as form:
+        async with request.form() as form:
             return _plain(form)
     try:
         text = body.decode(json.detect_encoding(body))  # Windows' tools write byte-order marks
@@ -241,18 +237,25 @@ async def _body_fields(request: Request) -> dict[str, Any]:
     return fields
 
 
-async def _limited_body(request: Request) -> bytes:
-    """An oversized body is read on and discarded, or its sender would see a reset, not a 413."""
+async def buffered(request: Request, max_bytes: int, drained_bytes: int) -> Request:
+    """The request with its body in memory, unless that has over `max_bytes`.
+
+    Up to `drained_bytes` are read on and discarded, or the sender would see a reset, not a 413.
+    """
     chunks, size = [], 0
     async for chunk in request.stream():
         size += len(chunk)
-        if size <= MAX_BYTES:
+        if size <= max_bytes:
             chunks.append(chunk)
-        elif size > _DRAINED_BYTES:
+        elif size > drained_bytes:
             break
-    if size > MAX_BYTES:
-        raise HTTPException(413, f"send at most {MAX_BYTES} bytes")
-    return b"".join(chunks)
+    if size > max_bytes:
+        raise HTTPException(413, f"send at most {max_bytes} bytes")
+
+    async def replay() -> Message:
+        return {"type": "http.request", "body": b"".join(chunks)}
+
+    return Request(request.scope, replay)
 
 
 def _plain(fields: ImmutableMultiDict[str, Any]) -> dict[str, Any]:

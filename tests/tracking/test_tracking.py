@@ -10,10 +10,13 @@ from mlflow.artifacts import download_artifacts
 from mlflow.cli import gc
 
 from orchestrator.cli.app import main
+from orchestrator.errors import LingraftError
 from orchestrator.store.garbage import room
+from orchestrator.store.models import Store
 from orchestrator.store.records import Forgetting, GeneralLoss
 from orchestrator.tracking.experiment import tracking_uri
 from orchestrator.tracking.mirror import mirror
+from orchestrator.tracking.moving import follow_move
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +58,11 @@ def test_a_moved_store_keeps_its_artifacts_and_its_models(client, model, trained
     outputs = assert_production_translates(trained).metadata.get_output_schema()
     assert [kind.name for kind in outputs.input_types()] == ["string"]
     assert len(client.search_model_versions()) == 2
+
+
+def test_a_database_with_other_tables_is_named(tmp_path):
+    with pytest.raises(LingraftError, match=r"mlflow\.db: no such table.*constraints\.txt"):
+        follow_move(tmp_path / "mlflow.db", Store.at(tmp_path).root / "mlflow-artifacts")
 
 
 def test_mlflow_holds_the_base_once(model):
