@@ -10,7 +10,7 @@ import ctranslate2
 import psutil
 import torch
 
-from orchestrator.cluster.hardware import Demands, Workload
+from orchestrator.cluster.requirements import Demands, Workload
 from orchestrator.engines import cuda
 from orchestrator.engines.self_test import try_ctranslate2, try_torch
 from orchestrator.errors import LingraftError

@@ -1,42 +1,22 @@
 """Chooses the CPUs and GPUs for a plan's workers from what the cluster has."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import ray
 
 from orchestrator.cluster.nodes import Need, Nodes
+from orchestrator.cluster.requirements import Demands as Demands
+from orchestrator.cluster.requirements import Workload as Workload
 from orchestrator.plan.resources import Resources, Workers
-from orchestrator.precision import Precision
-from orchestrator.store.path import StorePath
-
-if TYPE_CHECKING:  # the processes that only direct the work never import torch
-    from orchestrator.training.memory import MemoryEstimate
 
 T = TypeVar("T")
 
 _CPUS_BESIDE_A_GPU = 4
 _MAX_CPUS = 16  # more threads do not speed up a step; a large machine runs trials side by side
 _CPUS_ON_A_NEW_NODE = (4, 1)
-
-
-class Workload(NamedTuple):
-    """A training phase, as far as its memory goes."""
-
-    title: str
-    estimate: Callable[..., "MemoryEstimate"]  # given the `itemsize` of the device's precision
-    share: float  # of the device, for each worker
-
-
-@dataclass(frozen=True)
-class Demands:
-    """What a plan asks of a worker."""
-
-    workloads: Sequence[Workload] = ()
-    precisions: Sequence[Precision] = ("float32",)
-    marker: StorePath | None = None  # a file that the controller has put into the store
 
 
 @dataclass(frozen=True)
@@ -66,7 +46,7 @@ class Hardware:
         """Ray shows a process the GPUs that it did not ask for. CUDA reads this only once."""
         return {} if self.each.gpus else {"CUDA_VISIBLE_DEVICES": ""}
 
-    def take_up(self) -> None:
+    def configure_worker(self) -> None:
         """Confine this process to its threads and its device, and check that it can work there."""
         import torch
 
@@ -78,7 +58,7 @@ class Hardware:
 
     def run(self, work: Callable[[], T]) -> T:
         """Run `work` in this process, which is such a worker."""
-        self.take_up()
+        self.configure_worker()
         return work()
 
     def start(self, work: Callable[[], object]) -> Any:

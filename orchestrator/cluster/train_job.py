@@ -1,6 +1,6 @@
 """The Ray Train job, which goes on from the phase's checkpoint when it loses a worker.
 
-Ray Train places the workers, connects them and restarts them. The checkpoints are our own, in the
+Ray Train places the workers and restarts them. The checkpoints are our own, and kept in the
 store, because a phase must resume from the same ones under Ray Tune and without Ray. Besides,
 `ray.train.report` halts every worker, and a killed worker can lose the checkpoint it just reported.
 
@@ -10,7 +10,6 @@ Ray Train's controller imports this module, and so torch is imported only where 
 import gc
 import os
 import uuid
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,6 +17,7 @@ import ray
 from ray import cloudpickle, train
 from ray.exceptions import RayActorError
 from ray.train.backend import BackendConfig
+from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from orchestrator.cluster.hardware import Hardware
@@ -34,14 +34,13 @@ _MINUTES_FOR_A_TURN = 14 * 24 * 60  # another episode's trials may fill the clus
 def run_job(dispatcher: Any, hardware: Hardware, shares_cluster: bool, scratch: str) -> None:
     os.environ["RAY_TRAIN_ENABLE_PREEMPTION_WATCHER"] = "0"  # no worker reads its notices
     os.environ["RAY_CHDIR_TO_TRIAL_DIR"] = "0"  # scoring may run a command by a relative path
-    work: Callable[[], None] = partial(_work_alone, dispatcher)
     backend = BackendConfig()
     if hardware.workers > 1:
-        from orchestrator.cluster.process_group import backend_for, work_together
+        from orchestrator.cluster.rendezvous import NoProcessGroup
 
-        work, backend = partial(work_together, dispatcher), backend_for(hardware)
-    trainer = _Trainer(
-        work,
+        backend = NoProcessGroup()
+    trainer = DataParallelTrainer(  # the base of TorchTrainer, whose module imports torch
+        partial(_take_orders, dispatcher, hardware.workers),
         backend_config=backend,
         scaling_config=train.ScalingConfig(
             num_workers=hardware.workers,
@@ -69,20 +68,30 @@ def run_job(dispatcher: Any, hardware: Hardware, shares_cluster: bool, scratch: 
         raise LingraftError(f"training could not start: {error}") from error
 
 
-def _work_alone(dispatcher: Any) -> None:
+def _take_orders(dispatcher: Any, workers: int) -> None:
+    """A worker's loop. A lone worker stays until it is released; several end after one order."""
     with quick_imports():  # while the first order is being prepared
         import torch
         import transformers.modeling_utils  # noqa: F401
 
+        from orchestrator.cluster.rendezvous import rendezvous_address
+
+    rank = train.get_context().get_world_rank()
     while order := ray.get(dispatcher.next_order.remote()):
-        result = cloudpickle.dumps(ray.get(order[0]).work(0, None))
-        ray.get(dispatcher.answer.remote(result))
+        # The broadcast waits for all ranks, so each has the order before rank 0 answers it.
+        address = broadcast_from_rank_zero(rendezvous_address()) if workers > 1 else None
+        result = ray.get(order[0]).work(rank, address)
+        if rank == 0:
+            ray.get(dispatcher.answer.remote(cloudpickle.dumps(result)))
+        if workers > 1:
+            return
+        del result
         gc.collect()  # a network may linger in a reference cycle
         torch.cuda.empty_cache()  # CTranslate2 cannot use what torch has cached
 
 
 class _RetryLostWorkers(train.UserCallback):
-    """Ray Train would also retry a NaN loss or a full disk. An error raised here ends the job."""
+    """Ends the job, by raising, on what a retry cannot mend, such as a NaN loss or a full disk."""
 
     def __init__(self, dispatcher: Any) -> None:
         self._dispatcher = dispatcher
@@ -104,17 +113,6 @@ class _RetryLostWorkers(train.UserCallback):
             order.watch(
                 Progress(f"{order.title}, attempt {len(lost_at)}", note=note, finished=True)
             )
-
-
-class _Trainer(DataParallelTrainer):
-    def _create_default_callbacks(self) -> list[Any]:
-        """Ray has no setting against these two, each of which starts a process that imports pandas.
-
-        One hands out Ray Data's datasets. The other frees the workers' resources if Ray Train's
-        controller dies, which ends our run and so frees them too.
-        """
-        unused = ("DatasetsCallback", "PlacementGroupCleanerCallback")
-        return [c for c in super()._create_default_callbacks() if type(c).__name__ not in unused]
 
 
 def _was_preempted(error: Exception) -> bool:

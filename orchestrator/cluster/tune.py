@@ -130,7 +130,7 @@ def _other_workers(phase: Phase, hardware: Hardware) -> Iterator[str]:
 @ray.remote
 class _Follower:
     def check(self, hardware: Hardware) -> None:
-        hardware.take_up()
+        hardware.configure_worker()
 
     def run(self, phase: Phase, hardware: Hardware, rank: int, address: str) -> None:
         run_worker(phase, hardware, rank, address)

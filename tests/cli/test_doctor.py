@@ -88,7 +88,7 @@ def test_a_plan_that_cannot_fit_is_a_fault_and_stops_the_first_worker(doctor, fr
     fleet = Fleet.granted(plan.resources, Nodes({"one": {"CPU": 1}}))
     fleet = with_demands(fleet, resolve_plan(plan, model, unwatched), model, None)
     with pytest.raises(LingraftError, match="memory: training the base needs"):
-        fleet.scoring.take_up()
+        fleet.scoring.configure_worker()
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_card_that_torch_cannot_use_is_a_fault_and_stops_a_worker(
     on_the_cpu = toy.write_plan(fresh, toy.base(), resources={"training": {"gpus": 0}})
     assert not doctor(on_the_cpu)[1]
     with pytest.raises(LingraftError, match=f"(?s)was given a GPU.*{cause}.*set gpus to 0"):
-        Hardware(1, Need(1, 1, None)).take_up()
+        Hardware(1, Need(1, 1, None)).configure_worker()
     with pytest.raises(LingraftError, match=cause):
         cuda.require_cuda()
 
@@ -182,7 +182,7 @@ def test_a_store_that_takes_no_writes_is_a_fault(doctor, tmp_path):
 def test_a_worker_that_cannot_see_the_store_stops(tmp_path):
     demands = Demands(marker=Store.at(tmp_path).root / "run.lock")
     with pytest.raises(LingraftError, match=r"store: this node cannot see .* every node mounts"):
-        Hardware(1, Need(1, 0, None), demands).take_up()
+        Hardware(1, Need(1, 0, None), demands).configure_worker()
 
 
 def test_an_s3_server_must_honour_conditions(doctor, bucket, monkeypatch):
