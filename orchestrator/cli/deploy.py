@@ -9,7 +9,7 @@ from orchestrator.store.models import StoredModel
 
 
 def endpoint_of(plan: Plan) -> Options | None:
-    """A job deploys unless told not to; any other run on a cluster, only if told to."""
+    """The endpoint to deploy, if any: a job does by default, other runs only with `serve`."""
     serve = plan.serve
     if not (serve.enabled and cluster_address() and (in_ray_job() or _asks_for_it(plan))):
         return None

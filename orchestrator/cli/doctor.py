@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from orchestrator.cli.console import out, watching
-from orchestrator.cluster.checks import Finding
+from orchestrator.cluster.checks import Diagnosis
 from orchestrator.cluster.demands import with_demands
 from orchestrator.cluster.doctor import Granter, Report, on_the_cluster, on_this_machine
 from orchestrator.cluster.hardware import Demands, Fleet
@@ -28,7 +28,7 @@ def doctor(plan: Plan | None, store: Store) -> None:
             line = f"  {'ok' if ok else 'FAULT':6}{subject:13}{text}"
             out.print(line, style=None if ok else "red")
     if faults:
-        raise LingraftError(f"found {faults} fault{'s' * (faults > 1)}")
+        raise LingraftError(f"found {faults} faults" if faults > 1 else "found 1 fault")
 
 
 def _reports(plan: Plan | None, store: Store) -> Iterator[Report]:
@@ -41,8 +41,8 @@ def _reports(plan: Plan | None, store: Store) -> Iterator[Report]:
             return f"{store.root} can be read and written"
 
         records = [
-            Finding.of("store", try_store),
-            Finding.of("MLflow", lambda: try_tracking(store)),
+            Diagnosis.of("store", try_store),
+            Diagnosis.of("MLflow", lambda: try_tracking(store)),
         ]
         yield "Records", records
         shared = marker if cluster_address() else None
@@ -53,7 +53,7 @@ def _reports(plan: Plan | None, store: Store) -> Iterator[Report]:
         try:
             stack.enter_context(ray_session())
         except LingraftError as error:
-            yield "The cluster", [Finding("Ray", str(error), ok=False)]
+            yield "The cluster", [Diagnosis("Ray", str(error), ok=False)]
             return
         yield from on_the_cluster(grant, Demands(marker=shared))
 

@@ -23,38 +23,38 @@ _FEWEST_TOKENS = 256  # in a micro-batch, which the trainer lowers by itself unt
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     subject: str
     text: str  # of a fault, with its remedy
     ok: bool = True
 
     @classmethod
-    def of(cls, subject: str, check: Callable[[], str]) -> "Finding":
-        """What `check` returns, or else the error that it raises."""
+    def of(cls, subject: str, check: Callable[[], str]) -> "Diagnosis":
+        """Run `check`, and take as the text what it returns, or the error that it raises."""
         try:
             return cls(subject, check())
         except Exception as error:
             return cls(subject, str(error), ok=False)
 
 
-def examine(has_gpu: bool, demands: Demands) -> Iterator[Finding]:
+def examine(has_gpu: bool, demands: Demands) -> Iterator[Diagnosis]:
     if demands.marker:
-        yield Finding.of("store", partial(_store, demands.marker))
+        yield Diagnosis.of("store", partial(_store, demands.marker))
     if has_gpu and (fault := cuda.cuda_fault()):
-        yield Finding("GPU", f"{fault}. To work on the CPU, set gpus to 0", ok=False)
+        yield Diagnosis("GPU", f"{fault}. To work on the CPU, set gpus to 0", ok=False)
         return
     device = best_device() if has_gpu else torch.device("cpu")
-    yield Finding("device", _device(device))
-    yield Finding.of("torch", partial(_torch, device))
-    yield Finding.of("CTranslate2", partial(_ctranslate2, device, demands.precisions))
+    yield Diagnosis("device", _device(device))
+    yield Diagnosis.of("torch", partial(_torch, device))
+    yield Diagnosis.of("CTranslate2", partial(_ctranslate2, device, demands.precisions))
     if demands.workloads:
-        yield Finding.of("memory", partial(_memory, device, demands.workloads))
+        yield Diagnosis.of("memory", partial(_memory, device, demands.workloads))
 
 
 def require_able(has_gpu: bool, demands: Demands) -> None:
     if faults := [finding for finding in examine(has_gpu, demands) if not finding.ok]:
         lines = "".join(f"\n  {fault.subject}: {fault.text}" for fault in faults)
-        given = " was given a GPU, and" * has_gpu
+        given = " was given a GPU, and" if has_gpu else ""
         raise LingraftError(f"a worker on {platform.node()}{given} cannot do the work:{lines}")
 
 
@@ -91,7 +91,7 @@ def _torch(device: torch.device) -> str:
 
 
 def _ctranslate2(device: torch.device, wanted: Sequence[Precision]) -> str:
-    """torch stands in for a half precision that CTranslate2 lacks. Nothing does for int8."""
+    """Try the `wanted` precisions. Only a missing int8 is a fault: torch runs the others."""
     supported = ctranslate2.get_supported_compute_types(device.type)
     if "int8" in wanted and "int8" not in supported:
         raise LingraftError("it has no int8 on this device; choose another precision in the plan")

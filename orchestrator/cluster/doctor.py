@@ -8,20 +8,20 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from orchestrator.cluster.checks import Finding, examine
+from orchestrator.cluster.checks import Diagnosis, examine
 from orchestrator.cluster.hardware import Demands, Fleet, Hardware
-from orchestrator.cluster.nodes import Need, Nodes
+from orchestrator.cluster.nodes import Nodes, Reservation
 from orchestrator.engines.cuda import driver
 from orchestrator.errors import InputError
 
-Report = tuple[str, list[Finding]]  # with what it is about
+Report = tuple[str, list[Diagnosis]]  # a title, and the diagnoses under it
 Granter = Callable[[Nodes], Fleet]
 
 _SECONDS_FOR_A_GPU = 90
 
 
 def on_this_machine(grant: Granter | None) -> Iterator[Report]:
-    """Starts no Ray. With `grant`, it judges the workers that a plan would get."""
+    """Check this machine without Ray; with `grant`, as each worker that a plan would get."""
     cards = len(found.cards) if (found := driver()) else 0
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):  # Ray counts none either
         cards = 0
@@ -32,7 +32,7 @@ def on_this_machine(grant: Granter | None) -> Iterator[Report]:
     try:
         workers = _distinct(grant(nodes))
     except InputError as error:
-        refusal = Finding("resources", str(error), ok=False)
+        refusal = Diagnosis("resources", str(error), ok=False)
         yield "This machine", [refusal, *examine(cards > 0, Demands())]
         return
     for title, hardware in workers.items():
@@ -40,26 +40,26 @@ def on_this_machine(grant: Granter | None) -> Iterator[Report]:
 
 
 def on_the_cluster(grant: Granter | None, demands: Demands) -> Iterator[Report]:
-    """Asks the nodes that are up: those that a plan's workers fit on, or else all that can work."""
+    """Check the living nodes that a plan's workers fit on, or without one all that can work."""
     nodes = Nodes()
     if not grant:
-        gpu, cpu = Need(0, 1, None), Need(1, 0, None)
+        gpu, cpu = Reservation(0, 1, None), Reservation(1, 0, None)
         with_gpu = nodes.holding(gpu)
         others = [node for node in nodes.holding(cpu) if node not in with_gpu]
         if not (with_gpu or others):
-            yield "The cluster", [Finding("nodes", "none that can train is up now")]
+            yield "The cluster", [Diagnosis("nodes", "none that can train is up now")]
         yield from _ask(with_gpu, Hardware(1, gpu, demands), "with a GPU")
         yield from _ask(others, Hardware(1, cpu, demands), "without a GPU")
         return
     try:
         workers = _distinct(grant(nodes))
     except InputError as error:
-        yield "The cluster", [Finding("resources", str(error), ok=False)]
+        yield "The cluster", [Diagnosis("resources", str(error), ok=False)]
         return
     for title, hardware in workers.items():
         if not (fitting := nodes.holding(hardware.each)):
             text = "none is up, but they can be started; each is checked before it trains"
-            yield f"The cluster, {title}", [Finding("nodes", text)]
+            yield f"The cluster, {title}", [Diagnosis("nodes", text)]
         yield from _ask(fitting, hardware, title)
 
 
@@ -71,7 +71,7 @@ def _distinct(fleet: Fleet) -> dict[str, Hardware]:
 
 
 def _ask(nodes: list[str], hardware: Hardware, title: str) -> Iterator[Report]:
-    """Nodes that answer alike share a report. No CPU is reserved, so only a GPU can be busy."""
+    """Check `nodes`, with one report for those that answer alike. Only a GPU is waited for."""
     if not nodes:
         return
     options: dict[str, Any] = {"num_cpus": 0, "num_gpus": hardware.each.gpus}
@@ -82,25 +82,26 @@ def _ask(nodes: list[str], hardware: Hardware, title: str) -> Iterator[Report]:
     patience = _SECONDS_FOR_A_GPU if hardware.each.gpus else None
     ready, _ = ray.wait(list(asked.values()), num_returns=len(asked), timeout=patience)
     addresses = {node["NodeID"]: node["NodeManagerAddress"] for node in ray.nodes()}
-    alike = defaultdict[tuple[Finding, ...], list[str]](list)
+    alike = defaultdict[tuple[Diagnosis, ...], list[str]](list)
     for node, answer in asked.items():
         alike[_findings(answer, answer in ready)].append(addresses[node])
     for findings, names in alike.items():
-        yield f"Node{'s' * (len(names) > 1)} {', '.join(names)}, {title}", list(findings)
+        noun = "Nodes" if len(names) > 1 else "Node"
+        yield f"{noun} {', '.join(names)}, {title}", list(findings)
 
 
-def _findings(answer: Any, is_ready: bool) -> tuple[Finding, ...]:
+def _findings(answer: Any, is_ready: bool) -> tuple[Diagnosis, ...]:
     if not is_ready:
         ray.cancel(answer, force=True)
-        return (Finding("node", "too busy to be checked; try again when it is idle", ok=False),)
+        return (Diagnosis("node", "too busy to be checked; try again when it is idle", ok=False),)
     try:
         return tuple(ray.get(answer))
     except RayError as error:
         reason = str(error).strip().rpartition("\n")[2]
-        return (Finding("node", f"{reason}; install the same Lingraft on every node", ok=False),)
+        return (Diagnosis("node", f"{reason}; install the same Lingraft on every node", ok=False),)
 
 
 @ray.remote(max_calls=1, max_retries=0)
-def _examine(hardware: Hardware) -> list[Finding]:
+def _examine(hardware: Hardware) -> list[Diagnosis]:
     os.environ.update(hardware.environment)
     return list(examine(hardware.each.gpus > 0, hardware.demands))

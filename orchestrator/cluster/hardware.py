@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import ray
 
-from orchestrator.cluster.nodes import Need, Nodes
+from orchestrator.cluster.nodes import Nodes, Reservation
 from orchestrator.cluster.requirements import Demands as Demands
 from orchestrator.cluster.requirements import Workload as Workload
 from orchestrator.plan.resources import Resources, Workers
@@ -22,11 +22,12 @@ _CPUS_ON_A_NEW_NODE = (4, 1)
 @dataclass(frozen=True)
 class Hardware:
     workers: int
-    each: Need
+    each: Reservation
     demands: Demands = field(default_factory=Demands)
 
     def __str__(self) -> str:
-        return f"{self.workers} worker{'s' * (self.workers > 1)} with {self.each}"
+        noun = "workers" if self.workers > 1 else "worker"
+        return f"{self.workers} {noun} with {self.each}"
 
     @classmethod
     def granted(cls, wanted: Workers, nodes: Nodes, asker: str) -> "Hardware":
@@ -38,12 +39,12 @@ class Hardware:
 
     @property
     def kind(self) -> tuple[bool, str | None]:
-        """Workers of one kind can land on the same devices."""
+        """Whether it has a GPU, and its pool. Workers of one kind can land on the same devices."""
         return self.each.gpus > 0, self.each.pool
 
     @property
     def environment(self) -> dict[str, str]:
-        """Ray shows a process the GPUs that it did not ask for. CUDA reads this only once."""
+        """Variables that hide the GPUs which a worker did not ask for. CUDA reads them once."""
         return {} if self.each.gpus else {"CUDA_VISIBLE_DEVICES": ""}
 
     def configure_worker(self) -> None:
@@ -57,7 +58,7 @@ class Hardware:
         require_able(self.each.gpus > 0, self.demands)
 
     def run(self, work: Callable[[], T]) -> T:
-        """Run `work` in this process, which is such a worker."""
+        """Configure this process as one of the workers, and run `work` in it."""
         self.configure_worker()
         return work()
 
@@ -94,13 +95,13 @@ def _in_own_process(hardware: Hardware, work: Callable[[], object]) -> object:
     return hardware.run(work)
 
 
-def _choices(wanted: Workers, nodes: Nodes) -> Iterator[Need]:
-    """In order of preference: a GPU first, and the most cores that still fit every worker."""
+def _choices(wanted: Workers, nodes: Nodes) -> Iterator[Reservation]:
+    """What a worker might reserve, best first: a GPU, and the most cores that fit them all."""
     for gpus in (1, 0) if wanted.gpus is None else (wanted.gpus,):
         most = _CPUS_BESIDE_A_GPU if gpus else _MAX_CPUS
-        places = max(wanted.workers, nodes.room(Need(1, gpus, wanted.pool)) if gpus else 0)
+        places = max(wanted.workers, nodes.room(Reservation(1, gpus, wanted.pool)) if gpus else 0)
         fitting = [
-            n for n in range(most, 0, -1) if nodes.room(Need(n, gpus, wanted.pool)) >= places
+            n for n in range(most, 0, -1) if nodes.room(Reservation(n, gpus, wanted.pool)) >= places
         ]
         for cpus in [wanted.cpus] if wanted.cpus else fitting[:1] or _CPUS_ON_A_NEW_NODE:
-            yield Need(cpus, gpus, wanted.pool)
+            yield Reservation(cpus, gpus, wanted.pool)

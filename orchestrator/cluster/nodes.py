@@ -21,7 +21,7 @@ _ANSWER_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Need:
+class Reservation:
     """What one process reserves."""
 
     cpus: int
@@ -29,7 +29,8 @@ class Need:
     pool: str | None
 
     def __str__(self) -> str:
-        return f"{self.cpus} CPU and {self.gpus:g} GPU" + f" in {self.pool}" * bool(self.pool)
+        where = f" in {self.pool}" if self.pool else ""
+        return f"{self.cpus} CPU and {self.gpus:g} GPU{where}"
 
     @property
     def resources(self) -> dict[str, float]:
@@ -38,12 +39,12 @@ class Need:
 
     @property
     def options(self) -> dict[str, Any]:
-        """As a task or an actor asks for it."""
+        """The reservation as arguments of a task's or an actor's `options`."""
         pool = {self.pool: _POOL_SHARE} if self.pool else {}
         return {"num_cpus": self.cpus, "num_gpus": self.gpus, "resources": pool}
 
     def fits_in(self, has: dict[str, float]) -> int:
-        """How many times, on a node with these resources."""
+        """How many such processes fit on a node that `has` these resources."""
         asked = self.resources.items()
         return min((int(has.get(name, 0) / amount + 1e-6) for name, amount in asked), default=1)
 
@@ -52,24 +53,24 @@ class Nodes:
     def __init__(self, alive: dict[str, dict[str, float]] | None = None) -> None:
         """`alive` has the resources of each node, by its id. By default Ray is asked."""
         self._alive = alive or {n["NodeID"]: n["Resources"] for n in ray.nodes() if n["Alive"]}
-        self._answers: dict[tuple[int, Need], bool] = {}
+        self._answers: dict[tuple[int, Reservation], bool] = {}
 
-    def room(self, need: Need) -> int:
+    def room(self, need: Reservation) -> int:
         """How many such processes the living nodes hold, when nothing else runs."""
         return sum(map(need.fits_in, self._alive.values()))
 
-    def holding(self, need: Need) -> list[str]:
-        """The ids of the living nodes that hold at least one."""
+    def holding(self, need: Reservation) -> list[str]:
+        """The ids of the living nodes on which at least one such process fits."""
         return [node for node, has in self._alive.items() if need.fits_in(has)]
 
-    def can_supply(self, count: int, need: Need) -> bool:
+    def can_supply(self, count: int, need: Reservation) -> bool:
         if (key := (count, need)) not in self._answers:
             fits = self.room(need) >= count
             self._answers[key] = fits or (bool(cluster_address()) and _can_start(count, need))
         return self._answers[key]
 
-    def require(self, count: int, need: Need, asker: str) -> None:
-        """Ray would wait for ever for what the cluster cannot supply."""
+    def require(self, count: int, need: Reservation, asker: str) -> None:
+        """Refuse what the cluster can never supply, for which Ray would wait for ever."""
         if not self.can_supply(count, need):
             raise InputError(
                 f"{asker} asks for {count} with {need}, but the cluster has room for "
@@ -77,7 +78,7 @@ class Nodes:
             )
 
 
-def _can_start(count: int, need: Need) -> bool:
+def _can_start(count: int, need: Reservation) -> bool:
     """Ask the autoscaler whether it could supply `count` such processes.
 
     It does not publish its node types, but judges a standing request against the cluster's limits,

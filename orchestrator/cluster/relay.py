@@ -16,7 +16,7 @@ _INTERVAL_SECONDS = 0.5
 
 
 def on_this_node() -> dict[str, str]:
-    """A label selector. On any other node a process could be lost, or block scaling down."""
+    """A label selector for the caller's node. Elsewhere an actor could be lost, or hold a node."""
     return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
 
 

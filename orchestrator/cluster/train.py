@@ -38,7 +38,7 @@ class Order(Generic[T]):
 
 
 class TrainWorkers(AbstractContextManager["TrainWorkers"]):
-    """A handle on the job. Several workers are not kept, since all but one would be idle."""
+    """A handle on the Ray Train job. Only a lone worker is kept, since others would be idle."""
 
     def __init__(self, hardware: Hardware, shares_cluster: bool) -> None:
         self._hardware = Hardware(hardware.workers, hardware.each)  # `demands` would import torch
@@ -53,10 +53,10 @@ class TrainWorkers(AbstractContextManager["TrainWorkers"]):
             self.are_kept = True
 
     def perform(self, order: Order[T]) -> T:
-        """Returns the result of rank 0."""
+        """Have every worker carry out `order`, and return the result of rank 0."""
         self.are_kept = True
         try:
-            # In a list, an object passes through the dispatcher unopened.
+            # Wrapped in a list, so that Ray does not resolve the ObjectRef in the dispatcher.
             result: T = cloudpickle.loads(
                 ray.get(self._dispatcher.perform.remote([ray.put(order)]))
             )
@@ -74,10 +74,7 @@ class TrainWorkers(AbstractContextManager["TrainWorkers"]):
             ray.wait([released], timeout=timeout)
 
     def __exit__(self, error: object, *_: object) -> None:
-        """The job would die with this process, but not give back what it holds.
-
-        Ray frees its resources only with the driver, and keeps its nodes for three more minutes.
-        """
+        """End the job, which would otherwise keep its nodes for three minutes after the driver."""
         timeout = _ENDING_SECONDS if cluster_address() and not error else 0
         with self._scratch:
             self.release(None if self._shares_cluster else timeout)
@@ -128,7 +125,7 @@ class _Dispatcher:
         return self._order
 
     async def next_order(self) -> list[Any]:
-        """Empty when the worker should end."""
+        """Wait for an order, and return it in a list, which is empty if the worker should end."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._has_news.wait(), _IDLE_SECONDS)
         return self._order
@@ -140,7 +137,7 @@ class _Dispatcher:
             self._answer.set_result(result)
 
     def _running_job(self) -> asyncio.Task[None]:
-        """Raises the error that ended the last one."""
+        """The job, started anew if it has ended. If an error ended it, that is raised instead."""
         if (last := self._job) and last.done():
             self._job = None
             last.result()

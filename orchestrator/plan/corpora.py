@@ -28,7 +28,7 @@ def _known_language(code: str) -> str:
 
 
 def _one_message(value: Any, validate: Callable[[Any], Any]) -> Any:
-    """Pydantic would complain once for each member of the union."""
+    """Validate paths with one message, where pydantic gives one for each member of the union."""
     try:
         return validate(value)
     except ValidationError:

@@ -1,4 +1,8 @@
-"""Changes to a plan's text that leave its comments and its layout as they are."""
+"""Changes to a plan's text that leave its comments and its layout as they are.
+
+The text is spliced, because ruamel.yaml writes a whole document anew: even unedited, it changes
+JSON, CRLF, `---`, `null`, lists in brackets over several lines, and mixed indentation.
+"""
 
 import json
 import math
@@ -26,7 +30,8 @@ def episode_text(episode: Mapping[str, Any]) -> str:
 def with_episode(text: str, episode: Mapping[str, Any]) -> str:
     """The plan with one more episode after its last."""
     newline = "\r\n" if "\r\n" in text else "\n"
-    text += newline * (not text.endswith("\n"))
+    if not text.endswith("\n"):
+        text += newline
     root = _root(text)
     episodes = _value(root, "episodes")
 
@@ -36,8 +41,8 @@ def with_episode(text: str, episode: Mapping[str, Any]) -> str:
     if isinstance(episodes, yaml.SequenceNode) and not episodes.flow_style:
         column = _dash_column(text, episodes)
         at = _end_of_block(text, episodes, column)
-        is_spaced = newline * 2 in text[episodes.start_mark.index : at]
-        return text[:at] + newline * is_spaced + block(column) + text[at:]
+        gap = newline if newline * 2 in text[episodes.start_mark.index : at] else ""
+        return text[:at] + gap + block(column) + text[at:]
     as_json = json.dumps(episode, ensure_ascii=False)
     if isinstance(episodes, yaml.SequenceNode) and episodes.value:
         return _added_in_brackets(text, episodes, as_json if root.flow_style else _inline(episode))
@@ -95,7 +100,7 @@ def _dash_column(text: str, items: yaml.Node) -> int:
 
 
 def _end_of_block(text: str, items: yaml.Node, column: int) -> int:
-    """After its last line. Comments that are not indented as its items belong to what follows."""
+    """The index after a list's last line. Less indented comments belong to what follows it."""
     lines = text[: text.rfind("\n", 0, items.end_mark.index) + 1].splitlines(keepends=True)
     while not (line := lines[-1]).strip() or line[: column + 1].lstrip().startswith("#"):
         lines.pop()
@@ -104,7 +109,7 @@ def _end_of_block(text: str, items: yaml.Node, column: int) -> int:
 
 def _added_in_brackets(text: str, collection: yaml.Node, item: str) -> str:
     *_, last, _ = (t for t in _tokens(text) if t.start_mark.index < collection.end_mark.index)
-    at, comma = last.end_mark.index, "," * (not isinstance(last, yaml.FlowEntryToken))
+    at, comma = last.end_mark.index, "" if isinstance(last, yaml.FlowEntryToken) else ","
     return f"{text[:at]}{comma} {item}{text[at:]}"
 
 

@@ -112,7 +112,7 @@ class Base(PlanEntry):
 
     @property
     def _sampling(self) -> dict[str, Any]:
-        """Up-sampling harms a modular model, whose modules then converge at different times."""
+        """Settings against up-sampling in a modular base, whose modules it would unbalance."""
         return {"temperature": 1} if self.modular else {}
 
     @property
@@ -138,8 +138,9 @@ class Base(PlanEntry):
             raise ValueError("no corpus has a train path, and pretrained is not given")
         if self.pretrained and self.modular:
             raise ValueError("a pretrained checkpoint is a shared model; remove architecture")
-        own, imported = {"size", "init_std", "training", "vocabulary_size"}, {"revision", "prompt"}
-        if stray := sorted(self.model_fields_set & (own if self.pretrained else imported)):
+        from_scratch = {"size", "init_std", "training", "vocabulary_size"}
+        misplaced = from_scratch if self.pretrained else {"revision", "prompt"}
+        if stray := sorted(self.model_fields_set & misplaced):
             raise ValueError(
                 f"{stray[0]} goes {'without' if self.pretrained else 'with'} pretrained"
             )

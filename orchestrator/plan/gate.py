@@ -31,7 +31,7 @@ class Gate(Section):
 
     @property
     def limits(self) -> dict[str, float]:
-        """All of them, with keys such as `comet.min_score` for those of other metrics."""
+        """Every limit by its key, which for other metrics is such as `comet.min_score`."""
         return self.model_dump(exclude={"metrics", "retire", "enforce"}) | {
             f"{name}.{key}": limit
             for name, limits in self.metrics.items()

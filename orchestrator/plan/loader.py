@@ -18,7 +18,7 @@ def load_plan(path: Path, text: str | None = None) -> Plan:
     try:
         Plan.model_validate(document.content)
     except ValidationError as error:
-        for unknown in (each for each in error.errors() if each["type"] == "extra_forbidden"):
+        for unknown in (fault for fault in error.errors() if fault["type"] == "extra_forbidden"):
             raise document.error(unknown["loc"], _explain(unknown)) from None
     try:
         context = {"folder": path.absolute().parent}
@@ -29,7 +29,7 @@ def load_plan(path: Path, text: str | None = None) -> Plan:
 
 
 def _without_empty_keys(content: Any) -> Any:
-    """A key with no value takes its default."""
+    """The content without the keys that have no value, so that they take their defaults."""
     if isinstance(content, dict):
         return {k: _without_empty_keys(v) for k, v in content.items() if v is not None}
     return list(map(_without_empty_keys, content)) if isinstance(content, list) else content

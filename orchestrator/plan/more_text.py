@@ -22,7 +22,7 @@ class WithMoreText(PlanEntry):
     teach: list[Annotated[LanguageCode, AfterValidator(canonical)]] = []  # see `taught`
     continues: bool = False  # its text corrects directions that the model has
     anchor: bool = True  # a direction that the model has is trained to keep its general quality
-    specialist: bool = False  # it is not, and the gate lets it lose that
+    specialist: bool = False  # no anchor, and the gate lets it lose general quality
 
     @property
     def is_anchored(self) -> bool:
@@ -36,10 +36,10 @@ class WithMoreText(PlanEntry):
     def taught(self) -> dict[Direction, Direction]:
         """The directions that `teach` adds, each with the one whose English side it replaces."""
         return {
-            taught: own
+            taught: given
             for code in self.teach
-            for own in self.parallel
-            for taught in [Direction(*(code if primary(each) == "en" else each for each in own))]
+            for given in self.parallel
+            for taught in [Direction(*(code if primary(side) == "en" else side for side in given))]
             if taught not in (*self.parallel, taught.reverse)
         }
 
@@ -52,7 +52,7 @@ class WithMoreText(PlanEntry):
     @property
     def back_translated(self) -> list[Direction]:
         """The directions that learn from monolingual text."""
-        return [each for each in self.parallel if each.target in self.monolingual_codes]
+        return [d for d in self.parallel if d.target in self.monolingual_codes]
 
     def renamed(self, find: Callable[[str], str | None]) -> Self:
         teach = [find(code) or code for code in self.teach]

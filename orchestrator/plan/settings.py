@@ -28,7 +28,7 @@ class Section(BaseModel):
     @field_validator("*", mode="wrap")
     @classmethod
     def _has_no_thousands_dot(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
-        """Pydantic would read the whole number `10.000` as 10."""
+        """Refuse a whole number such as `10.000`, which pydantic would read as 10."""
         value = validate(given)
         lists = isinstance(given, list) and isinstance(value, list | tuple)
         for text, number in zip(given, value, strict=False) if lists else [(given, value)]:
@@ -79,7 +79,7 @@ class Training(Section):
         return self.validate_every or min(1000, max(1, self.max_steps // 10))
 
     def rate_at(self, step: int) -> float:
-        """A linear rise to the peak, then a decay. Steps count from 1."""
+        """The learning rate at a step, counted from 1: a linear rise, and then a decay."""
         warmup = max(1, self.warmup)
         if step <= warmup:
             factor = step / warmup
@@ -90,7 +90,7 @@ class Training(Section):
         return self.learning_rate * factor
 
     def shortened(self) -> "Training":
-        """For a trial under `search: shrink`: a fifth of the steps and of the validations."""
+        """The settings for `search: shrink`, with a fifth of the steps and of the validations."""
         steps = math.ceil(self.max_steps / 5)
         warmup = self.warmup_steps and self.warmup_steps // 5
         return self.override(

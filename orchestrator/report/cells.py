@@ -12,7 +12,7 @@ class Cell(NamedTuple):
     heat: float = 0  # from 0 to 1
 
     def __str__(self) -> str:
-        """As plain text."""
+        """The cell's text and detail, for the terminal."""
         detail = self.detail.replace("\n", "; ")
         return f"{self.text} ({detail})" if detail else self.text
 
@@ -21,7 +21,7 @@ Row = Sequence[Cell | str]
 
 
 class Table(NamedTuple):
-    """The first cell of a row names it. A table without rows is not shown."""
+    """A titled table, which is not shown without rows. The first cell of a row names that row."""
 
     kind: str  # CSS classes
     title: str

@@ -24,7 +24,7 @@ class Change(NamedTuple):
 
     @property
     def chrf_lost(self) -> float | None:
-        """Older versions did not measure it, but equal output has an equal score."""
+        """The chrF lost: 0 if no line changed, and None if the record lacks it."""
         return self.loss.chrf if self.loss.changed_lines else 0.0
 
     @property
@@ -33,7 +33,7 @@ class Change(NamedTuple):
 
 
 def changes_of(version: Version) -> list[Change]:
-    """Each direction's changes together, and the trained directions first."""
+    """A version's changes, grouped by direction, and the trained directions first."""
     trained = set(map(str, version.trained))
     return sorted(_changes(version), key=lambda c: (c.direction not in trained, c.direction))
 
@@ -43,7 +43,7 @@ def guard_text(guard: Guard) -> str:
 
 
 def trial_forgetting(version: Version, trial: Trial) -> float | None:
-    """None where no old direction was scored, for which a trial's record holds 0."""
+    """The BLEU that a trial's worst old direction lost; None if no old direction was scored."""
     old = version.assessment.forgetting.keys() - set(map(str, version.trained))
     was_scored = bool(old) and version.settings.get("retention") != "exact"
     return trial.forgetting if was_scored or trial.forgetting else None

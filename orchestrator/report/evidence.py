@@ -25,7 +25,7 @@ _OUTCOMES = {
 
 
 def side_by_side(version: Version) -> Table:
-    """Leaves out the directions of `unchanged`."""
+    """The table of scores before and after, without the directions that are `unchanged`."""
 
     def row(change: Change) -> Row:
         return [
@@ -46,7 +46,7 @@ def side_by_side(version: Version) -> Table:
 
 
 def unchanged(version: Version) -> list[str]:
-    """The directions that it did not train, and whose every measured line is as it was."""
+    """The directions that a version did not train, and whose every measured line is as it was."""
     changed = {change.direction for change in changes_of(version) if change.loss.changed_lines}
     general = version.assessment.general
     changed |= {name for name, loss in general.items() if loss.changed_lines}
@@ -55,7 +55,7 @@ def unchanged(version: Version) -> list[str]:
 
 
 def general_text(version: Version) -> Table:
-    """Has a row, measured or not, for each direction of the parent that may have changed."""
+    """The table of general text, with a row for each old direction that may have changed."""
     assessment, hidden = version.assessment, unchanged(version)
 
     def row(direction: str) -> Row:
@@ -81,7 +81,7 @@ def general_text(version: Version) -> Table:
 
 
 def new_directions(version: Version) -> Table:
-    """Those that the parent lacks, beside what can be had without any model."""
+    """The table of directions that the parent lacks, beside their scores without any model."""
     assessment = version.assessment
     return Table(
         "new",
@@ -140,7 +140,7 @@ def _both(before: float | None, after: float | None) -> Cell:
 
 
 def _chrf(change: Change) -> Cell:
-    """A guard's record has the difference in chrF, but neither score."""
+    """The chrF before and after, or for a guard, whose record has neither, the difference."""
     if change.chrf is None and change.chrf_lost is not None:
         return Cell(score_change(change.chrf_lost), detail="change")
     return _both(change.earlier_chrf, change.chrf)

@@ -17,7 +17,7 @@ _FLAWS: dict[Flaw, str] = {
 
 
 def worst(version: Version, verdict: Verdict | None) -> list[Table]:
-    """No line is shown twice."""
+    """The tables of a version's worst lines, in which no line appears twice."""
     worse, flawed = dict(got_worse(version)), dict(reversed([*_flawed(version)]))
     reasons = {line: (flawed | worse).get(line, "") for line in (verdict.worst if verdict else [])}
     others = [(line, note) for line, note in worse.items() if line not in reasons]
@@ -50,7 +50,7 @@ def got_worse(version: Version) -> Iterator[Line]:
 
 
 def _flawed(version: Version) -> Iterator[Line]:
-    """Of the trained directions. A line that equals its reference is no bad news."""
+    """The trained directions' flawed lines, but for any that equals its reference."""
     for direction in map(str, version.trained):
         for flaw, note in _FLAWS.items():
             found = version.assessment.worst.get(direction, {}).get(flaw, [])

@@ -23,7 +23,7 @@ class Series(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """All in pixels. A tick is a place and a label."""
+    """A plot, laid out in pixels. A tick is a place and a label."""
 
     title: str
     across: str
@@ -49,7 +49,7 @@ def _change(trial: Trial) -> float | None:
 def _by_setting(
     title: str, trials: Sequence[Trial], measure: Callable[[Trial], float | None]
 ) -> Plot | None:
-    """Against the setting that varies most, with its values evenly spaced."""
+    """Plot `measure` against the setting that varies most, with its values evenly spaced."""
     key = varied_keys(trials)[0]
     values = sorted({trial.settings[key] for trial in trials}, key=lambda v: (v is not None, v))
     series: dict[str, list[tuple[float, float]]] = {"chosen": [], "other trials": []}
@@ -83,7 +83,7 @@ def _plot(
     x_ticks: Mapping[float, str],
     has_lines: bool,
 ) -> Plot | None:
-    """None if there is nothing to draw."""
+    """Scale the series and ticks to pixels; None if there is nothing to draw."""
     if not (heights := [y for points in series.values() for _, y in points]):
         return None
     y_ticks = _ticks(heights, 0.01 if has_lines else 1)  # a tenth of a BLEU must not look large

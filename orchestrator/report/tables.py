@@ -48,7 +48,8 @@ def scores(versions: Sequence[Version], split: str) -> Table:
     def cell(version: Version, direction: str) -> Cell | str:
         if not (score := version.assessment.scores[split].get(direction)):
             return ""
-        style, heat = "trained" * (direction in _trained(version)), score.bleu / _FULL_HEAT_BLEU
+        style = "trained" if direction in map(str, version.trained) else ""
+        heat = score.bleu / _FULL_HEAT_BLEU
         details = [f"chrF {score.chrf:.1f}", f"{score.sentences:,} lines"]
         if hub := hub_of(version.assessment, direction):
             details.append(f"via {hub}")
@@ -139,10 +140,6 @@ def mask(model: StoredModel, version: Version) -> Table:
         ["Layer", *kinds],
         [[layer, *map(cell, shares)] for layer, shares in layers.items()],
     )
-
-
-def _trained(version: Version) -> set[str]:
-    return set(map(str, version.trained))
 
 
 def _percent(value: float | None) -> str:

@@ -207,7 +207,7 @@ _OUTCOME_LINK = re.compile(r'<a href="#([a-z]+)">')
 
 
 def terms_in(html: str) -> list[Term]:
-    """Words in the sentences that the page quotes do not count."""
-    own = _OUTCOME_LINK.sub(r" outcome:\1 ", _TRANSLATIONS.sub(" ", html))
-    text = " ".join(unescape(re.sub("<[^>]*>", " ", own)).split())
+    """The terms that a page uses, outside the translated sentences that it quotes."""
+    unquoted = _OUTCOME_LINK.sub(r" outcome:\1 ", _TRANSLATIONS.sub(" ", html))
+    text = " ".join(unescape(re.sub("<[^>]*>", " ", unquoted)).split())
     return [term for term in _TERMS if re.search(term.pattern, text, re.IGNORECASE)]

@@ -50,7 +50,7 @@ def what_it_is_good_for(score: Score) -> str:
 
 
 def score_change(lost: float) -> str:
-    """Records hold the points that were lost. People read a gain as positive."""
+    """The points that were `lost` as a signed change, in which a gain is positive."""
     return f"{-lost:+.2f}".replace("-", "−") if round(lost, 2) else "0.00"
 
 
@@ -74,7 +74,7 @@ def significance(loss: Forgetting) -> str:
 
 
 def _p_value(loss: Forgetting) -> float | None:
-    """Older versions have only the chance of no loss, which says nothing about a gain."""
+    """The two-sided p-value, or else an older record's one-sided one, which suits only a loss."""
     if loss.two_sided_p is not None:
         return loss.two_sided_p
     return loss.p_value if loss.bleu > 0 else None
@@ -112,9 +112,9 @@ def varied_keys(trials: Sequence[Trial]) -> list[str]:
 
 
 def trial_name(trial: Trial, trials: Sequence[Trial]) -> str:
-    """What sets it apart from the others, as in `b=50`."""
-    own = {key: trial.settings[key] for key in varied_keys(trials)}
-    return trial.changed(settings=own or trial.settings).label
+    """The settings that set a trial apart from the others, as in `b=50`."""
+    varied = {key: trial.settings[key] for key in varied_keys(trials)}
+    return trial.changed(settings=varied or trial.settings).label
 
 
 def why_chosen(version: Version) -> str:

@@ -64,7 +64,7 @@ class _Job:
 
     @property
     def key(self) -> tuple[Served, str, Direction, Precision]:
-        """Jobs with the same key can be decoded together."""
+        """What jobs must have in common to be decoded together."""
         return self.request.served, self.view.key, self.view.direction, self.precision
 
     def fail(self, error: BaseException) -> None:
@@ -79,7 +79,7 @@ class _Job:
 
 
 class _Load(NamedTuple):
-    """It holds the engine until its job's turn, so that it cannot be evicted before."""
+    """An engine that loads for a job. It is held until that job's turn, against eviction."""
 
     job: _Job
     engine: Future[Engine]
@@ -94,7 +94,7 @@ class _Turn(NamedTuple):
 
 
 class Batcher:
-    """No request waits for company: a batch is made of whatever waits when a decoder is free."""
+    """Decodes requests in turns. A batch is whatever waits when a decoder is free."""
 
     def __init__(self) -> None:
         self._waiting: set[_Request] = set()  # the event loop's own
@@ -190,7 +190,7 @@ class Batcher:
         return next(iter(jobs), None)
 
     def _start(self, first: _Job, engine: Engine) -> bool:
-        """False if no decoder is free. The batch of an engine with one decoder uses every core."""
+        """Start a batch of `first`; False if no decoder is free. A lone decoder uses every core."""
         decoders = engine.capacity.decoders
         if len(self._running) >= min([decoders, *(turn.decoders for turn in self._running)]):
             return False
@@ -233,10 +233,10 @@ class Batcher:
 
 
 def _decode(job: _Job, parts: list[list[_Sentence]], held: Engine) -> None:
-    """Each part is from a job with this one's key. Their engine stays loaded while it is `held`."""
+    """Decode the sentences of jobs with `job`'s key. Their engine stays loaded while `held`."""
     sentences, translator = list(itertools.chain(*parts)), job.request.served.translator
     try:
-        beams = translator.search(job.view, job.precision, [one.ids for one in sentences])
+        beams = translator.search(job.view, job.precision, [s.ids for s in sentences])
     except Exception as error:
         if len(parts) == 1:
             for sentence in sentences:

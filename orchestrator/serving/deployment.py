@@ -19,7 +19,7 @@ from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from orchestrator.cluster.nodes import Need, Nodes
+from orchestrator.cluster.nodes import Nodes, Reservation
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.runtime import cluster_address, quick_imports, ray_session
 from orchestrator.serving.options import MAX_WAITING, THREADS, Options
@@ -140,7 +140,7 @@ def deploy(model: StoredModel, options: Options) -> str:
 
 def _run(model: StoredModel, fixed: int | None, options: Options, port: int, route: str) -> None:
     # A replica reserves no CPU, so that an episode can run beside it on a small cluster.
-    Nodes().require(1, need := Need(0, options.gpus, options.pool), "serving")
+    Nodes().require(1, need := Reservation(0, options.gpus, options.pool), "serving")
     deployment = Endpoint.options(  # type: ignore[attr-defined]
         ray_actor_options=need.options,
         autoscaling_config={

@@ -129,7 +129,7 @@ class FileService:
     async def _batch(
         self, served: Served, direction: Direction, texts: Sequence[Text], request: Request
     ) -> list[Translation]:
-        """A full queue is waited out, since a refusal would waste the batches that are done."""
+        """Translate some of a file's texts. It waits out a full queue, to keep the work done."""
         while not await request.is_disconnected():
             try:
                 results = await self._service.batcher.translate(served, direction, texts, 1)

@@ -43,7 +43,7 @@ class Served:
 
 
 class LiveModel:
-    """A new version replaces `current` only once it has translated something.
+    """A model's loaded versions. A new one replaces `current` once it has translated something.
 
     The store is the only channel, so a promotion reaches every deployment of the model, on
     whichever Ray it runs, and a restarted replica comes back with the right version.
@@ -61,7 +61,7 @@ class LiveModel:
             threading.Thread(target=self._follow, daemon=True).start()
 
     def offered(self) -> list[int]:
-        """The gate guards the endpoint too: a caller cannot pin a version that it holds back."""
+        """The versions that a caller may pin, which are none that the gate holds back."""
         return self._offered_in(time.monotonic() // self._poll, self.current.number)
 
     def _offered(self, period: float, current: int) -> list[int]:

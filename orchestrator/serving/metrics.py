@@ -11,7 +11,7 @@ _SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60]
 
 @dataclass
 class Usage:
-    """Filled in as a request gets further. No label holds text that a caller chose."""
+    """A request's labels and tokens, filled in as it goes. None is text that a caller chose."""
 
     version: int
     direction: str = "none"

@@ -32,7 +32,7 @@ class Keys:
 
 @dataclass(frozen=True)
 class Options:
-    """Port 0 is any free port. `memory` is the bytes of weights that a replica keeps loaded."""
+    """An endpoint's settings. Port 0 is any; `memory` is the bytes of a replica's weights."""
 
     host: str = "127.0.0.1"
     port: int = 0

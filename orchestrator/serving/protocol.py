@@ -130,12 +130,12 @@ def _some_targets(description: str) -> Any:
     return Field([], description=description, exclude_if=lambda targets: not targets)
 
 
-class Language(Answer):
+class NamedLanguage(Answer):
     code: str
     name: str
 
 
-class LanguageEntry(Language):
+class LanguageEntry(NamedLanguage):
     targets: list[str]
     pivot_targets: list[str] = _some_targets("Those that go through a third language.")
     untested_targets: list[str] = _some_targets("Those that nothing trained or scored.")
@@ -153,7 +153,7 @@ class FrontendSettings(Answer):
     suggestions: bool
     files_translation: bool = True
     supported_files_format: list[str]
-    language: dict[Literal["source", "target"], Language] = Field(description="To start with.")
+    language: dict[Literal["source", "target"], NamedLanguage] = Field(description="To start with.")
 
 
 class Success(Answer):
@@ -186,7 +186,7 @@ def documented(kind: type[BaseModel]) -> dict[str, Any]:
 
 
 async def read(request: Request, kind: type[R]) -> R:
-    """From JSON, a form or the query string."""
+    """Parse and check a request's fields, from JSON, a form or the query string."""
     parsed = validated(request, await _body_fields(request), kind)
     texts = parsed.texts if isinstance(parsed, DetectRequest) else []
     if len(texts) > MAX_TEXTS or sum(map(len, texts)) > MAX_CHARACTERS:
@@ -195,7 +195,7 @@ async def read(request: Request, kind: type[R]) -> R:
 
 
 def validated(request: Request, body: Mapping[str, Any], kind: type[R]) -> R:
-    """A field that is null or empty counts as left out, but an empty text is a text."""
+    """The query and `body` as a `kind`. A null or empty field is left out, but for an empty q."""
     fields = _plain(request.query_params) | dict(body)
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
@@ -259,6 +259,6 @@ async def buffered(request: Request, max_bytes: int, drained_bytes: int) -> Requ
 
 
 def _plain(fields: ImmutableMultiDict[str, Any]) -> dict[str, Any]:
-    """A repeated `q` is a list."""
+    """A form's or a query's fields as a dict, in which a repeated `q` is a list."""
     texts = fields.getlist("q")
     return dict(fields) | ({"q": texts} if len(texts) > 1 else {})

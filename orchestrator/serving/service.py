@@ -19,8 +19,8 @@ from orchestrator.serving.metrics import Usage
 from orchestrator.serving.protocol import (
     Caveat,
     Detection,
-    Language,
     LanguageEntry,
+    NamedLanguage,
     SuggestRequest,
     Translated,
     TranslateRequest,
@@ -64,8 +64,8 @@ class Service:
         for source in places.keys() - {target}:
             direction = lineage.direction(source, target)
             usage.direction = str(direction) if len(places) == 1 else f"auto-{target}"
-            own = [Text(texts[place], request.format, rules) for place in places[source]]
-            translated = await self.batcher.translate(served, direction, own, count)
+            batch = [Text(texts[place], request.format, rules) for place in places[source]]
+            translated = await self.batcher.translate(served, direction, batch, count)
             for place, result in zip(places[source], translated, strict=True):
                 results[place] = result
         usage.source_tokens = sum(result.source_tokens for result in results)
@@ -107,7 +107,7 @@ class Service:
 
 
 def detect(served: Served, texts: list[str]) -> list[Detection]:
-    """Among the model's source languages; the first of them, with no confidence, if none fits."""
+    """Each text's language among the model's sources; if none fits, the first at confidence 0."""
     first, listed = served.translator.lineage.vocabulary.sources[0], served.listed_codes
     found = [served.identifier.best(t) if any(map(str.isalpha, t)) else (None, 0) for t in texts]
     return [
@@ -119,9 +119,9 @@ def detect(served: Served, texts: list[str]) -> list[Detection]:
 
 
 def _detect_sources(served: Served, texts: list[str], target: str) -> list[Detection]:
-    """A text too short to tell goes with the rest of its list, and is not left untranslated."""
+    """The language to translate each text from. One too short to tell goes with its list."""
     texts = [" ".join(texts), *texts]
-    whole, *each = (
+    whole, *singly = (
         found if found.confidence and served.identifier.surely(text, _SURE) else None
         for text, found in zip(texts, detect(served, texts), strict=True)
     )
@@ -130,7 +130,7 @@ def _detect_sources(served: Served, texts: list[str], target: str) -> list[Detec
         whole = Detection(
             language=served.listed_codes[others[0] if others else target], confidence=0
         )
-    return [detection or whole for detection in each]
+    return [detection or whole for detection in singly]
 
 
 @lru_cache(8)  # NLLB has 40,000 directions
@@ -138,24 +138,24 @@ def languages(served: Served) -> list[LanguageEntry]:
     translator, listed = served.translator, served.listed_codes
     vocabulary, entries = translator.lineage.vocabulary, []
     for code, language in vocabulary.languages.items():
-        own = [Direction(code, to) for to in vocabulary.targets if to != code and language.reader]
-        own = list(filter(translator.lineage.covers, own))
+        targets = [to for to in vocabulary.targets if to != code and language.reader]
+        covered = list(filter(translator.lineage.covers, (Direction(code, to) for to in targets)))
         entry = LanguageEntry(
             code=listed[code],
             name=english_name(listed[code]),
-            targets=[listed[one.target] for one in own],
-            pivot_targets=[listed[one.target] for one in own if translator.route(one) == "pivot"],
-            untested_targets=[listed[one.target] for one in own if translator.is_untested(one)],
+            targets=[listed[d.target] for d in covered],
+            pivot_targets=[listed[d.target] for d in covered if translator.route(d) == "pivot"],
+            untested_targets=[listed[d.target] for d in covered if translator.is_untested(d)],
         )
         entries.append(entry)
     return entries
 
 
-def first_direction(served: Served) -> dict[Literal["source", "target"], Language]:
+def first_direction(served: Served) -> dict[Literal["source", "target"], NamedLanguage]:
     """What a page offers at first: the oldest direction that was trained, or else any."""
     direction = next(iter(directions_by_priority(served.translator.lineage)))
     source, target = (served.listed_codes[code] for code in direction)
     return {
-        "source": Language(code=source, name=english_name(source)),
-        "target": Language(code=target, name=english_name(target)),
+        "source": NamedLanguage(code=source, name=english_name(source)),
+        "target": NamedLanguage(code=target, name=english_name(target)),
     }

@@ -39,7 +39,7 @@ class Logged(Record):
 
 
 def tracking_uri(store: Store) -> str:
-    """SQLite cannot live in a bucket, so each machine mirrors such a store for itself."""
+    """Where MLflow keeps its record. SQLite cannot live in a bucket, so there it is local."""
     folder = store.path or user_data_path("lingraft") / fingerprint(store.root.uri)
     return os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{folder / 'mlflow.db'}"
 
@@ -49,7 +49,7 @@ def without_password(text: str) -> str:
 
 
 def try_tracking(store: Store) -> str:
-    """Says where the record is kept, if that answers. It creates no database."""
+    """Check that MLflow answers, and say where it is. It creates no database."""
     uri = tracking_uri(store)
     if (database := _database(uri)) and not database.exists():
         return f"the first run creates {uri}"
@@ -69,7 +69,7 @@ def experiment_of(model: StoredModel) -> Iterator["Experiment"]:
 
 
 class Experiment:
-    """The store is the truth, so an experiment or a run that was deleted is restored."""
+    """A model's runs. The store is the truth, so what was deleted in MLflow is restored."""
 
     def __init__(self, model: StoredModel, client: MlflowClient, uri: str) -> None:
         self.client, self._uri = client, uri
@@ -85,12 +85,12 @@ class Experiment:
 
     @property
     def has_own_registry(self) -> bool:
-        """If not, the registry may also hold versions whose runs another tracking server has."""
+        """False if the registry is elsewhere, and so may hold other tracking servers' versions."""
         return _registry_uri(self._uri) == self._uri
 
     @property
     def link(self) -> str:
-        """To the table of runs. Where MLflow is a database, a server must be started for it."""
+        """The URL of the table of runs. For a database, the user must start a server."""
         server = without_password(self._uri) if self._uri.startswith("http") else _LOCAL_SERVER
         return f"{server.rstrip('/')}/#/experiments/{self._id}/runs?workflowType=machine_learning"
 
@@ -150,7 +150,7 @@ def _database(uri: str) -> Path | None:
 
 @contextmanager
 def _client(uri: str) -> Iterator[MlflowClient]:
-    """With a server's failures put into our words."""
+    """An MLflow client, whose failures in the block become a `LingraftError` with a remedy."""
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.ERROR)
     try:

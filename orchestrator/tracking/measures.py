@@ -25,7 +25,7 @@ def version_measures(version: Version) -> Iterator[Measure]:
 
 
 def change_measures(version: Version) -> Iterator[Measure]:
-    """Against earlier versions. A change is positive for a gain, and a gain is no forgetting."""
+    """A version's changes against earlier ones. A gain is positive, and is no forgetting."""
     assessment = version.assessment
     for change in changes_of(version):
         yield from _of_change(change)
@@ -66,7 +66,7 @@ def _of_change(change: Change) -> Iterator[Measure]:
 
 
 def _known(template: str, figures: Mapping[str, float | None]) -> Iterator[Measure]:
-    """What was not measured is left out."""
+    """The figures that were measured, each with its name put into `template`."""
     for name, value in figures.items():
         if value is not None:
             yield template.format(name), value, 0

@@ -69,7 +69,7 @@ class _Mirror:
 
     def _find(self, registered: Iterable[ModelVersion], identity: str) -> ModelVersion | None:
         """The version's entry in the registry, if the experiment still has its run."""
-        for entry in (each for each in registered if each.tags.get(ID_TAG) == identity):
+        for entry in (found for found in registered if found.tags.get(ID_TAG) == identity):
             if self._experiment.keeps(str(entry.run_id)):
                 return entry
             if self._experiment.has_own_registry:  # so the run is gone, and its files with it
@@ -92,14 +92,14 @@ class _Mirror:
                 self._client.set_model_version_tag(entry.name, entry.version, key, value)
 
     def _update_changes(self, version: Version, entry: ModelVersion) -> None:
-        """For a run that an earlier release logged without the parent's scores."""
+        """Add the changes against earlier versions to a run that was logged without them."""
         if _CHANGES_TAG not in entry.tags:
             for key, value, _ in change_measures(version):
                 self._client.log_metric(str(entry.run_id), key, value)
             self._client.set_model_version_tag(entry.name, entry.version, _CHANGES_TAG, "true")
 
     def _update_trials(self, version: Version, identity: str, run: str) -> None:
-        """Log those that are not under the version's run, such as any that were deleted."""
+        """Log the trials that the version's run lacks, such as any that were deleted."""
         began = _start_of(version)
         present = self._experiment.finished_under(run) if version.trials else set()
         for index, trial in enumerate(version.trials):
@@ -136,7 +136,7 @@ class _Mirror:
         tags = {"version": str(version.version), "episode": version.episode}
         tags |= {"parent": str(version.parent)} if version.parent else {}
         if below := self._model.built_on(version):
-            tags["built_on"] = ", ".join(str(each.version) for each in below)
+            tags["built_on"] = ", ".join(str(ancestor.version) for ancestor in below)
         if licence := Licence.of(self._model, version):
             tags["license"] = licence.name
         signatures = {
@@ -174,6 +174,6 @@ class _Mirror:
 
 
 def _start_of(version: Version) -> datetime:
-    """A run that was resumed did some of its training before its last start."""
+    """When a version's run began. A resumed one trained before its recorded start."""
     trained_since = version.created - timedelta(seconds=version.seconds)
     return min(trained_since, version.started or trained_since)

@@ -46,9 +46,9 @@ class _Ancestors(Record):
 def write_model(
     model: StoredModel, number: int, folder: Path, logged: Sequence[Logged] = ()
 ) -> None:
-    """Ancestors that are not among the `logged` are copied in."""
+    """Write a version as an MLflow model. Ancestors that are not `logged` are copied in."""
     copy = Store.at(folder / _STORE).model(model.name)
-    known, referred = {each.version: each for each in logged}, []
+    known, referred = {entry.version: entry for entry in logged}, []
     for version in model.ancestry(number):
         if version.version in known:
             referred.append(known[version.version])
@@ -67,19 +67,19 @@ def write_model(
 
 
 class _Predictor:
-    def __init__(self, own: StoredModel) -> None:
+    def __init__(self, packed: StoredModel) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="lingraft-model-")  # holds only links
-        whole = Store.at(self._scratch.name).model(own.name)
-        ancestors = _Ancestors.find(own.store.root / _ANCESTORS_FILE) or _Ancestors()
-        folders = {each.version: _download(own.name, each) for each in ancestors.logged}
-        folders |= {number: own.version_folder(number) for number in own.numbers()}
+        whole = Store.at(self._scratch.name).model(packed.name)
+        ancestors = _Ancestors.find(packed.store.root / _ANCESTORS_FILE) or _Ancestors()
+        folders = {entry.version: _download(packed.name, entry) for entry in ancestors.logged}
+        folders |= {number: packed.version_folder(number) for number in packed.numbers()}
         (versions := Path(str(whole.folder / VERSIONS))).mkdir(parents=True)
         for number, folder in folders.items():
             (versions / str(number)).symlink_to(folder)
         self._translator = Translator.of(whole, max(folders), EnginePool())
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[str]:
-        """Texts, or a table with a column `text`. The languages are columns or parameters."""
+        """Translate texts, or a table's column `text`. Languages are columns or parameters."""
         params = params or {}
         if isinstance(model_input, dict):
             model_input = pd.DataFrame(model_input | {"text": _listed(model_input.get("text"))})
@@ -104,7 +104,7 @@ class _Predictor:
 
 
 def _download(name: str, ancestor: Logged) -> Path:
-    """From where it was logged, or else from where the registry has it now."""
+    """Fetch an ancestor's folder from where it was logged, or else by way of the registry."""
     inside = f"{_STORE}/models/{name}/{VERSIONS}/{ancestor.version}"
     with suppress(MlflowException, OSError):
         if any((folder := Path(download_artifacts(f"{ancestor.source}/{inside}"))).iterdir()):
@@ -123,6 +123,6 @@ def _listed(texts: Any) -> Any:
 
 
 def _load_pyfunc(path: str) -> _Predictor:
-    """MLflow calls this by name, so it and this module's name are part of the stored format."""
+    """MLflow's entry point. Its name and this module's are part of the stored format."""
     [model] = Store.at(path).models()
     return _Predictor(model)

@@ -19,7 +19,7 @@ from orchestrator.cli.app import main
 from orchestrator.cluster.checks import examine
 from orchestrator.cluster.demands import with_demands
 from orchestrator.cluster.hardware import Demands, Fleet, Hardware
-from orchestrator.cluster.nodes import Need, Nodes
+from orchestrator.cluster.nodes import Nodes, Reservation
 from orchestrator.controller.planning import resolve_plan
 from orchestrator.engines import ctranslate, cuda
 from orchestrator.errors import InputError, LingraftError
@@ -107,7 +107,7 @@ def test_a_card_that_torch_cannot_use_is_a_fault_and_stops_a_worker(
     on_the_cpu = toy.write_plan(fresh, toy.base(), resources={"training": {"gpus": 0}})
     assert not doctor(on_the_cpu)[1]
     with pytest.raises(LingraftError, match=f"(?s)was given a GPU.*{cause}.*set gpus to 0"):
-        Hardware(1, Need(1, 1, None)).configure_worker()
+        Hardware(1, Reservation(1, 1, None)).configure_worker()
     with pytest.raises(LingraftError, match=cause):
         cuda.require_cuda()
 
@@ -182,7 +182,7 @@ def test_a_store_that_takes_no_writes_is_a_fault(doctor, tmp_path):
 def test_a_worker_that_cannot_see_the_store_stops(tmp_path):
     demands = Demands(marker=Store.at(tmp_path).root / "run.lock")
     with pytest.raises(LingraftError, match=r"store: this node cannot see .* every node mounts"):
-        Hardware(1, Need(1, 0, None), demands).configure_worker()
+        Hardware(1, Reservation(1, 0, None), demands).configure_worker()
 
 
 def test_an_s3_server_must_honour_conditions(doctor, bucket, monkeypatch):
