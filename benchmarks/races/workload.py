@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cluster.controller import Controller
+import orchestrator.cluster  # noqa: F401  (makes a run's settings, before torch is imported)
 from orchestrator.controller.planning import resolve_plan
+from orchestrator.controller.scheduler import make_versions
 from orchestrator.corpora.readers import Wanted, read_pairs
 from orchestrator.episode.pending import Pending
 from orchestrator.episode.prepare import prepare
@@ -74,8 +75,7 @@ class Workload:
         """The model of that plan, made in this process as far as the store lacks it."""
         plan = load_plan(self.plan(name, base, *episodes, **more))
         model = Store.at(self.store).model(name)
-        with Controller(plan, watch, InProcessRunner(watch)) as controller:
-            controller.make(plan, model, lambda version, is_new: True)
+        make_versions(plan, model, InProcessRunner(watch), lambda version, is_new: True)
         return model
 
     @contextmanager

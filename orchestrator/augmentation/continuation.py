@@ -60,13 +60,12 @@ class Continuation:
         """The data stage that last trained each direction, if the store still has it."""
         model = self.workspace.model
         stages = {
-            direction: Stage(model.stages.folder / name)
+            direction: model.data_stage(version)
             for version in map(model.version, self.workspace.built_on)
             for direction in version.trained
             if direction in self.directions
-            for name in version.stages[:1]
         }
-        return {direction: stage for direction, stage in stages.items() if stage.exists()}
+        return {direction: stage for direction, stage in stages.items() if stage}
 
     def _mix_in_earlier(
         self, direction: Direction, renamed: Collection[str], mixture: Mixture
@@ -74,15 +73,15 @@ class Continuation:
         if direction not in self._earlier:
             return "warning: the store has none of its earlier training text to mix in"
         vocabulary, folder = mixture.vocabulary, self._earlier[direction].folder()
-        own, pairs = mixture.text_of(direction), 0
+        edits, pairs = mixture.text_of(direction), 0
         valid = Bitext.of(
             direction, load_held_out([mixture.folder])["valid"][direction], vocabulary
         )
-        corrected = {tuple(b.sources[row]) for b in [*own, valid] for row in range(len(b))}
+        corrected = {tuple(b.sources[row]) for b in [*edits, valid] for row in range(len(b))}
         earlier = DataIndex.of(folder).without_anchors().read_text(folder, vocabulary, [direction])
         # By the root of their sizes, so that a large corpus does not drown last week's post-edits.
         roots = [math.sqrt(len(bitext)) for bitext in earlier]
-        total = EARLIER_PER_NEW_PAIR * sum(map(len, own))
+        total = EARLIER_PER_NEW_PAIR * sum(map(len, edits))
         for bitext, root in zip(earlier, roots, strict=True):
             rows = bitext.spread(_EARLIER_PAIRS)
             targets = bitext.text(direction.target, rows, vocabulary)

@@ -20,6 +20,8 @@ from orchestrator.plan.settings import Training
 from orchestrator.training.memory import estimate_memory
 
 MARGIN = 1.1  # an estimate may be this much too low, and the work still ends in time
+# The `training` of a new episode until `choose_training` fills it in. It counts no steps.
+UNCHOSEN = {"max_steps": 0}
 
 _NEW_PASSES, _KNOWN_PASSES = 30, 6  # over the text, with and without a new language
 _FEWEST_STEPS = 20
@@ -39,7 +41,7 @@ _HOST_COPIES = 1.5  # beside the trainer's own memory: the old weights, and the 
 
 
 def choose_method(work: Workload, speed: Speed) -> tuple[str, str]:
-    """Its name, and the reason. docs/choosing.md has the measurements."""
+    """The name of the best method, and the reason. docs/choosing.md has the measurements."""
     plan, shape = work.pending.plan, work.shape
     if plan.base.modular:
         return "modules", "the only one for a modular base"
@@ -70,16 +72,16 @@ def choose_text(work: Workload, speed: Speed, seconds: float | None) -> dict[str
     if _episode(work).continues:
         count = min(count, max(_WANTED_OF_CORRECTIONS, pairs // 20))
     if seconds:
-        each = scoring_seconds(work, work.train * (1 / work.train.sentences), speed)
-        each *= 1 + bool(work.adapted) + work.scales  # the parent translates it too
-        count = min(count, max(WANTED_HELD_OUT, 10 * int(_SCORING_SHARE * seconds / each / 10)))
+        per_pair = scoring_seconds(work, work.train * (1 / work.train.sentences), speed)
+        per_pair *= 1 + bool(work.adapted) + work.scales  # the parent translates it too
+        count = min(count, max(WANTED_HELD_OUT, 10 * int(_SCORING_SHARE * seconds / per_pair / 10)))
     return keys | {"held_out": count}
 
 
 def choose_training(
     work: Workload, others: Sequence[Workload], speed: Speed, seconds: float | None
 ) -> Workload:
-    """With the steps that its text can use, or as many as fit into `seconds` with the `others`.
+    """The work with the steps that its text can use, or that fit `seconds` with the `others`.
 
     An episode that has steps already keeps its other settings, apart from the number of steps of
     its probe and between validations where it states them.
@@ -99,11 +101,11 @@ def fits(work: Sequence[Workload], speed: Speed, seconds: float) -> bool:
 
 
 def seconds_to_allow(work: Sequence[Workload], speed: Speed) -> float:
-    return MARGIN * sum(each.seconds for each in estimates(work, speed))
+    return MARGIN * sum(cost.seconds for cost in estimates(work, speed))
 
 
 def _useful_tokens(work: Workload) -> float:
-    """No more than a plan's default, and no more than the text can teach."""
+    """The tokens to train on: no more than a plan's default, nor than the text can teach."""
     episode = _episode(work).model_copy(update={"training": Training()})
     usual = episode.training_settings(work.pending.plan.base, work.pairs)[1]
     passes = _NEW_PASSES if work.new_languages else _KNOWN_PASSES
@@ -112,13 +114,13 @@ def _useful_tokens(work: Workload) -> float:
 
 
 def _batch(tokens: float, work: Workload) -> int:
-    """Small batches give a short run more steps. Corrections need few, and keep their own batch."""
+    """The tokens in a batch. Small ones give a short run more steps; corrections need few."""
     episode, batch = _episode(work), max(_SMALLEST_BATCH, work.shape.size.width)
     steps = _FEWEST_STEPS if episode.continues else _STEPS_BEFORE_LARGER_BATCHES
     while 2 * batch * steps <= tokens:
         batch *= 2
     usual = episode.training_settings(work.pending.plan.base, work.pairs)[1].batch_tokens
-    return min(batch, usual) if _is_blank(episode) else usual
+    return min(batch, usual) if _is_unchosen(episode) else usual
 
 
 def _training_on(tokens: float, work: Workload, speed: Speed) -> Workload:
@@ -129,35 +131,35 @@ def _training_on(tokens: float, work: Workload, speed: Speed) -> Workload:
     steps = max(_FEWEST_STEPS, round(tokens / batch))
 
     def rate(stated: dict[str, Any], default: Training, dense: bool) -> dict[str, Any]:
-        """A plan's defaults are for thousands of steps, and a wide network needs a lower rate."""
+        """A learning rate for a short run: above a plan's default, and falling with the width."""
         if "learning_rate" in stated or episode.continues or not base.pretrained:
             return {}
         width = max(_NARROWEST, work.shape.size.width)
         short = _SHORT_RATES[bool(work.new_languages), dense] * _RATED_WIDTH / width
-        chosen = short * min(1, _SHORT_STEPS / steps) ** 0.5
-        return {"learning_rate": float(f"{max(chosen, default.learning_rate):.1g}")}
+        scaled = short * min(1, _SHORT_STEPS / steps) ** 0.5
+        return {"learning_rate": float(f"{max(scaled, default.learning_rate):.1g}")}
 
-    own = given | {"max_steps": steps, "batch_tokens": batch} | rate(given, usual, method.dense)
-    keys = {"training": Training.model_validate(own)}
-    if method.probed and (_is_blank(episode) or "max_steps" in episode.probe.given()):
+    chosen = given | {"max_steps": steps, "batch_tokens": batch} | rate(given, usual, method.dense)
+    keys = {"training": Training.model_validate(chosen)}
+    if method.probed and (_is_unchosen(episode) or "max_steps" in episode.probe.given()):
         stated = episode.probe.given()
         stated |= {"max_steps": math.ceil(steps * _PROBE_SHARE)} | rate(stated, probe, True)
         keys["probe"] = Training(**stated)
     work = work.stating(**keys)
-    if not (_is_blank(episode) or "validate_every" in given):
+    if not (_is_unchosen(episode) or "validate_every" in given):
         return work
-    once = work.stating(training=Training.model_validate(own | {"validate_every": steps}))
+    once = work.stating(training=Training.model_validate(chosen | {"validate_every": steps}))
     affordable = _VALIDATION_SHARE * estimates([once], speed)[0].training
-    each = validation_seconds(once, once.trials[0], method.dense, speed)
-    validations = max(1, min(10, int(affordable / each)))
+    per_validation = validation_seconds(once, once.trials[0], method.dense, speed)
+    validations = max(1, min(10, int(affordable / per_validation)))
     return once.stating(
-        training=Training.model_validate(own | {"validate_every": -(-steps // validations)})
+        training=Training.model_validate(chosen | {"validate_every": -(-steps // validations)})
     )
 
 
-def _is_blank(episode: Episode) -> bool:
-    """Whether it is new, and all its training settings are still to be chosen."""
-    return episode.training.given() == {"max_steps": 0}
+def _is_unchosen(episode: Episode) -> bool:
+    """Whether an episode is new, and all its training settings are still to be chosen."""
+    return episode.training.given() == UNCHOSEN
 
 
 def _episode(work: Workload) -> Episode:

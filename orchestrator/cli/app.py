@@ -1,29 +1,19 @@
-"""The commands and their options. Each imports its heavy libraries only when it runs."""
+"""Declares the commands and their options. Each imports its work only when it runs."""
 
 import errno
-import json
 import os
 import signal
 import sys
-import time
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from orchestrator.cli.console import err, out
-from orchestrator.cli.status import (
-    print_evidence,
-    print_findings,
-    print_room,
-    print_status,
-    print_trials,
-    status_json,
-)
+from orchestrator.cli.console import err, out, warn_if_refused
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.files import write_atomically
-from orchestrator.store.models import DEFAULT_STORE, Store, StoredModel
+from orchestrator.store.models import DEFAULT_STORE, Store
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -51,11 +41,6 @@ def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"lingraft {installed_version('lingraft')}")
         raise typer.Exit
-
-
-def _warn_if_refused(model: StoredModel, number: int | None) -> None:
-    if warning := model.gate_warning(model.resolve(number)):
-        err.print(f"warning: {warning}")
 
 
 @app.callback()
@@ -231,20 +216,9 @@ def compare(
 @app.command()
 def status(model: ModelName, as_json: JsonOption = False, store: StoreOption = None) -> None:
     """Show a model's versions and scores, or one version with its limits and trials."""
-    stored, number = Store.at(store).find(model)
-    versions = [stored.version(number)] if number else stored.versions()
-    if as_json:
-        print(json.dumps(status_json(stored, versions), indent=2))
-        return
-    print_status(stored, versions)
-    if number and versions[0].trials:
-        print_trials(versions[0])
-    if number:
-        print_evidence(stored, versions[0])
-    else:
-        print_room(stored)
-    for version in versions:
-        print_findings(stored, version)
+    from orchestrator.cli.status import status
+
+    status(*Store.at(store).find(model), as_json)
 
 
 @app.command()
@@ -284,7 +258,7 @@ def translate(
     from orchestrator.cli.translate import Settings, translate_file, translate_stream
 
     settings = Settings.of(stored, number, engine, source, target, beam, glossary, protect or [])
-    _warn_if_refused(stored, number)
+    warn_if_refused(stored, number)
     warnings = translate_file(settings, file, output) if file else translate_stream(settings)
     if strict and warnings:
         raise LingraftError(f"--strict allows no warnings, and there were {warnings}")
@@ -331,7 +305,10 @@ def evaluate(
 def report(
     model: ModelName,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Default: NAME-report.html.")
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="A file or a folder. Default: NAME-report.html."
+        ),
     ] = None,
     store: StoreOption = None,
 ) -> None:
@@ -340,9 +317,11 @@ def report(
     from orchestrator.report.page import render_report
 
     versions = stored.ancestry(number) or stored.versions()
-    output = output or Path(f"{stored.name}-report.html")
-    write_atomically(output, render_report(stored, versions).encode())
-    out.print(output.resolve())
+    file = Path(output or ".")
+    if file.is_dir() or str(output).endswith(os.sep):
+        file /= f"{stored.name}-report.html"
+    write_atomically(file, render_report(stored, versions).encode())
+    out.print(file.resolve())
 
 
 @app.command()
@@ -371,7 +350,7 @@ def export(
 
     for warning in folders.export(stored, stored.resolve(number), source, target, layout, folder):
         err.print(f"warning: {warning}")
-    _warn_if_refused(stored, number)
+    warn_if_refused(stored, number)
     out.print(f"{folder / 'README.md'} has the lines that load it.")
 
 
@@ -423,19 +402,9 @@ def serve(
         metrics_port=metrics_port,
         suggestions=suggestions,
     )
-    from orchestrator.serving.deployment import route_of, serving
+    from orchestrator.cli.serve import serve
 
-    with serving(found, chosen) as url:
-        for stored, number in found:
-            address = url + route_of(stored) if len(found) > 1 else url
-            label = stored.label(stored.resolve(number))
-            _warn_if_refused(stored, number)
-            out.print(f"Serving {label} at {address}; Ctrl-C stops it.")
-        try:
-            while True:
-                time.sleep(1)
-        except KeyboardInterrupt:
-            out.print("Stopping.")
+    serve(found, chosen)
 
 
 @app.command()
@@ -484,7 +453,7 @@ def mlflow(
 def gc(
     model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="Default: all.")] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Also the probes and tokens of finished versions.")
+        bool, typer.Option("--all", help="Also finished versions' probes and cached translations.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
     store: StoreOption = None,

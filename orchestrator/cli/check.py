@@ -107,7 +107,7 @@ class Survey:
         if self.work:
             from orchestrator.budget.advice import advice, disk_advice
 
-            found += [warning for each in self.work for warning in advice(each)]
+            found += [warning for work in self.work for warning in advice(work)]
             found += disk_advice(self.estimates, self.store)
         return list(dict.fromkeys(found))
 
@@ -125,9 +125,9 @@ class Survey:
                 for name, corpus, split, selection in self._selections()
             ],
             "estimates": [
-                {"episode": each.entry.name, "passes": round(each.passes, 2)}
+                {"episode": work.entry.name, "passes": round(work.passes, 2)}
                 | {"seconds": round(cost.seconds), "bytes": cost.kept}
-                for each, cost in zip(self.work, self.estimates, strict=True)
+                for work, cost in zip(self.work, self.estimates, strict=True)
             ],
         }
 
@@ -144,7 +144,7 @@ class Survey:
             self._print_costs()
 
     def _print_prompt(self) -> None:
-        """While the checkpoint is still to be imported, which fixes its prompt."""
+        """Show a causal checkpoint's prompt while it can still change, before the import."""
         pretrained = self.work[0].pending.pretrained
         ways = [way for _, corpus in self.corpora for way in corpus.spec.used_directions]
         if pretrained and ways and (prompt := pretrained.vocabulary.framing.whole_prompt(ways[0])):
@@ -157,27 +157,27 @@ class Survey:
             "Left to do, with times as one worker on this machine would take",
             ["episode", "steps", "passes", "training", "scoring", "the rest", "disk"],
             (
-                [each.entry.name, _steps(each), _passes(each)]
+                [work.entry.name, _steps(work), _passes(work)]
                 + [duration(s) if s else None for s in (cost.training, cost.scoring, cost.other)]
                 + [decimal(cost.kept)]
-                for each, cost in zip(self.work, self.estimates, strict=True)
+                for work, cost in zip(self.work, self.estimates, strict=True)
             ),
         )
         seconds, peak = sum(cost.seconds for cost in self.estimates), peak_bytes(self.estimates)
         out.print(f"In all about {duration(seconds)}, and at most {decimal(peak)} of disk.")
-        for each in self.work:
-            if each.precomputes:
-                out.print(f"{each.entry.name}: that leaves out what its method computes first.")
+        for work in self.work:
+            if work.precomputes:
+                out.print(f"{work.entry.name}: that leaves out what its method computes first.")
 
     def _rows(self) -> Iterator[_Row]:
         for name, corpus in self.corpora:
             for split in (split for split in SPLITS if split in corpus.stats):
                 paths = corpus.spec.paths(split) or ["(held out)"]
                 yield _Row(name, corpus.spec.pair, split, paths, corpus.stats[split])
-        for each in self.work:
-            for text in each.pending.monolingual:
+        for work in self.work:
+            for text in work.pending.monolingual:
                 paths = [location.path for location in text.location.locations]
-                yield _Row(each.entry.name, (text.language,), "monolingual", paths, text.stats)
+                yield _Row(work.entry.name, (text.language,), "monolingual", paths, text.stats)
 
     def _selections(self) -> Iterator[tuple[str, Corpus, str, Selection]]:
         for name, corpus in self.corpora:
@@ -186,7 +186,7 @@ class Survey:
 
 
 def print_left(left: Mapping[Path, str]) -> None:
-    """The first file that was left for each reason."""
+    """Print the first file that was left for each reason."""
     by_reason = defaultdict[str, list[Path]](list)
     for file, why in left.items():
         by_reason[why].append(file)
@@ -199,8 +199,9 @@ def _passes(work: "Workload") -> str | None:
 
 
 def _steps(work: "Workload") -> str | None:
-    """The probe's, and those of each trial."""
+    """The steps of the probe and of the trials, for a table."""
     if not (trials := work.trials):
         return None
     probe = f"{work.probe.max_steps:,} + " if work.probe else ""
-    return probe + f"{len(trials)} × " * (len(trials) > 1) + f"{max(t.max_steps for t in trials):,}"
+    times = f"{len(trials)} × " if len(trials) > 1 else ""
+    return f"{probe}{times}{max(trial.max_steps for trial in trials):,}"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from orchestrator.cli.console import err, out, watching
 from orchestrator.cli.status import print_table
-from orchestrator.cluster.controller import Controller
+from orchestrator.cluster.runner import RayRunner
 from orchestrator.comparison.bases import BaseComparison
 from orchestrator.comparison.methods import MethodComparison
 from orchestrator.comparison.plots import plots
@@ -18,10 +18,10 @@ def compare(comparison: MethodComparison | BaseComparison, folder: Path, as_json
     if folder.is_file():
         raise InputError(f"{folder} is a file; --output names a folder")
     try:
-        with watching() as watch, Controller(comparison.plan, watch) as controller:
+        with watching() as watch, RayRunner(comparison.plan, watch) as runner:
             comparison.check(watch)
             outcome = comparison.run(
-                controller, lambda entrant, label: err.print(f"{entrant} is {label}", style="bold")
+                runner, lambda entrant, label: err.print(f"{entrant} is {label}", style="bold")
             )
     except KeyboardInterrupt:
         raise LingraftError("interrupted; the same command goes on from here") from None

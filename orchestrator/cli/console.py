@@ -1,5 +1,6 @@
 """The terminal: results on standard output, progress and problems on standard error."""
 
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from orchestrator.progress import Progress, Watcher
+from orchestrator.store.models import Store, StoredModel
 
 # Names and sentences come from users, so nothing printed is read as markup.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -42,7 +44,7 @@ class _Task:
         self._first: tuple[float, int] | None = None  # the time and the count when it got a total
 
     def is_due(self, progress: Progress, now: float) -> bool:
-        """For a line in a log. The first comes as soon as it can give the time left."""
+        """Whether to log a line. The first comes as soon as it can give the time left."""
         since, done_then = self._first or (now, progress.done)
         is_news = self.logged < since + _FIRST_LOG_SECONDS <= now and progress.done > done_then
         return is_news or now - self.logged >= _LOG_SECONDS
@@ -79,6 +81,16 @@ class _Board:
         if self._display.disable and task.is_due(progress, now):
             task.logged = now
             err.print(f"{name}: {status}")
+
+
+def store_option(store: Store) -> str:
+    """What a suggested command needs at its end to find this store."""
+    return "" if store == Store.at() else f" --store {shlex.quote(str(store.root))}"
+
+
+def warn_if_refused(model: StoredModel, number: int | None) -> None:
+    if warning := model.gate_warning(model.resolve(number)):
+        err.print(f"warning: {warning}")
 
 
 def _clock(seconds: float) -> str:

@@ -44,7 +44,7 @@ class Candidate:
         return self.model.label(self.number)
 
     def translator(self) -> Translator:
-        """With a pool of its own, so that one version's weights are in memory at a time."""
+        """A translator with its own pool, so that one version is in memory at a time."""
         return Translator.of(self.model, self.number, EnginePool())
 
     def overlap(self, pairs: Sequence[Pair]) -> str | None:
@@ -97,13 +97,13 @@ def evaluate(
         name: find_metric(name)(references, candidates[0].direction.target, sources)
         for name in ("bleu", "chrf", *map(str.lower, more_metrics))
     }
-    warnings = [*warnings, *filter(None, (each.overlap(pairs) for each in candidates))]
+    warnings = [*warnings, *filter(None, (c.overlap(pairs) for c in candidates))]
     for warning in warnings:
         err.print(f"warning: {warning}")
     with watching() as watch:
         systems = [
-            System.measure(each.label, each.translator(), each.direction, sources, metrics, watch)
-            for each in candidates
+            System.measure(c.label, c.translator(), c.direction, sources, metrics, watch)
+            for c in candidates
         ]
     rows = [
         {"model": candidate.model.name, "version": candidate.number}
@@ -145,32 +145,23 @@ def _examples(
 ) -> Iterator[tuple[str, list[Sample]]]:
     """What each version gained and lost most against the first, or the worst of a single one."""
     first, *others = systems
-    shown = [] if others else [(f"Lowest chrF of {first.label}", first, first.worst(LINES))]
-    for system in others:
-        shown += [
-            (
-                f"{system.label} gained most over {first.label}",
-                system,
-                system.gains_over(first, LINES),
-            ),
-            (
-                f"{system.label} lost most against {first.label}",
-                system,
-                first.gains_over(system, LINES),
-            ),
-        ]
-    for title, system, lines in shown:
-        if lines:
-            yield (
-                title,
-                [
-                    Sample(
-                        direction=str(direction),
-                        source=pairs[line][0],
-                        reference=pairs[line][1],
-                        output=system.outputs[line],
-                        before=first.outputs[line],
-                    )
-                    for line in lines
-                ],
+
+    def samples(system: System, lines: Sequence[int]) -> list[Sample]:
+        return [
+            Sample(
+                direction=str(direction),
+                source=pairs[line][0],
+                reference=pairs[line][1],
+                output=system.outputs[line],
+                before=first.outputs[line],
             )
+            for line in lines
+        ]
+
+    if not others and (lines := first.worst(LINES)):
+        yield f"Lowest chrF of {first.label}", samples(first, lines)
+    for system in others:
+        if lines := system.gains_over(first, LINES):
+            yield f"{system.label} gained most over {first.label}", samples(system, lines)
+        if lines := first.gains_over(system, LINES):
+            yield f"{system.label} lost most against {first.label}", samples(system, lines)

@@ -1,13 +1,13 @@
 """The `run` command."""
 
-import shlex
 from pathlib import Path
 
-from orchestrator.cli.console import err, out, watching
+from orchestrator.cli.console import err, out, store_option, watching
 from orchestrator.cli.deploy import endpoint_of, leave_serving
 from orchestrator.cli.status import print_findings, print_status, print_trials
-from orchestrator.cluster.controller import run_plan
+from orchestrator.cluster.runner import RayRunner
 from orchestrator.controller.release import is_due
+from orchestrator.controller.run import run_plan
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.plan.loader import load_plan
 from orchestrator.plan.schema import Plan
@@ -46,6 +46,7 @@ def _work_through(plan: Plan, model: StoredModel, promote: bool) -> None:
     def announce(version: Version, is_new: bool) -> None:
         versions.append(version)
         standing = model.standing(version.version)
+        runner.gauges.judged(version, standing)
         if is_new:
             made.append(version)
             state = standing.predicate
@@ -61,8 +62,8 @@ def _work_through(plan: Plan, model: StoredModel, promote: bool) -> None:
 
     refusal = None
     try:
-        with watching() as watch:
-            run_plan(plan, model, watch, announce, promote=promote)
+        with watching() as watch, RayRunner(plan, watch) as runner:
+            run_plan(plan, model, runner, announce, promote)
     except GateRefusal as error:
         refusal = error
     finally:
@@ -76,7 +77,8 @@ def _work_through(plan: Plan, model: StoredModel, promote: bool) -> None:
     for version in accepted:  # the refusal has the findings of the others
         print_findings(model, version)
     if accepted and model.production() != (last := accepted[-1]).version:
-        label, command = model.label(last.version), _promote_command(model, last.version)
+        label = model.label(last.version)
+        command = f"lingraft promote {label}{store_option(model.store)}"
         if not promote and is_due(plan, model, last):
             out.print(f"Production is unchanged. To put {label} into it: {command}")
             out.print("The next run or add without --no-promote promotes it too.")
@@ -84,11 +86,6 @@ def _work_through(plan: Plan, model: StoredModel, promote: bool) -> None:
             out.print(f"The plan's last version is not in production: {command}")
     if refusal:
         raise refusal
-
-
-def _promote_command(model: StoredModel, number: int) -> str:
-    store = "" if model.store == Store.at() else f" --store {shlex.quote(str(model.store.root))}"
-    return f"lingraft promote {model.label(number)}{store}"
 
 
 def record(model: StoredModel) -> None:

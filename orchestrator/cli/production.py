@@ -1,6 +1,6 @@
 """The commands that move production: `promote` and `rollback`."""
 
-from orchestrator.cli.console import err, out
+from orchestrator.cli.console import err, out, warn_if_refused
 from orchestrator.cli.plans import record
 from orchestrator.controller import release
 from orchestrator.errors import InputError
@@ -16,8 +16,7 @@ def promote(model: StoredModel, number: int | None, force: bool) -> None:
     if not force:
         release.require_passed(model, number)
     release.promote(model, number)
-    if warning := model.gate_warning(number):
-        err.print(f"warning: {warning}")
+    warn_if_refused(model, number)
     out.print(f"{model.label(number)} is in production")
     record(model)
 

@@ -1,5 +1,6 @@
 """A model's versions and scores, as tables and as JSON."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -20,6 +21,23 @@ from orchestrator.store.licences import Licence
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Score, Version
 from orchestrator.store.standing import Standing
+
+
+def status(model: StoredModel, number: int | None, as_json: bool) -> None:
+    """The `status` command: all versions in brief, or version `number` in full."""
+    versions = [model.version(number)] if number else model.versions()
+    if as_json:
+        print(json.dumps(status_json(model, versions), indent=2))
+        return
+    print_status(model, versions)
+    if number and versions[0].trials:
+        print_trials(versions[0])
+    if number:
+        print_evidence(model, versions[0])
+    else:
+        print_room(model)
+    for version in versions:
+        print_findings(model, version)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -56,7 +74,7 @@ def print_status(model: StoredModel, versions: list[Version]) -> None:
                 version.version,
                 version.parent,
                 version.episode,
-                _start_of(model, version),
+                ", ".join(version.built_on[1:] or version.built_on),
                 version.method,
                 f"{version.settings['b']:g}" if "b" in version.settings else None,
                 f"{version.pruned_percent:.1f}%" if version.pruned_percent else None,
@@ -77,7 +95,7 @@ def print_status(model: StoredModel, versions: list[Version]) -> None:
 
 
 def print_evidence(model: StoredModel, version: Version) -> None:
-    """The rest of what a decision on one version needs."""
+    """Print a version's new directions, the gate's limits, and the lines that got worse."""
     _print_cells(evidence.new_directions(version))
     _print_cells(evidence.limits(model.verdict(version.version)))
     if worse := dict.fromkeys(line for line, _ in got_worse(version)):
@@ -91,8 +109,9 @@ def print_room(model: StoredModel) -> None:
     parts = {
         "versions": ("versions", None),
         "mlflow": ("MLflow's copy", None),
+        "tokens": ("tokens, for post-edits and for checking test text", None),
         "probes": ("probes, for tuning an episode again", f"{gc} --all"),
-        "tokens": ("tokenised and translated text", f"{gc} --all"),
+        "cache": ("cached translations and other results", f"{gc} --all"),
         "trials": ("other trials and unfinished work", gc),
         "checkpoints": ("checkpoints", gc),
     }
@@ -171,12 +190,6 @@ def _print_cells(table: cells.Table) -> None:
         print_table(table.title, header, table.rows)
 
 
-def _start_of(model: StoredModel, version: Version) -> str:
-    """The episodes that a version's overlay was trained on top of, or else the base."""
-    names = model.built_on_names(version)
-    return ", ".join(names[1:] or names)
-
-
 def _print_scores(versions: list[Version], split: str) -> None:
     def cell(assessment: Assessment, direction: str) -> str | None:
         if not (score := assessment.scores[split].get(direction)):
@@ -190,8 +203,9 @@ def _print_scores(versions: list[Version], split: str) -> None:
         direction for column in columns for direction in column.scores[split]
     ):
         scores = (score for column in columns for score in column.scores[split].values())
+        intact = " / intact" if any(score.with_spans for score in scores) else ""
         print_table(
-            f"BLEU / chrF{' / intact' * any(score.with_spans for score in scores)} on {split}",
+            f"BLEU / chrF{intact} on {split}",
             ["direction", *(f"@{version.version}" for version in versions)],
             (
                 [direction, *(cell(column, direction) for column in columns)]
@@ -202,11 +216,11 @@ def _print_scores(versions: list[Version], split: str) -> None:
 
 def _version_json(model: StoredModel, version: Version, standing: Standing) -> dict[str, Any]:
     verdict = model.verdict(version.version)
-    own = {"version", "parent", "created", "episode", "method", "settings"}
-    own |= {"pruned_percent", "added_bytes"}
+    shown = {"version", "parent", "created", "episode", "method", "settings"}
+    shown |= {"pruned_percent", "added_bytes"}
     return {
-        **version.model_dump(mode="json", include=own),
-        "built_on": [each.version for each in model.built_on(version)],
+        **version.model_dump(mode="json", include=shown),
+        "built_on": [below.version for below in model.built_on(version)],
         "trained": list(map(str, version.trained)),
         "gate": standing.gate,
         "refused_version": standing.refused,

@@ -60,7 +60,7 @@ class Settings:
 
 
 def translate_file(settings: Settings, path: Path, wanted: Path | None) -> int:
-    """Returns the number of warnings."""
+    """Translate a file into `wanted` or beside itself, and return the number of warnings."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -84,7 +84,7 @@ def translate_file(settings: Settings, path: Path, wanted: Path | None) -> int:
 
 
 def translate_stream(settings: Settings) -> int:
-    """Returns the number of warnings."""
+    """Translate standard input line for line, and return the number of warnings."""
     done = warnings = 0
     # A read returns what has come so far: many lines from a file, one from someone who types.
     arrivals = iter(lambda: os.read(sys.stdin.fileno(), BLOCK_BYTES), b"")

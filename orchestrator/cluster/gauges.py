@@ -28,7 +28,7 @@ class Gauges:
             self._readings[progress.task] = [(name, labels, v) for name, v in values.items()]
 
     def judged(self, version: Version, standing: Standing) -> None:
-        """`gate_passed` is the version's own verdict, so that one refusal raises one alert."""
+        """Set a version's gauges. `gate_passed` ignores ancestors, so a refusal alerts once."""
         labels, assessment = {"model_version": str(version.version)}, version.assessment
         readings: list[_Reading] = []
         if standing.gate != "unscored":
@@ -38,9 +38,10 @@ class Gauges:
         for direction, loss in assessment.forgetting.items():
             readings.append(("forgetting", labels | {"direction": direction}, loss.bleu))
         for trial in version.trials:
-            own = labels | {"trial": trial.label, "outcome": trial.outcome}
-            readings.append(("trial_pruned_percent", own, trial.pruned_percent))
-            readings += [] if trial.bleu is None else [("trial_bleu", own, trial.bleu)]
+            tags = labels | {"trial": trial.label, "outcome": trial.outcome}
+            readings.append(("trial_pruned_percent", tags, trial.pruned_percent))
+            if trial.bleu is not None:
+                readings.append(("trial_bleu", tags, trial.bleu))
         self._readings[version.version] = readings
 
     @contextmanager

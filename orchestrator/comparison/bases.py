@@ -6,18 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.methods import Announcer, compared_model, versions_of
-from orchestrator.comparison.results import (
-    Quality,
-    Result,
-    Results,
-    bleu_stats_of,
-    gate_of,
-)
+from orchestrator.comparison.results import Quality, Result, Results, bleu_stats_of, gate_of
 from orchestrator.controller.planning import resolve_plan
 from orchestrator.controller.release import give_verdict
 from orchestrator.corpora.corpus import Reserved, read_corpora
+from orchestrator.episode.runner import Runner
 from orchestrator.errors import InputError
 from orchestrator.evaluation.metric import SentenceStats, paired_p
 from orchestrator.languages import Direction
@@ -34,7 +28,7 @@ KINDS = ("single", "shared", "m2")
 
 @dataclass(frozen=True)
 class BaseComparison:
-    """Every entrant starts alike, and sees as much of each direction as the plan's own base."""
+    """Kinds of base, started alike. Each sees as much of a direction as the plan's own base."""
 
     plan: Plan
     kinds: list[str]
@@ -44,7 +38,7 @@ class BaseComparison:
     def of(
         cls, plan: Plan, methods: str, start: str | None, model: StoredModel
     ) -> "BaseComparison | None":
-        """None if `methods` names no kind of base."""
+        """The comparison that `methods` asks for, or None if it names no kind of base."""
         names = list(dict.fromkeys(name.strip() for name in methods.split(",")))
         if set(names).isdisjoint(KINDS):
             return None
@@ -62,11 +56,11 @@ class BaseComparison:
         """Read all input, and write nothing."""
         resolve_plan(self.plans_of("shared")[0], compared_model(self.model), watch)
 
-    def run(self, controller: Controller, announce: Announcer) -> Results:
+    def run(self, runner: Runner, announce: Announcer) -> Results:
         compared, runs = compared_model(self.model), dict[str, list[Version]]()
         for kind in self.kinds:
             for plan in self.plans_of(kind):
-                [version] = versions_of(controller, plan, compared)
+                [version] = versions_of(runner, plan, compared)
                 give_verdict(plan, compared, version)
                 runs.setdefault(kind, []).append(version)
                 announce(kind, compared.label(version.version))

@@ -27,11 +27,11 @@ class Entrant:
     def parse(cls, text: str) -> "Entrant":
         method, *parts = (part.strip() for part in text.split(":"))
         try:
-            own_keys = find_method(method).model_fields
+            method_keys = find_method(method).model_fields
         except ValueError as error:
             raise InputError(str(error)) from None
         settings = [part.partition("=")[::2] for part in parts]
-        keys = dict.fromkeys([*own_keys, *_OTHER_KEYS, *Training.model_fields])
+        keys = dict.fromkeys([*method_keys, *_OTHER_KEYS, *Training.model_fields])
         for key, value in settings:
             if key not in keys or not value:
                 raise InputError(
@@ -47,10 +47,10 @@ class Entrant:
         is_sized = dict(self.settings).keys() & {"ratio", "rank"}
         if is_sized or "ratio" not in METHODS[self.method].model_fields:
             return None
-        own = set(self.settings)
-        size = {item for item in own if item[0] in ("a", "b")}
+        stated = set(self.settings)
+        size = {item for item in stated if item[0] in ("a", "b")}
         bvps = [other for other in others if other.method == "bvp" and size <= set(other.settings)]
-        return min(bvps, key=lambda other: len(own ^ set(other.settings)), default=None)
+        return min(bvps, key=lambda other: len(stated ^ set(other.settings)), default=None)
 
 
 def entrants_of(methods: str, episodes: Sequence[Episode]) -> list[Entrant]:
@@ -92,9 +92,9 @@ def _with_entrant(
     foreign |= {"init_from"} if method.random_init else set()
     foreign |= set() if episode.retention in method.retentions else {"retention"}
     fields: dict[str, Any] = {k: getattr(episode, k) for k in episode.model_fields_set - foreign}
-    probe, own = episode.training_settings(plan.base)
+    probe, phase = episode.training_settings(plan.base)
     had_probe, has_probe = episode.method_class.probed, method.probed
-    steps = own.max_steps + probe.max_steps * had_probe
+    steps = phase.max_steps + (probe.max_steps if had_probe else 0)
     probe_steps = probe.max_steps if had_probe else steps // 2
     training = {key: value for key, value in settings.items() if key in Training.model_fields}
     fields |= {key: value for key, value in settings.items() if key not in training}
@@ -111,7 +111,7 @@ def _with_entrant(
         "probe": probe.override({"max_steps": probe_steps}).model_dump(exclude_none=True)
         if has_probe
         else {},
-        "training": given | {"max_steps": steps - probe_steps * has_probe} | training,
+        "training": given | {"max_steps": steps - probe_steps if has_probe else steps} | training,
         "tune": {},
         "search": "each",
     }

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.entrants import Entrant, entrants_of, plan_of
 from orchestrator.comparison.results import Results, results_of
 from orchestrator.controller.dependencies import check_methods
 from orchestrator.controller.planning import resolve_plan
 from orchestrator.controller.release import give_verdict
+from orchestrator.controller.scheduler import make_versions
+from orchestrator.episode.runner import Runner
 from orchestrator.errors import InputError
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher
@@ -53,9 +54,9 @@ class MethodComparison:
             check_methods(plan)
         resolve_plan(plans[0], self.model, watch)
 
-    def run(self, controller: Controller, announce: Announcer) -> Results:
+    def run(self, runner: Runner, announce: Announcer) -> Results:
         shared = self.plan.model_copy(update={"episodes": self.plan.episodes[: self.first]})
-        self._copy(versions_of(controller, shared, self.model))
+        self._copy(versions_of(runner, shared, self.model))
         made: dict[Entrant, list[Version]] = {}  # the common parent, then its own versions
         for entrant in sorted(self.entrants, key=lambda entrant: entrant.method != "bvp"):
             reference = entrant.size_reference(made)
@@ -63,7 +64,7 @@ class MethodComparison:
                 [version.pruned_percent for version in made[reference][1:]] if reference else []
             )
             plan = plan_of(entrant, self.plan, self.first, self.trials, ratios)
-            made[entrant] = versions_of(controller, plan, self.compared)[self.first :]
+            made[entrant] = versions_of(runner, plan, self.compared)[self.first :]
             for version in made[entrant]:
                 give_verdict(plan, self.compared, version)
             announce(str(entrant), self.compared.label(made[entrant][-1].version))
@@ -89,12 +90,12 @@ def compared_model(model: StoredModel) -> StoredModel:
     return model.store.model(f"{model.name}-compared")
 
 
-def versions_of(controller: Controller, plan: Plan, model: StoredModel) -> list[Version]:
+def versions_of(runner: Runner, plan: Plan, model: StoredModel) -> list[Version]:
     versions: list[Version] = []
 
     def keep(version: Version, is_new: bool) -> bool:
         versions.append(version)
         return True  # whatever the gate would say
 
-    controller.make(plan, model, keep)
+    make_versions(plan, model, runner, keep)
     return versions

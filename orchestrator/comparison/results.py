@@ -33,9 +33,7 @@ class Result(Record):
     version: str
     groups: dict[str, Quality]  # old, new and zero-shot directions, as far as there are any
     directions: dict[str, Quality]
-    episodes: dict[
-        str, list[float]
-    ]  # each episode's BLEU, in its own version and in each later one
+    episodes: dict[str, list[float]]  # each episode's BLEU, in its version and in each later one
     p_value: float | None  # of its difference from the first entrant, on the new directions
     pruned_percent: float  # on average over the episodes
     added_bytes: int
@@ -51,15 +49,15 @@ class Results(Record):
 
 
 def results_of(model: StoredModel, runs: Mapping[Entrant, list[Version]]) -> Results:
-    """`runs` has, for each entrant, the common parent and then its own versions.
+    """The entrants' results. `runs` has, for each, the common parent and then its own versions.
 
     Scores are on test text if every scored direction has some. Zero-shot scores are of the direct
     route, where there is one.
     """
-    parent, *own = next(iter(runs.values()))
-    scores = own[-1].assessment.scores
+    parent, *first = next(iter(runs.values()))
+    scores = first[-1].assessment.scores
     split = "test" if scores["valid"].keys() <= scores["test"].keys() else "valid"
-    trained = list(dict.fromkeys(direction for version in own for direction in version.trained))
+    trained = list(dict.fromkeys(direction for version in first for direction in version.trained))
     new, known = list(map(str, trained)), _known(model.ancestry(parent.version))
     old = [
         direction
@@ -96,19 +94,20 @@ def results_of(model: StoredModel, runs: Mapping[Entrant, list[Version]]) -> Res
                     ]
                     for n, version in enumerate(made)
                 },
-                p_value=None if own is stats[0] else paired_p(own, stats[0]),
+                p_value=None if measured is stats[0] else paired_p(measured, stats[0]),
                 pruned_percent=fmean(version.pruned_percent for version in made),
                 added_bytes=sum(version.added_bytes for version in made),
                 seconds=sum(version.seconds for version in made),
                 gate=gate_of(model, made),
                 chosen=[t.settings for v in made for t in v.trials if t.outcome == "chosen"],
             )
-            for (entrant, (_, *made)), own in zip(runs.items(), stats, strict=True)
+            for (entrant, (_, *made)), measured in zip(runs.items(), stats, strict=True)
         ],
     )
 
 
 def gate_of(model: StoredModel, versions: Sequence[Version]) -> str:
+    """The gate's answer for an entrant: `passed` only if all its versions did."""
     standings = model.standings(version.version for version in versions).values()
     return "passed" if all(standing.gate == "passed" for standing in standings) else "refused"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction, canonical
 from orchestrator.methods.embeddings import Embeddings
-from orchestrator.overlays.graph import Node, OverlayGraph, Stack
+from orchestrator.overlays.graph import Node, OverlayGraph, OverlayStack
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import Episode, Plan
 from orchestrator.store.records import Version
@@ -28,19 +28,17 @@ def dependencies(
     _check_directions(base, graph)
     for index, episode in enumerate(entries[1:], 1):
         assert isinstance(episode, Episode)
-        if index >= len(finished):
-            below: Stack | None = _start(episode, graph, imported)
-        else:
-            built_on = finished[index].built_on
-            below = [names.index(name) for name in built_on] if built_on else None
+        stored = finished[index] if index < len(finished) else None
+        below = [*map(names.index, stored.built_on)] if stored else _start(episode, graph, imported)
         if below == [0] and episode.method_class.needs_old_text and not base.corpora:
             raise InputError(
                 f"{episode.name}: {episode.method} protects the base's directions that have valid "
                 "text; list some under the base's corpora"
             )
-        if index >= len(finished) and below:
+        if not stored:
             _check_start(episode, graph, below, imported)
-        graph = graph.plus(episode.trained, episode.effective_retention, below)
+        chained = stored is not None and stored.chained
+        graph = graph.plus(episode.trained, episode.effective_retention, below, chained)
         _check_directions(episode, graph)
     return {
         name: [names[index] for index in node.below]
@@ -48,7 +46,7 @@ def dependencies(
     }
 
 
-def _start(episode: Episode, graph: OverlayGraph, imported: Vocabulary) -> Stack:
+def _start(episode: Episode, graph: OverlayGraph, imported: Vocabulary) -> OverlayStack:
     if episode.method_class.random_init:
         return [0]
     donors = []
@@ -62,8 +60,10 @@ def _start(episode: Episode, graph: OverlayGraph, imported: Vocabulary) -> Stack
     return graph.start_of(episode.trained, episode.effective_retention, donors)
 
 
-def _check_start(episode: Episode, graph: OverlayGraph, start: Stack, imported: Vocabulary) -> None:
-    """The weights that an episode starts from must have what it continues, and what teaches it."""
+def _check_start(
+    episode: Episode, graph: OverlayGraph, start: OverlayStack, imported: Vocabulary
+) -> None:
+    """Refuse an episode whose start lacks what it continues, or what teaches it."""
     if episode.method_class is Embeddings and all(
         map(graph.nodes[start[-1]].covers, episode.trained)
     ):
@@ -82,8 +82,8 @@ def _check_start(episode: Episode, graph: OverlayGraph, start: Stack, imported: 
                 f"{episode.name} cannot continue {direction} together with directions that other "
                 "episodes trained; give it an episode of its own"
             )
-    for direction, own in episode.taught.items():
-        [english], [code] = {*own} - {*direction}, {*direction} - {*own}
+    for direction, trained in episode.taught.items():
+        [english], [code] = {*trained} - {*direction}, {*direction} - {*trained}
         if graph.owner(Direction(english, code), start) is None:
             raise InputError(
                 f"{episode.name} teaches {direction}, but the weights that it starts from do not "
@@ -93,12 +93,12 @@ def _check_start(episode: Episode, graph: OverlayGraph, start: Stack, imported: 
         if cannot_read and code == direction.source:
             raise InputError(
                 f"{episode.name} teaches {direction}, but the model has no tokens to read {code}; "
-                f"leave {own} out of directions, or train a direction from {code} first"
+                f"leave {trained} out of directions, or train a direction from {code} first"
             )
 
 
 def _check_directions(entry: Base | Episode, graph: OverlayGraph) -> None:
-    """A corpus must be of use in one direction, and in each that the plan names."""
+    """Refuse a corpus that is of no use in any direction, or in one that the plan names."""
     for corpus in entry.corpora:
         unable = [direction for direction in corpus.used_directions if not graph.covers(direction)]
         if unable and (corpus.directions or unable == corpus.used_directions):
@@ -116,7 +116,7 @@ def _check_directions(entry: Base | Episode, graph: OverlayGraph) -> None:
 
 
 def check_methods(plan: Plan) -> None:
-    """A modular model's episodes train new modules, and no other model's do."""
+    """Refuse a method that does not suit the base: only a modular one takes new modules."""
     earlier = plan.base.trained
     for episode in plan.episodes:
         if plan.base.modular != episode.method_class.modular:
@@ -124,7 +124,7 @@ def check_methods(plan: Plan) -> None:
                 f"{episode.name}: {episode.method} does not suit this base; "
                 "method: modules goes with architecture: m2, and all others with shared"
             )
-        encoders, decoders = {each.source for each in earlier}, {each.target for each in earlier}
+        encoders, decoders = {d.source for d in earlier}, {d.target for d in earlier}
         for direction in episode.trained if plan.base.modular else ():
             if direction.source in encoders and direction.target in decoders:
                 raise InputError(

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from orchestrator.controller.dependencies import check_methods, dependencies
-from orchestrator.controller.retesting import has_new_tests, own_tests
+from orchestrator.controller.retesting import has_new_tests, tests_in_plan
 from orchestrator.corpora.corpus import Reserved, read_corpora
 from orchestrator.corpora.general import read_general
 from orchestrator.corpora.heldout import ANCHOR, HELD_OUT_FILE, load_texts
@@ -18,9 +17,6 @@ from orchestrator.progress import Watcher, unwatched
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 from orchestrator.vocabulary.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    pass
 
 
 def resolve_plan(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version | Pending]:
@@ -81,7 +77,7 @@ def resolve_plan(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version
         )
     for stated, item in zip(plan.entries, items.values(), strict=True):
         if isinstance(item, Version) and has_new_tests(plan, stated, item, model):
-            own_tests(plan, stated, item, model, watch)  # so that bad input is found now
+            tests_in_plan(plan, stated, item, model, watch)  # so that bad input is found now
     return [_with_monolingual(item, watch) for item in items.values()]
 
 
@@ -111,7 +107,7 @@ def _made_by(
 ) -> Iterator[Version]:
     """The entry's versions: first those with its test text, then those in production.
 
-    There can be several that differ in nothing else, since new test text used to mean training.
+    A store can hold several that differ in nothing but their test text.
     """
     tested_otherwise = []
     for version in (version for version in versions if is_made_by(version, plan, entry)):
@@ -128,9 +124,9 @@ def _has_same_start(
     model: StoredModel, version: Version, wanted: Mapping[str, Version | Pending]
 ) -> bool:
     """Whether the version's overlay was trained on top of exactly the `wanted` ones."""
+    if version.chained:
+        return False
     below = model.built_on(version)
-    if version.built_on is None and len(below) > 1:
-        return False  # formats 1 and 2 built on all earlier episodes, so it fits no other parent
     stored = {
         name: item.overlay_files for name, item in wanted.items() if isinstance(item, Version)
     }
@@ -144,7 +140,7 @@ def _could_not_leak(
     earlier: Mapping[str, Version | Pending],
 ) -> bool:
     """Whether all earlier held-out text of its pairs was kept out of the version's training."""
-    kept_out = {each.files[HELD_OUT_FILE] for each in model.ancestry(version.parent)}
+    kept_out = {ancestor.files[HELD_OUT_FILE] for ancestor in model.ancestry(version.parent)}
     pairs = {frozenset(direction) for direction in version.trained}
     return all(
         isinstance(item, Version) and item.files[HELD_OUT_FILE] in kept_out
@@ -162,7 +158,7 @@ def _held_out(plan: Plan, model: StoredModel, earlier: Mapping[str, Version | Pe
             texts = [
                 (t.direction, t.pairs) for t in stored if t.split != ANCHOR and t.is_translated
             ]
-            texts += own_tests(plan, entry, item, model, unwatched).items()
+            texts += tests_in_plan(plan, entry, item, model, unwatched).items()
         else:
             texts = [(c.spec.pair, pairs) for c in item.corpora for pairs in c.held_out.values()]
             texts += [(s.pair, s.text) for s in item.general if s.split != ANCHOR and s.text[0][1]]

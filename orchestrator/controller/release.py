@@ -87,7 +87,7 @@ def require_passed(model: StoredModel, number: int) -> None:
 
 
 def _refusal_of(model: StoredModel, number: int, wanted: Production) -> GateRefusal | None:
-    """Judged as after the `wanted` move, which may undo the force that made it accepted."""
+    """The gate's refusal of a version, if any, after the `wanted` move, which may undo a force."""
     standing = model.standing(number, wanted)
     if standing.refused is None or standing.is_accepted:
         return None
@@ -108,7 +108,7 @@ def refusal(model: StoredModel, number: int, remedy: str = "") -> GateRefusal:
 
 
 def _try_out(model: StoredModel, number: int) -> None:
-    """Production moves only to a version that loads and translates."""
+    """Raise unless a version loads and translates, so that production never moves to it."""
     from orchestrator.engines.pool import EnginePool  # imports torch
     from orchestrator.engines.translator import Translator
 
@@ -121,12 +121,12 @@ def _try_out(model: StoredModel, number: int) -> None:
 
 
 def is_due(plan: Plan, model: StoredModel, version: Version) -> bool:
-    """A run never undoes a rollback, nor takes out of production what the plan still lists."""
+    """Whether promoting a version undoes no rollback, and drops nothing that the plan lists."""
     if version.version <= model.promotions().newest_promoted:
         return False
-    serving, own = model.ancestry(model.production()), model.ancestry(version.version)
-    episodes = {each.episode for each in serving} - {each.episode for each in own}
-    languages = _languages(serving) - _languages(own)
+    serving, included = model.ancestry(model.production()), model.ancestry(version.version)
+    episodes = {v.episode for v in serving} - {v.episode for v in included}
+    languages = _languages(serving) - _languages(included)
     return not any(e.name in episodes or languages.intersection(e.languages) for e in plan.entries)
 
 

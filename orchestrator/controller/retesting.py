@@ -3,12 +3,11 @@
 A version is never changed, so the new text and the new scores are kept beside it.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from orchestrator.corpora.corpus import Corpus
 from orchestrator.episode.recipes import has_same_tests, recipe_of, sources_of_tests
+from orchestrator.episode.runner import Runner
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import Episode, Plan
 from orchestrator.progress import Watcher, unwatched
@@ -18,16 +17,13 @@ from orchestrator.store.records import Retest, Version
 from orchestrator.vocabulary.vocabulary import Vocabulary
 from orchestrator.workspace.revisions import Revision, Texts, revision_file, stored_tests
 
-if TYPE_CHECKING:  # torch is imported only when there is work to do
-    from orchestrator.episode.runner import Runner
-
 
 def has_new_tests(plan: Plan, entry: Base | Episode, version: Version, model: StoredModel) -> bool:
     known = Revision.find(revision_file(model, version)) or version
     return not has_same_tests(known.recipe, known.sources, plan, entry)
 
 
-def own_tests(
+def tests_in_plan(
     plan: Plan, entry: Base | Episode, version: Version, model: StoredModel, watch: Watcher
 ) -> Texts:
     """A finished entry's test text as the plan now has it. Only new text is read from files."""
@@ -46,26 +42,22 @@ def own_tests(
 
 
 def retested(
-    plan: Plan,
-    entry: Base | Episode,
-    version: Version,
-    model: StoredModel,
-    get_runner: Callable[[], "Runner"],
+    plan: Plan, entry: Base | Episode, version: Version, model: StoredModel, runner: Runner
 ) -> Version:
     """The version with its scores on the plan's test text. Its ancestors must have had theirs."""
     if has_new_tests(plan, entry, version, model):
         Revision(
             recipe=recipe_of(plan, entry),
             sources=sources_of_tests(plan, entry),
-            texts=list(own_tests(plan, entry, version, model, unwatched).items()),
+            texts=list(tests_in_plan(plan, entry, version, model, unwatched).items()),
         ).write(revision_file(model, version))
     ancestry = model.ancestry(version.version)
-    if not any(Revision.find(revision_file(model, each)) for each in ancestry):
+    if not any(Revision.find(revision_file(model, ancestor)) for ancestor in ancestry):
         return version
     texts, earlier = stored_tests(model, ancestry), model.retest(version.version)
     if (key := fingerprint(list(texts.items()))) != (earlier and earlier.text):
         from orchestrator.episode.versions import assess_on_tests
 
-        assessment = get_runner().compute(partial(assess_on_tests, model, version.version, texts))
+        assessment = runner.compute(partial(assess_on_tests, model, version.version, texts))
         model.set_retest(version.version, Retest(text=key, assessment=assessment))
     return model.version(version.version)

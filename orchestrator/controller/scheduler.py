@@ -3,62 +3,68 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import replace
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from orchestrator.controller.planning import resolve_plan
 from orchestrator.controller.retesting import retested
 from orchestrator.episode.pending import Pending
+from orchestrator.episode.runner import Runner
 from orchestrator.plan.schema import Plan
-from orchestrator.progress import Progress, Watcher
+from orchestrator.progress import Progress
+from orchestrator.store.garbage import tidy
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 
 if TYPE_CHECKING:  # torch is imported only when there is work to do
-    from orchestrator.episode.runner import Runner
     from orchestrator.episode.versions import TrainedOverlay
 
 # Gets each version, and whether this run made it. Returns whether later ones may include it.
 Judge = Callable[[Version, bool], bool]
 
 
-class Scheduler:
+def make_versions(plan: Plan, model: StoredModel, runner: Runner, judge: Judge) -> dict[str, str]:
+    """Make the versions that the store lacks, having read all input before writing to it.
+
+    Returns the entries that were skipped, each with the one that it could not build on.
+    """
+    known = model.numbers()
+    items = resolve_plan(plan, model, runner.watch)
+    with model.claim():
+        if model.numbers() != known:  # another run ended while the corpora were being read
+            items = resolve_plan(plan, model, runner.watch)
+        runner.expect(items, model)
+        skipped = _Scheduler(plan, items, model, runner).run(judge)
+        tidy(model)
+    return skipped
+
+
+class _Scheduler:
     """One run of a plan, given what `resolve_plan` found. The caller holds the model's lock."""
 
     def __init__(
-        self,
-        plan: Plan,
-        items: Sequence[Version | Pending],
-        model: StoredModel,
-        get_runner: Callable[[], "Runner"],
-        watch: Watcher,
+        self, plan: Plan, items: Sequence[Version | Pending], model: StoredModel, runner: Runner
     ) -> None:
-        self._plan, self._model, self._get_runner, self._watch = plan, model, get_runner, watch
+        self._plan, self._model, self._runner = plan, model, runner
         self._items = {entry.name: item for entry, item in zip(plan.entries, items, strict=True)}
         self._waiting = {n: item for n, item in self._items.items() if isinstance(item, Pending)}
         self._started: dict[str, Future[TrainedOverlay]] = {}
-        self._start_times: dict[str, datetime] = {}
         self._accepted: dict[str, int] = {}  # version numbers, by entry
         # Numbered before any work, so that a run which has lost its lock cannot add a duplicate.
         self._numbers = itertools.count(model.next_number())
 
     def run(self, judge: Judge) -> dict[str, str]:
-        """Returns the entries that were skipped, each with the one that it could not build on."""
         parent, skipped = None, {}
         for entry, (name, item) in zip(self._plan.entries, self._items.items(), strict=True):
-            if lacking := [each for each in self._built_on(item) if each not in self._accepted]:
+            if lacking := [below for below in item.built_on if below not in self._accepted]:
                 skipped[name] = lacking[0]
                 continue
             stored = next(self._stored(item, parent), None) if isinstance(item, Version) else None
             version = stored or self._add(name, item, parent)
-            version = retested(self._plan, entry, version, self._model, self._get_runner)
+            version = retested(self._plan, entry, version, self._model, self._runner)
             if judge(version, stored is None):
                 parent = self._accepted[name] = version.version
         return skipped
-
-    def _built_on(self, item: Version | Pending) -> list[str]:
-        return item.built_on if isinstance(item, Pending) else self._model.built_on_names(item)
 
     def _stored(self, source: Version, parent: int | None) -> Iterator[Version]:
         """The versions that have the same overlay as `source`, under this parent."""
@@ -77,14 +83,12 @@ class Scheduler:
 
         if isinstance(item, Version):
             note = f"reusing the overlay of {self._model.label(item.version)}"
-            self._watch(Progress(name, note=note, finished=True))
+            self._runner.watch(Progress(name, note=note, finished=True))
             overlay = overlay_of(item, self._model)
         else:
             overlay = self._trained(name)
-        started = self._start_times.get(name) or datetime.now(UTC)
-        overlay = replace(overlay, manifest=overlay.manifest | {"started": started})
-        number, runner = next(self._numbers), self._get_runner()
-        version = add_version(overlay, self._plan, number, parent, self._model, runner)
+        number = next(self._numbers)
+        version = add_version(overlay, self._plan, number, parent, self._model, self._runner)
         if isinstance(item, Version):
             overlay.weights.path.remove()  # it was only a copy
         return version
@@ -103,12 +107,10 @@ class Scheduler:
     def _start(self, pending: Pending) -> None:
         from orchestrator.episode.jobs import job_for
 
-        runner = self._get_runner()
-        self._start_times[pending.entry.name] = datetime.now(UTC)
         built_on = tuple(self._accepted[name] for name in pending.built_on)
-        job = job_for(pending, built_on, self._model, runner.watch)
+        job = job_for(pending, built_on, self._model, self._runner.watch)
         is_alone = self._capacity == 1 or not pending.built_on  # all else waits for the base
-        self._started[pending.entry.name] = runner.submit(job, in_background=not is_alone)
+        self._started[pending.entry.name] = self._runner.submit(job, in_background=not is_alone)
 
     @cached_property
     def _capacity(self) -> int:
@@ -116,4 +118,4 @@ class Scheduler:
         pending = [item for item in self._items.values() if isinstance(item, Pending)]
         needed = {name for item in pending for name in item.built_on}
         wanted = sum(item.entry.name not in needed for item in pending)
-        return self._get_runner().capacity(wanted)
+        return self._runner.capacity(wanted)

@@ -33,7 +33,7 @@ class Harm:
     def added_to(
         self, assessment: Assessment, watch: Watcher, only: Sequence[Direction] | None = None
     ) -> Assessment:
-        """For all directions, or `only` for some."""
+        """The assessment with guards and general losses, for all directions or `only` some."""
         texts = [text for text in self._texts if only is None or text.direction in only]
         names = [*(version.episode for version in self.earlier), self.entry.name]
         directions = changed_directions(self.evaluator, texts)
@@ -74,7 +74,7 @@ class Harm:
         return isinstance(entry, Episode) and entry.specialist and direction in entry.trained
 
     def _has_other_guard(self, direction: Direction) -> bool:
-        """Whether it is scored on references that are not a slice of this entry's own text."""
+        """Whether a direction is scored on references from outside this entry's own text."""
         return any(
             (text.split == GENERAL and text.is_translated)
             or (text.split == "valid" and text.entry < len(self.earlier))

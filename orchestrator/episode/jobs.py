@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from orchestrator.augmentation.anchoring import Anchoring
 from orchestrator.augmentation.back_translation import BackTranslation, PlainText
@@ -18,7 +18,7 @@ from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import Runner
 from orchestrator.episode.scaling import Scaling
 from orchestrator.episode.search import Search
-from orchestrator.episode.versions import TrainedOverlay
+from orchestrator.episode.versions import Provenance, TrainedOverlay
 from orchestrator.families.architecture import Architecture
 from orchestrator.languages import Direction
 from orchestrator.overlays.lineage import Lineage, save_overlay
@@ -28,6 +28,7 @@ from orchestrator.plan.schema import TOKENS_PER_PAIR, Episode, Plan
 from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.models import StoredModel
+from orchestrator.store.records import Settings
 from orchestrator.store.stages import Stage
 from orchestrator.workspace.data_index import INDEX_FILE, DataIndex
 from orchestrator.workspace.workspace import Workspace
@@ -43,12 +44,13 @@ def job_for(pending: Pending, built_on: tuple[int, ...], model: StoredModel, wat
     if isinstance(entry, Base) and entry.pretrained:
         imported = _import_base(pending, entry, model, watch)
         return lambda runner: imported
+    provenance = _provenance(pending, "base" if isinstance(entry, Base) else entry.method)
     start = Lineage.open(map(model.version_folder, built_on))
 
     def prepared(pending: Pending) -> _Run:
         size = entry.pieces if isinstance(entry, Base) else new_pieces(pending, entry)
         workspace = Workspace(model, built_on, prepare(pending, start, size, model.stages, watch))
-        return _Run(plan, workspace, size, _manifest(pending), pending.pairs)
+        return _Run(plan, workspace, size, provenance, pending.pairs)
 
     run = prepared(pending)
     if isinstance(entry, Base):
@@ -71,7 +73,7 @@ class _Run:
     plan: Plan
     workspace: Workspace
     vocabulary_size: int
-    manifest: dict[str, Any]
+    provenance: Provenance  # as far as it is known before training
     pairs: int  # in its corpora
     known: Sequence[Direction] = ()  # the directions that it trains, and its start has already
     # For an episode with monolingual text: that text, the run that translates it, and its result.
@@ -91,23 +93,19 @@ class _Run:
         )
         if not phase.output.exists():
             runner.train(phase)
-        settings = {"seed": phase.seed, "architecture": base.architecture}
+        settings: Settings = {"seed": phase.seed, "architecture": base.architecture}
         settings |= {"vocabulary_size": self.vocabulary_size}
-        return self._result(
-            [phase.output],
-            method="base",
-            settings=settings | base.size.model_dump() | phase.settings.model_dump(),
-            curves={"train": phase.curve},
-            seconds=curve_of(phase.output).seconds,
-        )
+        settings |= base.size.model_dump() | phase.settings.model_dump()
+        provenance = replace(self.provenance, settings=settings, curves={"train": phase.curve})
+        return self._result(provenance, [phase.output], timed=[phase.output])
 
     def train_episode(
         self, episode: Episode, architecture: Architecture, runner: Runner
     ) -> TrainedOverlay:
         run, name = self, episode.name
-        probe_settings, own_settings = episode.training_settings(self.plan.base, self.pairs)
+        probe_settings, training = episode.training_settings(self.plan.base, self.pairs)
         if episode.taught:
-            most = _readable_pairs(episode, own_settings)
+            most = _readable_pairs(episode, training)
             run = run._mixed(Teaching(name, run.workspace, episode.taught, most), runner)
         if episode.continues:
             run = run._mixed(Continuation(name, run.workspace, episode.parallel), runner)
@@ -118,9 +116,9 @@ class _Run:
             )
             run = replace(run._mixed(mixer, runner), first_run=first)
         if self.known and episode.is_anchored:
-            tokens = _readable_tokens(episode, own_settings) // len(episode.trained)
+            tokens = _readable_tokens(episode, training) // len(episode.trained)
             run = run._mixed(Anchoring(name, run.workspace, self.known, tokens), runner)
-        return run._train(episode, architecture, probe_settings, own_settings, runner)
+        return run._train(episode, architecture, probe_settings, training, runner)
 
     def _mixed(self, mixer: Mixer, runner: Runner) -> Self:
         if not mixer.output.exists():
@@ -132,7 +130,7 @@ class _Run:
         episode: Episode,
         architecture: Architecture,
         probe_settings: Training,
-        own_settings: Training,
+        training: Training,
         runner: Runner,
     ) -> TrainedOverlay:
         method, retention = episode.method_class, episode.effective_retention
@@ -148,7 +146,7 @@ class _Run:
         )
         if method.probed and not probe.output.exists():
             runner.train(probe)
-        phase, trials = Search(episode, self.plan.gate, probe, own_settings).run(runner)
+        phase, trials = Search(episode, self.plan.gate, probe, training).run(runner)
 
         chosen = next(trial for trial in trials if trial.outcome == "chosen")
         settings = {"seed": probe.seed, "retention": retention} | chosen.settings
@@ -162,27 +160,30 @@ class _Run:
             settings |= {f"probe_{key}": value for key, value in probe.settings}
             curves = {"probe": probe.curve} | curves
         precomputed = [phase.precomputed] if phase.precomputed else []
-        stages = [*precomputed, *[phase.mask] * method.fixed_mask, *trained]
+        mask = [phase.mask] if method.fixed_mask else []
+        stages = [*precomputed, *mask, *trained]
         if self.known and episode.is_anchored and not method.random_init:
             scaling = Scaling(episode, self.plan.gate, self.workspace, phase.output)
             settings["overlay_scale"] = scale = runner.compute(scaling)
             stages.append(scaling.output(scale))
-        return self._result(
-            list(dict.fromkeys(stages)),
-            method=episode.method,
+        provenance = replace(
+            self.provenance,
             settings=settings | chosen.settings,
             curves=curves,
             pruned_percent=chosen.pruned_percent,
             trials=trials,
-            seconds=sum(curve_of(stage).seconds for stage in (*precomputed, *trained)),
         )
+        return self._result(provenance, list(dict.fromkeys(stages)), timed=precomputed + trained)
 
-    def _result(self, stages: list[Stage], seconds: float, **fields: Any) -> TrainedOverlay:
-        """The last of `stages` holds the overlay."""
-        data, first = self.workspace.data, self.first_run.manifest if self.first_run else {}
-        names = [data.name, *first.get("stages", []), *(stage.name for stage in stages)]
-        fields |= {"stages": names, "seconds": seconds + first.get("seconds", 0)}
-        return TrainedOverlay(stages[-1], data, self.manifest | fields)
+    def _result(
+        self, provenance: Provenance, stages: list[Stage], timed: list[Stage]
+    ) -> TrainedOverlay:
+        """The overlay in the last of `stages`. Its training time is that of the `timed` ones."""
+        data, first = self.workspace.data, self.first_run or self
+        # The data stage goes first, where `Version.data_stage` finds it.
+        names = [data.name, *first.provenance.stages, *(stage.name for stage in stages)]
+        seconds = first.provenance.seconds + sum(curve_of(stage).seconds for stage in timed)
+        return TrainedOverlay(stages[-1], data, replace(provenance, stages=names, seconds=seconds))
 
 
 def _import_base(
@@ -190,6 +191,7 @@ def _import_base(
 ) -> TrainedOverlay:
     pretrained, task = pending.pretrained, f"base: importing {base.pretrained}"
     assert pretrained
+    provenance = _provenance(pending, "pretrained")
     stage = model.stages.stage("pretrained", pending.recipe, pending.sources, pretrained.revision)
     if not stage.exists():
         watch(Progress(task))
@@ -199,26 +201,22 @@ def _import_base(
             save_overlay(draft, header, weights, pretrained.vocabulary, on=Lineage())
             save_held_out(pending.corpora, pending.general, draft)
         watch(Progress(task, finished=True))
-    origin = {"pretrained": base.pretrained, "revision": pretrained.revision}
-    origin["license"] = ", ".join(pretrained.licences) or None
-    settings = {"seed": pending.plan.seed, **origin}
-    own = {"method": "pretrained", "settings": settings, "stages": [stage.name]}
-    return TrainedOverlay(stage, stage, _manifest(pending) | own)
+    settings: Settings = {"seed": pending.plan.seed, "pretrained": base.pretrained}
+    settings |= {"revision": pretrained.revision, "license": ", ".join(pretrained.licences) or None}
+    return TrainedOverlay(stage, stage, replace(provenance, settings=settings, stages=[stage.name]))
 
 
-def _manifest(pending: Pending) -> dict[str, Any]:
-    """The fields of the version that are known before training, and empty ones for the rest."""
-    return {
-        "episode": pending.entry.name,
-        "built_on": pending.built_on,
-        "recipe": pending.recipe,
-        "sources": pending.sources,
-        "trained": pending.entry.trained,
-        "terminology": pending.terminology,
-        "pruned_percent": 0.0,
-        "curves": {},
-        "trials": [],
-    }
+def _provenance(pending: Pending, method: str) -> Provenance:
+    """What is known of an entry's overlay before training. Its time counts from now."""
+    return Provenance(
+        episode=pending.entry.name,
+        built_on=pending.built_on,
+        recipe=pending.recipe,
+        sources=pending.sources,
+        trained=pending.entry.trained,
+        terminology=pending.terminology,
+        method=method,
+    )
 
 
 def _for(episode: Episode, pending: Pending) -> Pending:

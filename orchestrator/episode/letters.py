@@ -23,7 +23,7 @@ _MIN_WORDS = 4  # different ones
 
 
 def missing_letters(vocabulary: Vocabulary, corpora: Sequence[Corpus]) -> MissingLetters:
-    """Those that should get rows before `vocabulary` is trained on `corpora`."""
+    """The letters that should get rows before `vocabulary` is trained on `corpora`."""
     counters = dict[tuple[str, Tokenizer], _LetterCounter]()
     for corpus in corpora:
         sides = [
@@ -66,7 +66,7 @@ class _LetterCounter:
         self._words = defaultdict[str, set[str]](set)
 
     def add(self, line: str, opposite: str) -> None:
-        """A word that the `opposite` side has too is a name, which a stand-in carries over."""
+        """Count a line, less the words that are `opposite` too: stand-ins carry such names over."""
         self._all_lines += 1
         line = normalize(line)
         if not (counted := set(filter(self._is_counted, set(line)))):
@@ -80,7 +80,7 @@ class _LetterCounter:
                 examples.add(word.lower())
 
     def own_letters(self) -> list[str]:
-        """Those that the tokenizer lacks, and that are frequent or in the language's alphabet."""
+        """The letters that the tokenizer lacks, if frequent or in the language's alphabet."""
         return sorted(filter(self._is_own, filter(self._tokenizer.lacks, self._found)))
 
     def _is_own(self, letter: str) -> bool:
@@ -100,7 +100,7 @@ def _small(letter: str) -> str:
 
 
 def _is_letter(character: str) -> bool:
-    """Marks are letters too, since Indic scripts write their vowels with them."""
+    """True for letters, and for marks, with which Indic scripts write their vowels."""
     is_selector = "\ufe00" <= character <= "\ufe0f"  # the mark that makes a symbol an emoji
     return unicodedata.category(character).startswith(("L", "Mn", "Mc")) and not is_selector
 

@@ -10,7 +10,6 @@ from orchestrator.languages import Direction, Pair
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
-from orchestrator.store.stages import Stage
 from orchestrator.text.training import SpanReplacer
 from orchestrator.vocabulary.vocabulary import Vocabulary
 from orchestrator.workspace.data_index import load_training_data
@@ -34,8 +33,7 @@ def overlap_warning(
     for version, folder in zip(ancestry, lineage.folders, strict=False):
         if folder not in in_use or {direction, direction.reverse}.isdisjoint(version.trained):
             continue
-        tokens = Stage(model.stages.folder / version.stages[0]) if version.stages else None
-        if not (tokens and tokens.exists()):
+        if not (tokens := model.data_stage(version)):
             unknown.append(version.episode)
             continue
         start = Lineage.open(model.version_folder(v.version) for v in model.built_on(version))

@@ -21,6 +21,7 @@ from orchestrator.overlays.overlay import Header
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.progress import Progress, Watcher
+from orchestrator.store.garbage import MASK, PRECOMPUTED
 from orchestrator.store.records import Curve, Point
 from orchestrator.store.stages import Stage
 from orchestrator.training.checkpoints import Checkpoints
@@ -31,12 +32,12 @@ from orchestrator.training.workers import SINGLE_WORKER, WorkerGroup
 from orchestrator.workspace.workspace import Workspace
 
 CURVE_FILE = "curve.json"
-_TENSORS_FILE = "study.safetensors"  # released stores call precomputed tensors a study
+_TENSORS_FILE = "tensors.safetensors"  # of a probe, or of what a method precomputes
 
 
 @dataclass(frozen=True)
 class Phase(ABC):
-    """One training run. Its result is a stage that is named by the hash of all its inputs."""
+    """One training run. Its result is a stage, named by its class and the hash of its inputs."""
 
     title: str
     workspace: Workspace
@@ -145,10 +146,6 @@ class BasePhase(Phase):
 class ModularBasePhase(BasePhase):
     """Trains the modules of every language from a random start."""
 
-    def _other_inputs(self) -> object:
-        """Without `modular`, which came later, so that an interrupted run keeps its checkpoints."""
-        return self.header.changed(architecture=self.header.architecture.changed(modular=False))
-
     def _setup(self, inputs: EpisodeInputs) -> TrainingSetup:
         return modular_setup(inputs, self.header.architecture)
 
@@ -163,7 +160,7 @@ class ProbePhase(Phase):
     """A short fine-tuning that shows which weights the new text moves. All trials share it."""
 
     def _other_inputs(self) -> object:
-        return None
+        return self.header.architecture
 
     def _setup(self, inputs: EpisodeInputs) -> TrainingSetup:
         return probe_setup(inputs)
@@ -171,19 +168,16 @@ class ProbePhase(Phase):
     def _save(
         self, folder: Path, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights
     ) -> None:
-        """Only what was trained: the old embeddings are a quarter of a checkpoint, or more."""
+        """Saves only what was trained: the old embeddings are a quarter of a checkpoint or more."""
         rows = {name: trained[name][inputs.old_rows :] for name in inputs.architecture.tables}
         layers = {name: trained[name] for name in setup.trainable}
         save_weights(layers | rows, folder / _TENSORS_FILE)
 
     @staticmethod
     def whole(saved: Weights, inputs: EpisodeInputs) -> Weights:
-        """All the probe's weights. Earlier releases saved them all, the old rows too."""
-        old, count = inputs.old_weights, inputs.data.vocabulary.size - inputs.old_rows
-        tables = {
-            name: torch.cat([old[name], saved[name][len(saved[name]) - count :]])
-            for name in inputs.architecture.tables
-        }
+        """All the probe's weights: those that it saved, and the old ones that it left alone."""
+        old = inputs.old_weights
+        tables = {name: torch.cat([old[name], saved[name]]) for name in inputs.architecture.tables}
         return old | saved | tables
 
 
@@ -201,14 +195,14 @@ class MethodPhase(Phase):
             return self.probe
         workspace = self.workspace
         return workspace.model.stages.stage(
-            "study", workspace.data.name, workspace.old_text_checksums, self.seed, key
+            PRECOMPUTED, workspace.data.name, workspace.old_text_checksums, self.seed, key
         )
 
     @property
     def mask(self) -> Stage:
         """The overlay before any training, for a method whose mask is fixed."""
         return self.workspace.model.stages.stage(
-            "mask", self.workspace.data.name, self._other_inputs()
+            MASK, self.workspace.data.name, self._other_inputs()
         )
 
     def precompute(self, inputs: EpisodeInputs) -> None:

@@ -45,15 +45,13 @@ def prepare(
     old, modular = start.vocabulary, pending.plan.base.modular
     if modular and not start.overlays:
         old = Vocabulary(framing=Framing(scheme="modular"))
-    kind = "moduledata" if modular else "data"
     insists = bool(old.any_language) and insists_on_pieces(entry)
-    inputs = [start.key, text, selection, vocabulary_size, seed] + ["own pieces"] * insists
     corpora = [corpus for corpus in pending.corpora if corpus.spec.train]
     adds_letters = isinstance(entry, Base) or entry.method_class.adds_letters
-    # Without letters the key is that of releases that added none, so their stages are reused.
-    if letters := missing_letters(old, corpora) if adds_letters else {}:
-        inputs.append(letters)
-    stage = stages.stage(kind, *inputs)
+    letters = missing_letters(old, corpora) if adds_letters else {}
+    options = {"modular": modular, "insists": insists, "letters": letters}
+    in_force = [option for option in options.items() if option[1]]
+    stage = stages.stage("data", start.key, text, selection, vocabulary_size, seed, *in_force)
     if stage.exists():
         return stage
 
@@ -123,7 +121,7 @@ def _listed(letters: Sequence[str]) -> str:
 
 
 def insists_on_pieces(entry: Base | Episode) -> bool:
-    """Whether its new languages get pieces of their own however well the checkpoint spells them."""
+    """Whether an entry's new languages get pieces however well the checkpoint spells them."""
     trains_only_rows = isinstance(entry, Episode) and entry.method_class is Embeddings
     return bool(entry.vocabulary_size) or trains_only_rows
 

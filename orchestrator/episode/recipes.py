@@ -87,8 +87,10 @@ def _is_a_test(corpus: CorpusSpec) -> bool:
 
 
 def _apart_from_tests(by_key: Mapping[str, T]) -> list[T]:
-    """In order, and without the keys, whose numbers shift when a test corpus is put in."""
-    return [own for key, own in by_key.items() if key != _CHECKPOINT and not key.endswith(_TEST)]
+    """The values for all but test text, in order. Their keys shift when a test is put in."""
+    return [
+        value for key, value in by_key.items() if key != _CHECKPOINT and not key.endswith(_TEST)
+    ]
 
 
 def _test_locations(plan: Plan, entry: Base | Episode) -> dict[str, Location | Split]:
@@ -103,7 +105,7 @@ def sources_of(plan: Plan, entry: Base | Episode) -> dict[str, list[Source]]:
 
 
 def terminology_of(plan: Plan, entry: Base | Episode) -> Terminology:
-    """A corpus's glossary serves each of its directions."""
+    """An entry's glossaries and patterns. A corpus's glossary serves each of its directions."""
     glossary: dict[str, list[Pair]] = {}
     for spec in entry.corpora:
         if location := _glossary(plan, spec):

@@ -26,7 +26,7 @@ from orchestrator.workspace.evaluators import evaluator_of, translator_of
 class _SearchRecord(Record):
     """How far each trial got, so that a stopped one is not run again."""
 
-    attempts: list[TrialRun]
+    runs: list[TrialRun]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Search:
     settings: Training
 
     def run(self, runner: Runner) -> tuple[MethodPhase, list[Trial]]:
-        """Returns the winner's finished phase, and the record of every trial."""
+        """Run the trials. Returns the winner's finished phase, and each trial's record."""
         candidates = self.episode.candidates
         phases = [self._phase(settings) for settings in candidates]
         measures = runner.compute(partial(self._prepare_trials, phases))
@@ -125,20 +125,19 @@ class Search:
 
         def record() -> StorePath:
             """Where the search's result is cached. Deleting a finished trial invalidates it."""
-            # Released stores call a search a race.
-            return stages.file("race", [(output.name, output.exists()) for output in outputs])
+            return stages.file("search", [(output.name, output.exists()) for output in outputs])
 
         if not (result := _SearchRecord.find(record())):
             if len(phases) > 1:
-                result = _SearchRecord(attempts=runner.search(phases, stop_early))
+                result = _SearchRecord(runs=runner.search(phases, stop_early))
             else:
                 if not outputs[0].exists():
                     runner.train(phases[0])
-                result = _SearchRecord(attempts=[TrialRun(phases[0].curve)])
+                result = _SearchRecord(runs=[TrialRun(phases[0].curve)])
             result.write(record())
             for phase in phases:  # a trial that was stopped or diverged will not go on
                 phase.checkpoints.folder.remove()
-        return dict(zip(outputs, result.attempts, strict=True))
+        return dict(zip(outputs, result.runs, strict=True))
 
     def _score(
         self,
@@ -170,27 +169,21 @@ class Search:
         return _Measures(pruned_percent(patch.masks), patch.change_bytes, losses)
 
     def _losses(self, overlay: Stage) -> Iterator[Forgetting]:
-        """Like the gate, compares each old direction with the best of its earlier weights."""
+        """What each old direction lost against the best of its earlier weights, as in the gate."""
         evaluator, workspace = self._evaluator(overlay), self.probe.workspace
         earlier = [
             translator_of(workspace.model, workspace.built_on[:count], evaluator.parent.pool)
             for count in range(1, len(workspace.built_on) + 1)
         ]
-        for direction in (
-            direction
-            for direction in evaluator.old_directions
-            if direction not in self.episode.trained
-        ):
-            able = (
-                replace(evaluator, candidate=each)
-                for each in earlier
-                if each.lineage.covers(direction)
-            )
-            best = max(able, key=lambda each: each.bleu_stats("valid", direction).score()).candidate
+        for direction in evaluator.old_directions:
+            if direction in self.episode.trained:
+                continue
+            able = (replace(evaluator, candidate=t) for t in earlier if t.lineage.covers(direction))
+            best = max(able, key=lambda e: e.bleu_stats("valid", direction).score()).candidate
             yield from replace(evaluator, parent=best).forgetting([direction]).values()
 
     def _evaluator(self, overlay: Stage) -> Evaluator:
-        """Sees only what the episode is built on, so that no other episode affects the choice."""
+        """A trial's evaluator. It sees only the start, so no other episode affects the choice."""
         workspace = self.probe.workspace
         return evaluator_of(workspace.model, workspace.built_on, overlay, workspace.data)
 
@@ -202,7 +195,8 @@ class Search:
             raise Diverged("every trial diverged; lower learning_rate")
         if safe := [trial for trial, known in scored if not known.forgets(self.gate)]:
             # Only under `exact` does a smaller patch save space.
-            return choose(safe, self.episode.tolerance * (self.probe.header.retention == "exact"))
+            is_exact = self.probe.header.retention == "exact"
+            return choose(safe, self.episode.tolerance if is_exact else 0)
         cost = 1 if self.episode.method_class.penalise_forgetting else 0
         return max(scored, key=lambda entry: (entry[0].bleu or 0) - cost * entry[1].worst_loss)[0]
 

@@ -36,7 +36,7 @@ class ShrunkPhase(MethodPhase):
 
     @property
     def batch_seed(self) -> int:
-        """Other batches than the larger trials saw."""
+        """A seed that gives other batches than the larger trials saw."""
         return self.larger.batch_seed + 1
 
     def _setup(self, inputs: EpisodeInputs) -> TrainingSetup:
@@ -53,6 +53,6 @@ def shrinking(phases: Sequence[MethodPhase]) -> list[MethodPhase]:
     """The same trials, each of them starting from the one before."""
     chain = [phases[0]]
     for phase in phases[1:]:
-        own = vars(replace(phase, settings=phase.settings.shortened()))
-        chain.append(ShrunkPhase(**own, larger=chain[-1], in_full=phase))
+        shortened = vars(replace(phase, settings=phase.settings.shortened()))
+        chain.append(ShrunkPhase(**shortened, larger=chain[-1], in_full=phase))
     return chain

@@ -25,12 +25,12 @@ class StopWhenBehind:
         """Record a validation, and say whether the trial should go on."""
         # A trial that has lost a worker reports its earlier validations again.
         self.curves[index] = [*(p for p in self.curves[index] if p.step < point.step), point]
-        own, loss = self._settings[index], min(p.valid_loss for p in self.curves[index])
-        if not (self._stops and GRACE * own.max_steps <= point.step < own.max_steps):
+        observed, loss = self._settings[index], min(p.valid_loss for p in self.curves[index])
+        if not (self._stops and GRACE * observed.max_steps <= point.step < observed.max_steps):
             return True
         return all(
-            loss <= rival.valid_loss + (MARGIN if settings == own else WIDE_MARGIN)
+            loss <= rival.valid_loss + (MARGIN if settings == observed else WIDE_MARGIN)
             for settings, curve in zip(self._settings, self.curves, strict=True)
             for rival in curve
-            if rival.step <= point.step and settings.max_steps == own.max_steps
+            if rival.step <= point.step and settings.max_steps == observed.max_steps
         )

@@ -1,10 +1,9 @@
 """From a trained overlay to a stored version: score it with the parent's overlays, and save it."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
 from orchestrator.corpora.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.engines.pool import EnginePool
@@ -17,8 +16,8 @@ from orchestrator.episode.runner import Runner
 from orchestrator.evaluation.baselines import best_baseline
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.regressions import regressions
+from orchestrator.languages import Direction
 from orchestrator.overlays.lineage import Lineage
-from orchestrator.overlays.overlay import Header
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher
 from orchestrator.store.models import StoredModel
@@ -27,6 +26,11 @@ from orchestrator.store.records import (
     NEWEST_FORMAT,
     Assessment,
     Baseline,
+    Point,
+    Settings,
+    Source,
+    Terminology,
+    Trial,
     Version,
 )
 from orchestrator.store.stages import Stage
@@ -36,12 +40,33 @@ from orchestrator.workspace.revisions import Texts
 
 
 @dataclass(frozen=True)
+class Provenance:
+    """How an overlay was made: the fields of a `Version` that do not depend on its parent."""
+
+    episode: str
+    built_on: list[str]
+    recipe: str
+    sources: dict[str, list[Source]]
+    trained: list[Direction]
+    terminology: Terminology
+    method: str
+    settings: Settings = field(default_factory=dict)
+    stages: list[str] = field(default_factory=list)
+    curves: dict[str, list[Point]] = field(default_factory=dict)
+    trials: list[Trial] = field(default_factory=list)
+    pruned_percent: float = 0.0
+    seconds: float = 0.0
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+
+@dataclass(frozen=True)
 class TrainedOverlay:
     """An overlay, or a base, that is ready to become a version."""
 
     weights: Stage
     data: Stage  # has its held-out text
-    manifest: dict[str, Any]  # the fields of `Version` that do not depend on the parent
+    provenance: Provenance
+    baselines: dict[str, Baseline] | None = None  # of a reused overlay, which has no training text
 
 
 def add_version(
@@ -52,11 +77,15 @@ def add_version(
     model: StoredModel,
     runner: Runner,
 ) -> Version:
-    assessment = runner.compute(partial(_assess, overlay, plan, model, parent))
-    own = {"format": NEWEST_FORMAT, "version": number, "parent": parent, "assessment": assessment}
-    entry = plan.entry(overlay.manifest["episode"])
-    origin = {"training_recipe": training_recipe_of(plan, entry), "created": datetime.now(UTC)}
-    version = Version.model_validate(overlay.manifest | own | origin)
+    version = Version(
+        **vars(overlay.provenance),
+        format=NEWEST_FORMAT,
+        version=number,
+        parent=parent,
+        training_recipe=training_recipe_of(plan, plan.entry(overlay.provenance.episode)),
+        assessment=runner.compute(partial(_assess, overlay, plan, model, parent)),
+        created=datetime.now(UTC),
+    )
     held_out = overlay.data.folder(HELD_OUT_FILE) / HELD_OUT_FILE
     files = {file.name: file for file in [*overlay.weights.files(), held_out]}
     return model.add(version, [file for name, file in files.items() if name != CURVE_FILE])
@@ -64,24 +93,24 @@ def add_version(
 
 def overlay_of(version: Version, model: StoredModel) -> TrainedOverlay:
     """A stored version's overlay, to go under another parent. It needs no corpus and no stage."""
-    stage, below = model.stages.stage("reused", version.files), model.built_on(version)
+    stage = model.stages.stage("reused", version.files)
     if not stage.exists():
         with stage.building() as draft:
             folder = model.version_folder(version.version)
             for name in version.files:
                 shutil.copyfile(folder / name, draft / name)
-            # A header of format 1 or 2 would claim to be built on all of the new parent.
-            start = Lineage.open(model.version_folder(each.version) for each in below)
-            header = Header.read(folder / HEADER_FILE)
-            header.changed(built_on=header.built_on or start.digests).write(draft / HEADER_FILE)
-    return TrainedOverlay(stage, stage, dict(version) | {"built_on": [v.episode for v in below]})
+            # The header as a lineage reads it names its start, whatever the file's format.
+            start = Lineage.open(model.version_folder(v.version) for v in model.built_on(version))
+            start.plus(folder).overlays[-1].header.write(draft / HEADER_FILE)
+    kept = {f.name: getattr(version, f.name) for f in fields(Provenance) if f.name != "started"}
+    return TrainedOverlay(stage, stage, Provenance(**kept), version.assessment.baselines)
 
 
 def _assess(
     overlay: TrainedOverlay, plan: Plan, model: StoredModel, parent: int | None, watch: Watcher
 ) -> Assessment:
-    name, trained, terms = (overlay.manifest[key] for key in ("episode", "trained", "terminology"))
-    ancestors = model.ancestry(parent)
+    name, ancestors = overlay.provenance.episode, model.ancestry(parent)
+    trained, terms = overlay.provenance.trained, overlay.provenance.terminology
     numbers = [version.version for version in ancestors]
     evaluator = evaluator_of(model, numbers, overlay.weights, overlay.data, terms)
     evaluator = evaluator.choose_routes(f"{name}: zero-shot", watch)
@@ -98,11 +127,11 @@ def _assess(
 
 
 def _baselines(overlay: TrainedOverlay, evaluator: Evaluator) -> dict[str, Baseline]:
-    """For the new directions. A reused overlay has no training text, and keeps those it had."""
-    if earlier := overlay.manifest.get("assessment"):
-        return dict(earlier.baselines)
+    """What the validation text of each new direction scores without a model."""
+    if overlay.baselines is not None:
+        return overlay.baselines
     found, vocabulary = {}, evaluator.candidate.lineage.overlays[-1].vocabulary
-    for direction in overlay.manifest["trained"]:
+    for direction in overlay.provenance.trained:
         if direction not in evaluator.old_directions:
             folder = overlay.data.folder()
             train = DataIndex.of(folder).read_text(folder, vocabulary, [direction])
@@ -115,7 +144,7 @@ def _baselines(overlay: TrainedOverlay, evaluator: Evaluator) -> dict[str, Basel
 def assess_on_tests(model: StoredModel, number: int, texts: Texts, watch: Watcher) -> Assessment:
     """A stored version's assessment, with other test text in place of its own."""
     version, translator = model.manifest(number), Translator.of(model, number, EnginePool(memory=0))
-    covered = {one: pairs for one, pairs in texts.items() if translator.lineage.covers(one)}
+    covered = {d: pairs for d, pairs in texts.items() if translator.lineage.covers(d)}
     held_out = load_held_out(translator.lineage.folders) | {"test": covered}
     evaluator = Evaluator(translator, translator, held_out, model.stages)
     task = f"{version.episode}: scoring {model.label(number)} on the new test text"
@@ -124,7 +153,7 @@ def assess_on_tests(model: StoredModel, number: int, texts: Texts, watch: Watche
 
 
 def _test_warnings(evaluator: Evaluator, model: StoredModel, number: int) -> dict[str, str]:
-    """Of test text that version `number` has learned. For its own, the manifest has them."""
+    """Warnings of test text that version `number` has learned, by direction."""
     ancestry, lineage = model.ancestry(number), evaluator.candidate.lineage
     stored = load_held_out(lineage.folders[: len(ancestry)])["test"]
     known = model.manifest(number).assessment.test_warnings

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 from orchestrator.languages import Direction, closest
 from orchestrator.plan.settings import Retention
 
-Stack = Sequence[int]  # overlays that are applied one on top of the other, the base first
+OverlayStack = Sequence[int]  # overlays that are applied one on top of the other, the base first
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Node:
     targets: tuple[str, ...]
     trained: Sequence[Direction]
     retention: Retention | None = "exact"  # None: it takes over the directions of its start
-    below: Stack = ()  # what it was trained on top of
-    chained: bool = False  # as in formats 1 and 2, where that is always every earlier overlay
+    below: OverlayStack = ()  # what it was trained on top of
+    chained: bool = False  # see `store/upgrade.py`
 
     @property
     def languages(self) -> list[str]:
@@ -47,21 +47,24 @@ class OverlayGraph:
     modular: bool = False  # any encoder works with any decoder, whichever overlays hold them
 
     def plus(
-        self, trained: Sequence[Direction], retention: Retention | None, below: Stack | None
+        self,
+        trained: Sequence[Direction],
+        retention: Retention | None,
+        below: OverlayStack,
+        chained: bool = False,
     ) -> Self:
-        """With one more overlay. `below` is None for one of format 1 or 2."""
-        stack = range(len(self.nodes)) if below is None else below
-        start = self.nodes[-1 if self.modular else stack[-1]]
+        """The graph with one more overlay, trained on top of `below`."""
+        start = self.nodes[-1 if self.modular else below[-1]]
         sources = dict.fromkeys([*start.sources, *(direction.source for direction in trained)])
         targets = dict.fromkeys([*start.targets, *(direction.target for direction in trained)])
-        node = Node(tuple(sources), tuple(targets), trained, retention, stack, below is None)
+        node = Node(tuple(sources), tuple(targets), trained, retention, below, chained)
         return replace(self, nodes=(*self.nodes, node))
 
-    def stack(self, index: int) -> Stack:
-        """The overlays that make up the weights of one, itself last."""
+    def stack(self, index: int) -> OverlayStack:
+        """The overlays whose weights are applied for overlay `index`, itself last."""
         return range(index + 1) if self.modular else [*self.nodes[index].below, index]
 
-    def owner(self, direction: Direction, among: Stack | None = None) -> int | None:
+    def owner(self, direction: Direction, among: OverlayStack | None = None) -> int | None:
         """The overlay that serves a direction directly, if any knows both its languages.
 
         That is the first one that can, until a later one trains the direction or takes it over.
@@ -81,7 +84,7 @@ class OverlayGraph:
         if (owner := self.owner(direction)) is not None:
             # Legs from the owner's own stack change only when the direct route does.
             return self._legs(direction, english, self.stack(owner)) if english else []
-        trained = {each for node in self.nodes for each in node.trained}
+        trained = {leg for node in self.nodes for leg in node.trained}
         hubs = sorted(self.languages, key=lambda code: code != english)
         routes = (self._legs(direction, hub, None) for hub in hubs)
         return max(
@@ -110,10 +113,10 @@ class OverlayGraph:
 
     def start_of(
         self, trained: Sequence[Direction], retention: Retention | None, init_from: Collection[str]
-    ) -> Stack:
+    ) -> OverlayStack:
         """What a new episode is trained on top of, and so all that it depends on."""
         if self.modular:
-            return self._holders({*init_from, *(code for each in trained for code in each)})
+            return self._holders({*init_from, *(code for pair in trained for code in pair)})
         base = self.current_base
         if retention == "pruned":
             starts = [
@@ -143,7 +146,7 @@ class OverlayGraph:
         """
         base = self.current_base
         known = self.nodes[base].languages
-        for direction in (each for node in self.nodes[1:] for each in node.trained):
+        for direction in (pair for node in self.nodes[1:] for pair in node.trained):
             if code in direction and (
                 code not in known or {*direction} - {code} == {self._english}
             ):
@@ -155,7 +158,7 @@ class OverlayGraph:
         assert owner is not None, "the overlay that trained a direction can serve it"
         return owner
 
-    def _holders(self, languages: Collection[str]) -> Stack:
+    def _holders(self, languages: Collection[str]) -> OverlayStack:
         """In a modular model: the overlays with modules of these languages, and what they need."""
         needed = {0}
         for index, node in enumerate(self.nodes[1:], 1):
@@ -165,7 +168,7 @@ class OverlayGraph:
                 needed.update([*node.below, index])
         return sorted(needed)
 
-    def _legs(self, direction: Direction, hub: str, among: Stack | None) -> list[Leg]:
+    def _legs(self, direction: Direction, hub: str, among: OverlayStack | None) -> list[Leg]:
         if hub in direction:
             return []
         halves = Direction(direction.source, hub), Direction(hub, direction.target)

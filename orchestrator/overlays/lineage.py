@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 
 from orchestrator.errors import InputError
 from orchestrator.families.architecture import Architecture
 from orchestrator.families.weights import Weights, save_weights
 from orchestrator.languages import Direction
-from orchestrator.overlays.graph import Node, OverlayGraph, Stack
+from orchestrator.overlays.graph import Node, OverlayGraph, OverlayStack
 from orchestrator.overlays.overlay import WEIGHTS_FILE, Header, Overlay, weights_of
 from orchestrator.overlays.patch import Patch
 from orchestrator.overlays.view import ModularView, View
 from orchestrator.store.files import checksums, fingerprint
 from orchestrator.store.records import HEADER_FILE
+from orchestrator.store.upgrade import upgraded_base_header, upgraded_header
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
 
@@ -43,13 +44,14 @@ class Lineage:
         return reduce(cls.plus, folders, cls())
 
     def plus(self, folder: Path) -> "Lineage":
-        """With the overlay in `folder`. What that was built on must be in this lineage."""
-        header = Header.read(folder / HEADER_FILE)
+        """The lineage with the overlay in `folder`. What that was built on must be in this one."""
         if not self.overlays:
-            return _of_base(folder, header)
+            return _of_base(folder)
+        upgrade = partial(upgraded_header, earlier_digests=self.digests)
+        header = Header.read(folder / HEADER_FILE, upgrade)
         indices = {digest: index for index, digest in enumerate(self.digests)}
-        below = [indices[digest] for digest in header.built_on] if header.built_on else None
-        graph = self.graph.plus(header.trained, header.retention, below)
+        below = [indices[digest] for digest in header.built_on or ()]
+        graph = self.graph.plus(header.trained, header.retention, below, header.chained)
         start = self.overlays[graph.stack(len(self.overlays))[-2]].vocabulary
         vocabulary = start.merged(start.load_changes(folder))
         return Lineage((*self.overlays, Overlay(folder, header, vocabulary)), graph)
@@ -83,7 +85,7 @@ class Lineage:
         return fingerprint(self.digests)
 
     def weights(self) -> Weights:
-        """Those of the last overlay, with all that it is built on."""
+        """The weights of the last overlay, with all that it is built on."""
         return weights_of(self._overlays_of(self.graph.stack(len(self.overlays) - 1)))
 
     def direction(self, source: str, target: str) -> Direction:
@@ -109,15 +111,16 @@ class Lineage:
         return self.graph.covers(direction)
 
     def is_direct(self, direction: Direction) -> bool:
-        """Whether it has a view, which takes one overlay that knows both its languages."""
+        """Whether a direction has a view, which takes one overlay that knows both its languages."""
         return self.graph.owner(direction) is not None
 
     def view(self, direction: Direction) -> View:
         if (owner := self.graph.owner(direction)) is None:
             legs = " and ".join(str(leg.direction) for leg in self.graph.pivot(direction))
+            instead = f"use {legs}, or " if legs else ""
             raise InputError(
                 f"no single network translates {direction}, since separate episodes added its "
-                f"languages; {f'use {legs}, or ' * bool(legs)}train it in an episode"
+                f"languages; {instead}train it in an episode"
             )
         return self._view(direction, owner)
 
@@ -133,7 +136,7 @@ class Lineage:
         return self._view(direction, owner)
 
     def was_trained(self, direction: Direction) -> bool:
-        """By the plan, or by the makers of a pretrained base."""
+        """Whether the plan, or the makers of a pretrained base, trained a direction."""
         base = self.overlays[0]
         return any(direction in overlay.header.trained for overlay in self.overlays) or (
             base.header.architecture.pretrained and base.vocabulary.covers(direction)
@@ -157,8 +160,8 @@ class Lineage:
             self._views[direction, owner] = kind(direction, overlays, pruned_by)
         return self._views[direction, owner]
 
-    def _overlays_of(self, stack: Stack) -> tuple[Overlay, ...]:
-        """With `passed_on` as it holds in this stack: format 3 inherits all of an older overlay."""
+    def _overlays_of(self, stack: OverlayStack) -> tuple[Overlay, ...]:
+        """A stack's overlays. One below an overlay that is not chained is always `passed_on`."""
         overlays = [self.overlays[index] for index in stack]
         for position, above in enumerate(stack[1:]):
             header = overlays[position].header
@@ -170,7 +173,7 @@ class Lineage:
 
     @cached_property
     def _views(self) -> dict[tuple[Direction, int], View]:
-        """Views are kept because each caches its frame and its key."""
+        """The views made so far. They are kept because each caches its frame and its key."""
         return {}
 
     def _among(self, code: str, word: str, able: list[str]) -> str:
@@ -180,10 +183,10 @@ class Lineage:
         return name
 
 
-def _of_base(folder: Path, header: Header) -> Lineage:
+def _of_base(folder: Path) -> Lineage:
     vocabulary = Vocabulary().load_changes(folder)
-    if vocabulary.framing.scheme == "modular":  # format 2 recorded this nowhere else
-        header = header.changed(architecture=header.architecture.changed(modular=True))
+    upgrade = partial(upgraded_base_header, framing_scheme=vocabulary.framing.scheme)
+    header = Header.read(folder / HEADER_FILE, upgrade)
     node = Node(tuple(vocabulary.sources), tuple(vocabulary.targets), header.trained)
     graph = OverlayGraph((node,), header.architecture.modular)
     return Lineage((Overlay(folder, header, vocabulary),), graph)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import Field
 from safetensors.torch import load_file
 
 from orchestrator.families.architecture import Architecture
@@ -23,12 +24,9 @@ class Header(Record):
     architecture: Architecture
     trained: list[Direction]
     retention: Retention | None  # None: it takes over the directions of the weights it started from
-    # The digests of the overlays below it, the base first. Formats 1 and 2 lack the key: there an
-    # overlay is chained, which means trained on top of every earlier one.
-    built_on: list[str] | None = ADDED
-    # Whether chained overlays inherited its weights. After `scratch` or `adapter` they inherited
-    # only its new embedding rows. An overlay with `built_on` always inherits everything.
-    passed_on: bool = True
+    built_on: list[str] | None = ADDED  # the digests of the overlays below it, the base first
+    chained: bool = Field(default=False, exclude=True)  # see `store/upgrade.py`
+    passed_on: bool = True  # if not, a chained overlay inherits only its new embedding rows
     adapters: bool = False  # whether its network has adapters, its own or from an overlay below
     # The trained directions that were also trained to keep their translations of general text.
     anchored: list[Direction] | None = ADDED

@@ -19,7 +19,7 @@ from platformdirs import user_cache_path
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store import lease
 from orchestrator.store.files import DRAFT, checksums, fingerprint, has_checksum, replacing
-from orchestrator.store.path import Damaged, StorePath
+from orchestrator.store.path import AlreadyBuilt, Damaged, StorePath
 
 PAGE_SIZE = 1000
 _ATTEMPTS = 10  # with the library's back-off, about a minute
@@ -34,7 +34,7 @@ class _Conflict(Exception):
 
 @cache
 def _client(timeout: float | None = None) -> Any:
-    """With a `timeout`, a request is tried once."""
+    """The S3 client. With a `timeout`, it tries each request once."""
     retries = {"mode": "standard", "total_max_attempts": 1 if timeout else _ATTEMPTS}
     config = Config(retries=retries, connect_timeout=timeout or 10, read_timeout=timeout or 60)
     return boto3.Session().client("s3", config=config)
@@ -103,7 +103,7 @@ class InBucket(StorePath):
 
     @contextmanager
     def building(self, manifest: str) -> Iterator[Path]:
-        """The manifest goes up last, and only if there is none: until then nobody looks here."""
+        """Uploads the manifest last, and only if there is none. Readers wait for it."""
         self._cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=DRAFT, dir=self._cache) as name:
             yield (draft := Path(name))
@@ -115,7 +115,7 @@ class InBucket(StorePath):
                     self._renew_leases()
                     s3.upload_file(str(draft / file), self.bucket, (self / file).key)
             if not (self / manifest).swap(None, content):
-                raise FileExistsError(f"{self} has just been written by another process")
+                raise AlreadyBuilt(f"{self} has just been written by another process")
             with suppress(OSError):  # the cache has it already
                 draft.rename(self._cache / fingerprint(files))
 
@@ -134,14 +134,14 @@ class InBucket(StorePath):
 
     @contextmanager
     def lock(self, wait: bool) -> Iterator[None]:
-        """Once the lease is lost, this process can write nothing in the lock file's folder."""
-        own = lease.Lease(self, replace(self, timeout=lease.BEAT_SECONDS))
-        with own.held(wait):
-            _leases[own] = f"{self.parent}/"
+        """Holds a lease. Once that is lost, this process can write nothing in the lock's folder."""
+        claim = lease.Lease(self, replace(self, timeout=lease.BEAT_SECONDS))
+        with claim.held(wait):
+            _leases[claim] = f"{self.parent}/"
             try:
                 yield
             finally:
-                del _leases[own]
+                del _leases[claim]
 
     def try_writing(self) -> None:
         file = self / f"{DRAFT}{uuid.uuid4().hex}"
@@ -158,7 +158,7 @@ class InBucket(StorePath):
             file.remove()
 
     def etag(self) -> str | None:
-        """What changes with this object's content; None if there is no such object."""
+        """The object's ETag, which changes with its content; None if there is no such object."""
         with suppress(FileNotFoundError), self._requests() as s3:
             return str(s3.head_object(Bucket=self.bucket, Key=self.key)["ETag"])
         return None

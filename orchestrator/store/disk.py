@@ -3,8 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -64,12 +64,8 @@ class OnDisk(StorePath):
                 self.write(content)
         return unchanged
 
-    @contextmanager
-    def building(self, manifest: str) -> Iterator[Path]:
-        with building(self.path) as draft:
-            yield draft
-            if self.path.exists():
-                raise FileExistsError(f"{self} has just been written by another process")
+    def building(self, manifest: str) -> AbstractContextManager[Path]:
+        return building(self.path)
 
     def is_built(self, manifest: str) -> bool:
         return self.path.is_dir()

@@ -1,7 +1,9 @@
-"""Hashes, and writes that either happen whole or not at all."""
+"""Hashes, and writes that either happen whole or not at all, also across a power cut."""
 
+import errno
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -10,6 +12,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from pydantic_core import to_jsonable_python
+
+from orchestrator.store.path import AlreadyBuilt
 
 DRAFT = ".draft-"  # starts the name of what is still being written
 
@@ -26,7 +30,7 @@ def sha256(path: Path) -> str:
 
 
 def has_checksum(path: Path, expected: str) -> bool:
-    """A process hashes a file once, unless it is written to."""
+    """Whether a file has this SHA-256. A process hashes it again only after it has changed."""
     return path.is_file() and _sha256_as_of(path, path.stat().st_ctime_ns) == expected
 
 
@@ -48,7 +52,9 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = _draft_of(path)
     try:
         yield draft
+        _sync(draft)
         draft.replace(path)
+        _sync(path.parent)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -65,9 +71,29 @@ def building(folder: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        draft.rename(folder)
+        for path in [*draft.rglob("*"), draft]:
+            _sync(path)
+        try:
+            draft.rename(folder)
+        except OSError as error:
+            if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+                raise AlreadyBuilt(f"{folder} has just been written by another process") from None
+            raise
+        _sync(folder.parent)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _sync(path: Path) -> None:
+    """Put a file's content, or a folder's names, on the disk. Some mounts cannot do that."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def _draft_of(path: Path) -> Path:

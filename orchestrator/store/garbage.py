@@ -1,6 +1,5 @@
 """What a model's folder holds beyond its versions."""
 
-from collections import Counter
 from contextlib import suppress
 
 from orchestrator.store.models import StoredModel
@@ -10,7 +9,8 @@ from orchestrator.store.stages import VERSIONS, Stage
 OUTPUTS = "outputs"  # the kind of stage that spares later episodes from decoding old directions
 MLFLOW_ARTIFACTS = "mlflow-artifacts"  # beside `models`, unless a tracking server keeps them
 
-_MASKS = "mask"  # the kind of stage that holds an untrained overlay, made in seconds from a probe
+PRECOMPUTED = "precomputed"  # the kind of stage that a method computes before it trains
+MASK = "mask"  # the kind of stage that holds an untrained overlay, made in seconds from a probe
 
 
 def tidy(model: StoredModel) -> None:
@@ -22,45 +22,44 @@ def tidy(model: StoredModel) -> None:
             with suppress(Damaged):  # which is for a run that needs the stage to report
                 Stage(stages / name).share_with(version)
     for name in names:
-        if _kind(name) == _MASKS:
+        if _kind(name) == MASK:
             (stages / name).remove()
 
 
 def garbage(model: StoredModel, everything: bool = False) -> list[StorePath]:
     """Checkpoints, and the stages that led to no version: lost trials and abandoned episodes.
 
-    With `everything`, also those that did, which only a change to a finished step would reuse.
+    With `everything`, also the caches of finished versions. Their tokens always stay: post-edits
+    mix them in, and test text is compared with them.
     """
-    used, stages = _used(model), model.stages.folder
+    parts = ("trials", "probes", "cache") if everything else ("trials",)
     return [
         *(model.checkpoints / name for name in model.checkpoints.names()),
-        *(
-            stages / name
-            for name in stages.names()
-            if everything or not (name in used or _kind(name) == OUTPUTS)
-        ),
+        *(model.stages.folder / name for name, part in _parts(model).items() if part in parts),
     ]
 
 
 def room(model: StoredModel) -> dict[str, int]:
     """The bytes of each part of a model. `gc` removes the last two, and with `--all` two more."""
-    used, stages, sizes = _used(model), model.stages.folder, Counter[str]()
-    for name in stages.names():
-        if name in used and _kind(name) in ("probe", "study"):
-            part = "probes"
-        else:
-            part = "tokens" if name in used or _kind(name) == OUTPUTS else "trials"
-        sizes[part] += (stages / name).size()
+    sizes = dict.fromkeys(("tokens", "probes", "cache", "trials"), 0)
+    for name, part in _parts(model).items():
+        sizes[part] += (model.stages.folder / name).size()
     return {
         "versions": (model.folder / VERSIONS).size(),
         "mlflow": (model.store.root / MLFLOW_ARTIFACTS / model.name).size(),
-        **{part: sizes[part] for part in ("probes", "tokens", "trials")},
+        **sizes,
         "checkpoints": model.checkpoints.size(),
     }
 
 
-def _used(model: StoredModel) -> set[str]:
-    return {name for version in model.versions() for name in version.stages}
+def _parts(model: StoredModel) -> dict[str, str]:
+    """For each stage, by name, the part of `room` that it counts towards."""
+    versions, names = model.versions(), model.stages.folder.names()
+    parts = {name: "cache" if _kind(name) == OUTPUTS else "trials" for name in names}
+    for version in versions:
+        for name in parts.keys() & version.stages:
+            parts[name] = "probes" if _kind(name) in ("probe", PRECOMPUTED) else "cache"
+    return parts | dict.fromkeys(parts.keys() & {v.data_stage for v in versions}, "tokens")
 
 
 def _kind(stage: str) -> str:

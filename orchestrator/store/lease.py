@@ -53,7 +53,7 @@ class Lease:
                 self._update(self._file, b"")
 
     def renew(self) -> None:
-        """On return the lock is ours for a whole term. Raises `LeaseLost` if it is another's."""
+        """Keep the lock for another whole term. Raises `LeaseLost` if it is another's."""
         self._update(self._file, self._owner + uuid.uuid4().hex.encode())
 
     def _beat(self, interrupts: bool) -> None:

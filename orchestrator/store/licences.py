@@ -16,11 +16,12 @@ class Licence:
 
     @classmethod
     def of(cls, model: StoredModel, version: Version) -> Self | None:
-        """None for a base that Lingraft trained. Older stores have only the checkpoint's name."""
+        """The licence of a version's base, or None for a base that Lingraft trained."""
         base = model.ancestry(version.version)[0]
         if not (checkpoint := str(base.settings.get("pretrained") or "")):
             return None
-        recorded = base.settings.get("license", NLLB_LICENCE * ("nllb" in checkpoint.lower()))
+        by_name = NLLB_LICENCE if "nllb" in checkpoint.lower() else None  # if none was recorded
+        recorded = base.settings.get("license", by_name)
         return cls(checkpoint, tuple(str(recorded).split(", ")) if recorded else ())
 
     @property

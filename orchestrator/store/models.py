@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from orchestrator.errors import InputError, LingraftError
@@ -14,8 +14,9 @@ from orchestrator.store.disk import OnDisk
 from orchestrator.store.files import DRAFT, checksums
 from orchestrator.store.path import Locked, StorePath
 from orchestrator.store.records import Production, Retest, Terminology, Verdict, Version
-from orchestrator.store.stages import VERSIONS, Stages
+from orchestrator.store.stages import VERSIONS, Stage, Stages
 from orchestrator.store.standing import Standing
+from orchestrator.store.upgrade import upgraded_manifest
 
 DEFAULT_STORE = "lingraft-store"
 _MANIFEST = "version.json"
@@ -47,7 +48,7 @@ class Store:
         return self.root.path if isinstance(self.root, OnDisk) else None
 
     def models(self) -> list["StoredModel"]:
-        """Those too that have no version yet."""
+        """All models, also those that have no version yet."""
         return [self.model(name) for name in (self.root / "models").names() if name[0] != "."]
 
     def model(self, name: str) -> "StoredModel":
@@ -104,13 +105,14 @@ class StoredModel:
         return sorted(number for number in begun if self._path(number).is_built(_MANIFEST))
 
     def version(self, number: int) -> Version:
-        """With its scores on the test text that its plan gave last."""
+        """A version, with its scores on the test text that its plan gave last."""
         version, retest = self.manifest(number), self.retest(number)
         return version.changed(assessment=retest.assessment) if retest else version
 
     def manifest(self, number: int) -> Version:
         """The version as it was stored."""
-        return Version.read(self._path(number) / _MANIFEST)
+        upgrade = partial(upgraded_manifest, manifest_of=self.manifest)
+        return Version.read(self._path(number) / _MANIFEST, upgrade)
 
     def retest(self, number: int) -> Retest | None:
         return Retest.find(self.retests / f"{number}.json")
@@ -130,15 +132,18 @@ class StoredModel:
 
     def built_on(self, version: Version) -> list[Version]:
         """The ancestors whose overlays a version's own was trained on top of, the base first."""
-        ancestors, names = self.ancestry(version.parent), version.built_on
-        return [each for each in ancestors if names is None or each.episode in names]
+        return [v for v in self.ancestry(version.parent) if v.episode in version.built_on]
 
     def built_on_names(self, version: Version) -> list[str]:
-        """Their episodes' names. For a version of format 3, this reads no other manifest."""
-        return version.built_on or [each.episode for each in self.ancestry(version.parent)]
+        return version.built_on
+
+    def data_stage(self, version: Version) -> Stage | None:
+        """The stage with the tokens that a version trained on, if the store still has it."""
+        stage = Stage(self.stages.folder / version.data_stage) if version.data_stage else None
+        return stage if stage and stage.exists() else None
 
     def terminology(self, number: int | None) -> Terminology:
-        """That of a version together with its ancestors'."""
+        """The terminology of a version together with its ancestors'."""
         whole = Terminology()
         for version in self.ancestry(number):
             whole = version.terminology.over(whole)
@@ -167,13 +172,13 @@ class StoredModel:
         return Verdict.find(self._verdict_file(number))
 
     def standing(self, number: int, promotions: Production | None = None) -> Standing:
-        """As it is now, or as it would be after other `promotions`."""
+        """A version's standing now, or as it would be after other `promotions`."""
         return self.standings([number], promotions)[number]
 
     def standings(
         self, numbers: Iterable[int], promotions: Production | None = None
     ) -> dict[int, Standing]:
-        """Reads each manifest and verdict once, which matters on S3."""
+        """Several standings, with each manifest and verdict read once, which matters on S3."""
 
         @cache
         def ancestry(number: int) -> list[Version]:
@@ -217,7 +222,7 @@ class StoredModel:
         return resolved
 
     def move_production(self, seen: Production, wanted: Production) -> None:
-        """Of two who saw the same state and want different ones, only one succeeds."""
+        """Replace the promotions, unless another command has changed them since `seen`."""
         file = self._production_file
         content = file.read()
         current = Production() if content is None else Production.parse(content, file)

@@ -24,6 +24,10 @@ class Locked(LingraftError):
     """A living process holds the lock."""
 
 
+class AlreadyBuilt(FileExistsError):
+    """Another process finished the same folder first."""
+
+
 class StorePath(ABC):
     """A file or a folder, which need not exist. It means the same on every node."""
 
@@ -44,7 +48,7 @@ class StorePath(ABC):
 
     @abstractmethod
     def names(self) -> list[str]:
-        """What lies directly in this folder. Some servers list a removed folder for a while."""
+        """The names directly in this folder. Some servers list a removed folder for a while."""
 
     @abstractmethod
     def size(self) -> int:
@@ -69,7 +73,7 @@ class StorePath(ABC):
     def building(self, manifest: str) -> AbstractContextManager[Path]:
         """An empty local folder, which becomes this one if the block succeeds.
 
-        The block must write the file `manifest`. Raises `FileExistsError` if another was first.
+        The block must write the file `manifest`. Raises `AlreadyBuilt` if another was first.
         """
 
     @abstractmethod

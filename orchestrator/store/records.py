@@ -1,6 +1,7 @@
 """The JSON documents in a store. Every later release must be able to read them."""
 
 import json
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,7 +14,7 @@ from orchestrator.precision import REDUCED, Precision
 from orchestrator.store.disk import OnDisk
 from orchestrator.store.path import Damaged, StorePath
 
-FORMAT = 1
+FORMAT = 1  # of the documents that have never changed
 NEWEST_FORMAT = 4  # of every new version: an older reader would miss its guards and general text
 
 HEADER_FILE = "graft.json"  # says what an overlay is for, and what it is built on
@@ -26,6 +27,7 @@ Flaw = Literal["unlike", "looping", "damaged", "worse"]  # see `evaluation/worst
 Outcome = Literal["chosen", "finished", "stopped", "forgets", "diverged"]
 # "undecided": the text is too little to tell, which holds a version back as a miss does.
 CheckOutcome = Literal["met", "missed", "undecided", "unmeasured", "waived"]
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]  # see `upgrade.py`
 
 
 class Record(BaseModel):
@@ -34,8 +36,8 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     @classmethod
-    def read(cls, file: Path | StorePath) -> Self:
-        return cls.parse(_path(file).read(), file)
+    def read(cls, file: Path | StorePath, upgrade: Upgrade = dict) -> Self:
+        return cls.parse(_path(file).read(), file, upgrade)
 
     @classmethod
     def find(cls, file: StorePath) -> Self | None:
@@ -44,13 +46,13 @@ class Record(BaseModel):
         return None if content is None else cls.parse(content, file)
 
     @classmethod
-    def parse(cls, content: bytes | None, file: Path | StorePath) -> Self:
+    def parse(cls, content: bytes | None, file: Path | StorePath, upgrade: Upgrade = dict) -> Self:
         try:
             fields = json.loads(content or b"")
             if fields.get("format", FORMAT) > NEWEST_FORMAT:
                 raise LingraftError(f"{file} was written by a newer Lingraft; upgrade to read it")
-            return cls.model_validate(fields)
-        except ValueError as error:
+            return cls.model_validate(upgrade(fields))
+        except (KeyError, ValueError) as error:
             raise Damaged(file) from error
 
     def changed(self, **fields: Any) -> Self:
@@ -92,7 +94,7 @@ class Score(Record):
     chrf: float
     off_target: float
     sentences: int
-    # Percentages, which formats 1 and 2 lack. `intact` is of the sentences with protected spans.
+    # Percentages, or None if not measured. `intact` is of the sentences with protected spans.
     looping: float | None = None
     intact: float | None = None
     with_spans: int = 0
@@ -161,7 +163,7 @@ class Baseline(Record):
 class Assessment(Record):
     """Everything measured on a version. The gate reads all but the test scores.
 
-    They are of each direction as it is served; `routes` has both routes for zero-shot ones.
+    `scores` has each direction as it is served; `routes` has both routes for zero-shot ones.
     """
 
     scores: dict[str, dict[str, Score]]
@@ -187,12 +189,12 @@ class Assessment(Record):
 
     @property
     def precisions(self) -> dict[Direction, Precision]:
-        """Of the directions that are not served in float32."""
+        """The precision of each direction that is not served in float32."""
         return {one: name for name in REDUCED for one in getattr(self, name)}
 
     @property
     def served_routes(self) -> dict[str, Route]:
-        """Of the directions that have validation text."""
+        """The route of each direction that has validation text."""
         pivoted = set(map(str, self.pivoted))
         return {name: "pivot" if name in pivoted else "direct" for name in self.scores["valid"]}
 
@@ -241,7 +243,7 @@ class Terminology(Record):
     protect: list[str] = []
 
     def over(self, earlier: "Terminology") -> "Terminology":
-        """Both, with these terms first, so that they win."""
+        """These terms and the `earlier` ones together. These come first, so that they win."""
         glossary = {
             name: self.glossary.get(name, []) + earlier.glossary.get(name, [])
             for name in earlier.glossary | self.glossary
@@ -256,8 +258,8 @@ class Version(Record):
     version: int
     parent: int | None  # the version that this one adds its overlay to
     # The ancestors that the overlay was trained on top of, by episode name, the base first.
-    # Formats 1 and 2 lack the key: there it is all of them.
-    built_on: list[str] | None = None
+    built_on: list[str]
+    chained: bool = Field(default=False, exclude=True)  # see `upgrade.py`
     created: datetime
     started: datetime | None = None  # when the run that stored it took up its entry
     episode: str
@@ -275,11 +277,16 @@ class Version(Record):
     seconds: float = 0.0  # spent on the probe or other precomputing, and on the chosen trial
     added_bytes: int = 0
     files: Checksums = {}
-    stages: list[str] = []  # those that it was made from
+    stages: list[str] = []  # the names of those that it was made from; see `data_stage`
+
+    @property
+    def data_stage(self) -> str | None:
+        """The name of the stage with the tokens that it trained on. An import has none."""
+        return self.stages[0] if self.stages and self.trained else None
 
     @property
     def overlay_files(self) -> Checksums:
-        """Equal for all versions that hold the same overlay, whatever their parents."""
+        """The checksums that identify its overlay, whatever the version's parent."""
         return {name: checksum for name, checksum in self.files.items() if name != HEADER_FILE}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.store.files import checksums, fingerprint
-from orchestrator.store.path import Damaged, StorePath
+from orchestrator.store.path import AlreadyBuilt, Damaged, StorePath
 from orchestrator.store.records import FORMAT, HEADER_FILE, Checksums, Record, Version
 
 VERSIONS = "versions"  # the folder of a model's versions, beside that of its stages
@@ -35,8 +35,8 @@ class Stage:
 
     @contextmanager
     def building(self) -> Iterator[Path]:
-        """Of two writers the first counts; they had the same inputs."""
-        with suppress(FileExistsError), self.path.building(_MANIFEST) as draft:
+        """An empty folder that becomes the stage. Of two writers, the first counts."""
+        with suppress(AlreadyBuilt), self.path.building(_MANIFEST) as draft:
             yield draft
             _Manifest(files=checksums(draft)).write(draft / _MANIFEST)
 
@@ -85,5 +85,5 @@ class Stages:
         return Stage(self.file(kind, *inputs))
 
     def file(self, kind: str, *inputs: object) -> StorePath:
-        """For a result that is one small record."""
+        """The place of a result that is one small record, and needs no folder."""
         return self.folder / f"{kind}-{fingerprint(*inputs)}"

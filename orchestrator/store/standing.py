@@ -32,7 +32,7 @@ class Standing:
         verdicts: Mapping[int, Verdict | None],
         forced: Collection[int],
     ) -> Self:
-        """`ancestry` ends with the version. `forced` has all that forced versions include."""
+        """The standing of the last of `ancestry`. `forced` has all that forced versions include."""
         version, number = ancestry[-1], ancestry[-1].version
         refusals: dict[int, Overruling | None] = {}  # the nearest first
         for included in (ancestor.version for ancestor in reversed(ancestry)):
@@ -54,7 +54,7 @@ class Standing:
 
     @property
     def label(self) -> str:
-        """For a table: `passed`, or `includes refused @3, forced`."""
+        """The standing in a table: `passed`, or `includes refused @3, forced`."""
         words: str = "not scored" if self.gate == "unscored" else self.gate
         if self.refused not in (None, self.version):
             words = f"includes refused @{self.refused}"

@@ -66,7 +66,7 @@ class DataIndex(Record):
         return list(dict.fromkeys(p.direction for p in self.parts if p.origin == "general"))
 
     def without_anchors(self) -> Self:
-        """Anchors are mixed in last, so the other parts keep their numbers."""
+        """The index less its anchors. They are mixed in last, so other parts keep their numbers."""
         return self.changed(parts=[part for part in self.parts if part.origin not in _ANCHORS])
 
     @property

@@ -10,9 +10,7 @@ from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import (
-    Terminology,
-)
+from orchestrator.store.records import Terminology
 from orchestrator.store.stages import Stage
 from orchestrator.workspace.workspace import require_visible
 

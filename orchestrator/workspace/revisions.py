@@ -1,7 +1,6 @@
 """Test text that a plan gave after its version was stored, and that is kept beside it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from orchestrator.corpora.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.languages import Direction, Pair
@@ -9,10 +8,6 @@ from orchestrator.store.files import fingerprint
 from orchestrator.store.models import StoredModel
 from orchestrator.store.path import StorePath
 from orchestrator.store.records import Record, Source, Version
-
-if TYPE_CHECKING:  # torch is imported only when there is work to do
-    pass
-
 
 Texts = dict[Direction, list[Pair]]
 
@@ -37,5 +32,5 @@ def stored_tests(model: StoredModel, versions: Sequence[Version]) -> Texts:
 
 
 def revision_file(model: StoredModel, version: Version) -> StorePath:
-    """Shared by all versions that hold the same overlay, so it outlives a change of parent."""
+    """The place of a version's `Revision`. It goes by the overlay, and so outlives a parent."""
     return model.retests / f"text-{fingerprint(version.overlay_files)}.json"

@@ -15,7 +15,7 @@ from orchestrator.workspace.data_index import load_training_data
 
 @dataclass(frozen=True)
 class Workspace:
-    """Holds no local path and no weights: it is sent to workers, which fetch what they need."""
+    """An episode's start and its data stage, by name. Workers get it, and fetch the files."""
 
     model: StoredModel
     built_on: tuple[int, ...]  # the versions whose overlays the episode is trained on top of
@@ -45,7 +45,7 @@ class Workspace:
 
 
 def require_visible(stage: Stage) -> None:
-    """A worker calls this with a stage that the controller has finished."""
+    """Raise unless this node sees a stage that the controller has finished."""
     if not stage.exists():
         raise LingraftError(
             f"the node {platform.node()} cannot see {stage.path}; on a cluster, the store "

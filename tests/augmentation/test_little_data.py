@@ -13,8 +13,8 @@ import orchestrator
 from orchestrator import GateRefusal, InputError
 from orchestrator.augmentation import synthetic
 from orchestrator.batches.sampling import sampling_shares
-from orchestrator.cluster.controller import run_plan
 from orchestrator.controller.planning import resolve_plan
+from orchestrator.controller.run import run_plan
 from orchestrator.corpora.heldout import CORRECTIONS, load_held_out
 from orchestrator.corpora.renames import renamed_words
 from orchestrator.engines.translator import Translator
@@ -54,14 +54,14 @@ def plan_of(project, *episodes, **more):
 def run(project, *episodes, runner=None, **more):
     runner = runner or Recording()
     plan = plan_of(project, *episodes, **more)
-    run_plan(plan, toy.stored(project), unwatched, lambda *news: None, runner)
+    run_plan(plan, toy.stored(project), runner)
     return runner
 
 
 def training_data(model, number):
     version = model.version(number)
     start = Lineage.open(model.version_folder(each.version) for each in model.built_on(version))
-    return load_training_data(Stage(model.stages.folder / version.stages[0]).folder(), start)
+    return load_training_data(model.data_stage(version).folder(), start)
 
 
 def targets(data, bitext):
@@ -251,8 +251,7 @@ def test_post_edits_rename_a_word_and_next_week_s_keep_it(project):
 
 
 def test_the_gate_holds_post_edits_to_the_old_text_and_to_their_own(project):
-    for place in garbage(toy.stored(project), everything=True):
-        place.remove()
+    toy.stored(project).stages.folder.remove()
     entry = post_edits(project, "shuffled", "pes", "pes", steps=40)
     pairs = [line.split("\t") for line in toy.lines(project, "shuffled.tsv")]
     write(

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,7 +20,6 @@ from orchestrator.cli.add import planner, request
 from orchestrator.cli.app import main
 from orchestrator.corpora.arguments import corpus_paths
 from orchestrator.corpora.sources import Location
-from orchestrator.episode.runner import InProcessRunner
 from orchestrator.plan.loader import load_plan
 from orchestrator.progress import Progress
 
@@ -32,7 +30,7 @@ GREEK = ("add", "toy", "--from", "en", "--to", "el")
 @pytest.fixture
 def lingraft(monkeypatch, capsys):
     """Runs the command in a folder, and returns its exit code and all that it printed."""
-    monkeypatch.setattr(plans, "run_plan", partial(plans.run_plan, runner=InProcessRunner()))
+    monkeypatch.setattr(plans, "RayRunner", toy.without_ray)
     monkeypatch.setattr(plans, "record", lambda model: None)
     stopped = SimpleNamespace(monotonic=lambda: 0)  # the test's own time counts for nothing
     monkeypatch.setattr(planner, "time", stopped)
@@ -257,3 +255,10 @@ def test_a_log_gives_the_time_left_early(capsys, monkeypatch):
             now[0] = step
             watch(Progress("training", step, 100))
     assert capsys.readouterr().err == "training: 5/100, 01:35 left\n"
+
+
+def test_a_files_name_is_not_taken_for_a_variable(lingraft, project):
+    pairs = zip(*(toy.lines(project, f"train.{code}") for code in ("en", "el")), strict=True)
+    (project / "${HOME}.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in pairs), "utf-8")
+    code, printed = lingraft(project, *GREEK, "--dry-run", "${HOME}.tsv")
+    assert code == 0 and re.search(r"train +\$\{HOME\}\.tsv", printed)

@@ -131,3 +131,10 @@ def test_a_store_of_an_earlier_release_translates_as_it_did(store, tmp_path):
     assert (
         lingraft("report", "toy", "--store", copy, "-o", tmp_path / "report.html").returncode == 0
     )
+
+
+@pytest.mark.parametrize("folder", ["", "/new/"])
+def test_a_report_goes_into_a_folder(tmp_path, folder):
+    store = shutil.copytree(STORES[0], tmp_path / "store")
+    done = lingraft("report", "toy", "--store", store, "-o", f"{tmp_path}{folder}")
+    assert done.returncode == 0 and Path(f"{tmp_path}{folder}", "toy-report.html").is_file()

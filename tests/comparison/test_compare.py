@@ -10,7 +10,6 @@ from mlflow import MlflowClient
 from toy import corpus
 
 from orchestrator import InputError
-from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.entrants import Entrant, plan_of
 from orchestrator.comparison.methods import MethodComparison
 from orchestrator.comparison.tables import tables
@@ -30,8 +29,7 @@ def comparison_of(project, methods, *episodes, start=None, trials=1):
 
 def test_the_command_prints_writes_and_logs_and_promotes_nothing(project):
     comparison = comparison_of(project, "bvp", CZECH)
-    with Controller(comparison.plan, unwatched, InProcessRunner()) as controller:
-        comparison.run(controller, lambda *_: None)  # which leaves one job, not three, to Ray
+    comparison.run(InProcessRunner(), lambda *_: None)  # which leaves one job, not three, to Ray
     plan, store = project / "plan.yaml", project / "store"
     command = ["compare", plan, "--methods", "pte,bvp", "--trials", 1, "--store", store]
     environment = os.environ | {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'}
@@ -64,8 +62,7 @@ def test_the_command_prints_writes_and_logs_and_promotes_nothing(project):
 def test_episodes_in_turn_show_what_the_later_cost_the_earlier(backwards):
     czech = toy.episode("czech", corpus("en", "cs"), steps=60)
     comparison = comparison_of(backwards, "lora,finetune", czech, GREEK)
-    with Controller(comparison.plan, unwatched, InProcessRunner()) as controller:
-        outcome = comparison.run(controller, lambda *_: None)
+    outcome = comparison.run(InProcessRunner(), lambda *_: None)
     lora, finetune = outcome.entrants
     assert lora.groups["old"] == outcome.parent["old"] != finetune.groups["old"]
     assert len(set(lora.episodes["czech"])) == 1

@@ -23,7 +23,6 @@ from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.gate import Gate
 from orchestrator.plan.loader import load_plan
 from orchestrator.progress import unwatched
-from orchestrator.store.stages import Stage
 from orchestrator.tracking.pyfunc import _load_pyfunc, write_model
 from orchestrator.workspace.workspace import Workspace
 
@@ -206,7 +205,7 @@ def test_fine_tuning_protects_and_moves_the_base_and_leaves_overlays_alone(proje
     assert 0 < (moved - base).norm() < (moved - czech).norm() / 2
     assert view(model, 3, "en", "cs").key == view(model, 2, "en", "cs").key
 
-    data = Stage(model.stages.folder / model.version(3).stages[0])
+    data = model.data_stage(model.version(3))
     protected = set(map(str, Workspace(model, (1,), data).inputs(0).old_text))
     assert protected == {"en-de", "de-en", "en-fr", "fr-en"}
 
@@ -219,7 +218,7 @@ def test_fine_tuning_an_overlay_moves_only_its_directions(project):
         for name in model.version(2).assessment.scores["valid"]
         if view(model, 2, *name.split("-")).key != view(model, 3, *name.split("-")).key
     }
-    data = Stage(model.stages.folder / model.version(3).stages[0])
+    data = model.data_stage(model.version(3))
     protected = set(map(str, Workspace(model, (1, 2), data).inputs(0).old_text))
     assert moved - {"en-cs"} == protected == {"cs-en", "de-cs", "cs-de"}
 

@@ -1,6 +1,7 @@
 """A change to a plan's test text scores its versions again, and makes no new ones."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import toy
@@ -9,8 +10,8 @@ from toy import CZECH, corpus, episode, run_here
 
 from orchestrator import InputError
 from orchestrator.cli.status import print_findings
-from orchestrator.cluster.controller import run_plan
 from orchestrator.controller.planning import resolve_plan
+from orchestrator.controller.run import run_plan
 from orchestrator.plan.loader import load_plan
 from orchestrator.progress import unwatched
 
@@ -45,7 +46,7 @@ def test_new_test_text_only_scores_and_later_episodes_keep_to_it(project, capsys
     for path in project.glob("data/other.*"):
         path.unlink()
     plan = load_plan(toy.write_plan(project, base, czech))
-    run_plan(plan, model, unwatched, lambda *news: None, runner="none may be used")
+    run_plan(plan, model, SimpleNamespace(watch=unwatched, expect=lambda *_: None))  # does no work
     write(project, "more", train=30)
     more = episode("more", corpus("en", "cs", ["valid"], train="data/more"), steps=0, method="lora")
     plan = load_plan(toy.write_plan(project, base, czech, more))

@@ -1,7 +1,6 @@
 """What is promoted and built on, and how a version that the gate refused is shown."""
 
 import json
-from functools import partial
 
 import pytest
 import toy
@@ -10,7 +9,6 @@ from toy import CZECH
 import orchestrator
 from orchestrator.cli import plans
 from orchestrator.cli.app import main
-from orchestrator.episode.runner import InProcessRunner
 from orchestrator.serving.live import LiveModel
 from orchestrator.store.records import Production
 
@@ -22,7 +20,7 @@ GREEK = toy.episode("greek", toy.corpus("en", "el"), steps=0, method="pte")
 @pytest.fixture
 def lingraft(project, monkeypatch, capsys):
     """Runs a command in this process, and returns its exit code and what it printed."""
-    monkeypatch.setattr(plans, "run_plan", partial(plans.run_plan, runner=InProcessRunner()))
+    monkeypatch.setattr(plans, "RayRunner", toy.without_ray)
     monkeypatch.setattr(plans, "record", lambda model: None)
     monkeypatch.setattr("orchestrator.cli.production.record", lambda model: None)
     monkeypatch.setenv("LINGRAFT_STORE", str(project / "store"))

@@ -235,3 +235,11 @@ def test_an_upgrade_renames_no_recipe_and_no_stage(fresh):
     version = run_here(fresh, base).version(1)
     assert version.recipe == "555838263830745d"
     assert version.stages == ["data-3769aae2cb9dfa0e", "base-7dd7220d16afe074"]
+
+
+def test_a_trial_that_falls_behind_is_stopped_without_ray_too(project):
+    greek = episode("greek", corpus("en", "el"), steps=40, method="delta")
+    model = run_here(project, toy.base(), greek | {"tune": {"learning_rate": [0.005, 1e-7]}})
+    ahead, behind = model.version(3).trials
+    assert (ahead.outcome, behind.outcome) == ("chosen", "stopped")
+    assert behind.curve[-1].step < ahead.curve[-1].step == 40

@@ -8,8 +8,8 @@ from tokenizers import Tokenizer
 from toy import corpus, episode, run_here
 
 import orchestrator
-from orchestrator.cluster.controller import run_plan
 from orchestrator.controller.planning import resolve_plan
+from orchestrator.controller.run import run_plan
 from orchestrator.episode import prepare
 from orchestrator.episode.letters import missing_letters
 from orchestrator.episode.runner import InProcessRunner
@@ -195,7 +195,7 @@ def test_an_episode_learns_letters_that_every_engine_export_and_later_episode_ha
     second = episode("second", more, method="delta", continues=True)
     plan, model = load_plan(toy.write_plan(fresh, base, first, second)), toy.stored(fresh)
     progress = []
-    run_plan(plan, model, progress.append, lambda *news: None, InProcessRunner(progress.append))
+    run_plan(plan, model, InProcessRunner(progress.append))
     notes = [part for each in progress for part in each.note.split("; ") if "letters" in part]
     assert notes == ["en gets the letters ø", "de gets the letters Ö", "de gets the letters Ä"]
 

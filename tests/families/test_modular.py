@@ -17,7 +17,6 @@ from toy import corpus, episode, run_here
 
 import orchestrator
 from orchestrator.cli.app import main
-from orchestrator.cluster.controller import Controller
 from orchestrator.comparison.bases import BaseComparison
 from orchestrator.comparison.tables import tables
 from orchestrator.controller.planning import resolve_plan
@@ -35,7 +34,6 @@ from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.progress import unwatched
 from orchestrator.report.page import render_report
-from orchestrator.store.stages import Stage
 from orchestrator.training import trainer
 from orchestrator.training.workers import SINGLE_WORKER, WorkerGroup
 from orchestrator.workspace.workspace import Workspace
@@ -71,9 +69,7 @@ def start_training(folder, version, group=SINGLE_WORKER, donor=None, fsdp=False,
     """A trainer at the start of the training that made `version`, and its setup."""
     model = toy.stored(folder)
     made = model.version(version)
-    inputs = Workspace(
-        model, tuple(range(1, version)), Stage(model.stages.folder / made.stages[0])
-    ).inputs(0)
+    inputs = Workspace(model, tuple(range(1, version)), model.data_stage(made)).inputs(0)
     architecture = Lineage.open(model.overlay_folders(1)).architecture
     setup = modular_setup(inputs, architecture, donor)
     training = Training(**{"max_steps": 20, "batch_tokens": 100, "temperature": 1} | settings)
@@ -254,8 +250,7 @@ def test_compare_gives_each_kind_of_base_the_same_text_and_tokens(fresh):
         for kind in comparison.kinds
     }
     assert steps == {"single": [30, 30, 10], "shared": [70], "m2": [28]}
-    with Controller(comparison.plan, unwatched, InProcessRunner()) as controller:
-        outcome = comparison.run(controller, lambda *_: None)
+    outcome = comparison.run(InProcessRunner(), lambda *_: None)
     by_direction = tables(outcome)[0]
     assert by_direction.header[1:] == ["en-de", "de-en", "en-fr"]
     assert [row[0] for row in by_direction.rows] == ["single", "shared", "m2"]

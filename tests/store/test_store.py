@@ -181,7 +181,7 @@ def test_a_damaged_cache_heals_and_half_a_version_is_none(bucket, trained):
 
 
 def test_gc_removes_lost_trials_and_checkpoints_and_keeps_versions(model, project):
-    greek = toy.episode("greek", corpus("en", "el"), steps=4, tune={"b": [5, 50]})
+    greek = toy.episode("greek", corpus("en", "el"), steps=4, tune={"dropout": [0, 0.01]})
     toy.run_here(project, toy.base(), CZECH, greek, model=model)
     (model.checkpoints / "probe-0" / "7" / "course.json").write(b"{}")
 
@@ -193,7 +193,7 @@ def test_gc_removes_lost_trials_and_checkpoints_and_keeps_versions(model, projec
     collect(model.store, None, everything=False, dry_run=False)
     assert (count("method"), count("probe"), model.checkpoints.size()) == (2, 2, 0)
     collect(model.store, "toy", everything=True, dry_run=False)
-    assert model.stages.folder.size() == 0
+    assert model.stages.folder.names() == sorted(model.data_stage(v).name for v in model.versions())
     forget_cache()
     assert toy.run_here(project, toy.base(), CZECH, greek, model=model).numbers() == [1, 2, 3]
     assert len(model.overlay_folders(3)) == 3
@@ -208,7 +208,7 @@ def test_a_finished_run_keeps_no_second_copy_and_still_reuses_its_stages(
     assert "mask" not in stages
     for kind in ("base", "method"):
         assert (model.stages.folder / stages[kind]).names() == ["curve.json", "stage.json"]
-    probe = load_file(Stage(model.stages.folder / stages["probe"]).folder() / "study.safetensors")
+    probe = load_file(Stage(model.stages.folder / stages["probe"]).folder() / "tensors.safetensors")
     new_rows = load_file(model.version_folder(2) / "values.safetensors")[SHARED]
     assert probe[SHARED].shape == new_rows.shape
 
@@ -261,3 +261,38 @@ def test_a_corpus_on_s3_is_downloaded_again_only_when_it_has_changed(bucket, tmp
 def test_a_missing_bucket_is_bad_input(bucket):
     with pytest.raises(orchestrator.InputError, match="no bucket absent"):
         orchestrator.load("toy", store="s3://absent/store")
+
+
+def test_a_stage_lets_its_callers_error_through(store):
+    stage = store.model("toy").stages.stage("probe", 1)
+    with pytest.raises(FileExistsError), stage.building() as draft:
+        draft.mkdir()
+    assert not stage.exists()
+
+
+def test_what_is_stored_is_on_the_disk_before_it_gets_its_name(tmp_path, monkeypatch):
+    model = Store.at(tmp_path).model("toy")
+    stage, synced = model.stages.stage("probe", 1), []
+    pointer = (model.folder / "production.json").path
+
+    def note(descriptor):
+        synced.append((os.fstat(descriptor).st_ino, target.exists()))
+
+    monkeypatch.setattr(os, "fsync", note)
+    target = pointer
+    toy.promote_unchecked(model, 1)
+    assert synced == [(pointer.stat().st_ino, False), (pointer.parent.stat().st_ino, True)]
+
+    target = stage.path.path
+    with stage.building() as draft:
+        (draft / "0").mkdir()
+        (draft / "0" / "ids").write_text("1")
+    assert {(path.stat().st_ino, False) for path in [target, *target.rglob("*")]} <= {*synced}
+    assert synced[-1] == (target.parent.stat().st_ino, True)
+
+
+def test_gc_keeps_the_tokens_of_a_released_store(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "stores/format-3-pretrained", tmp_path / "store")
+    model = toy.stored(tmp_path)
+    collect(model.store, "toy", everything=True, dry_run=False)
+    assert model.stages.folder.names() == sorted(v.stages[0] for v in model.versions()[1:])

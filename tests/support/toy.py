@@ -3,14 +3,15 @@
 import random
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 
-from orchestrator.cluster.controller import run_plan
+from orchestrator.cluster.gauges import Gauges
+from orchestrator.controller.run import run_plan
 from orchestrator.episode.runner import InProcessRunner
 from orchestrator.plan.loader import load_plan
-from orchestrator.progress import unwatched
 from orchestrator.store.models import Store
 
 WORDS = {
@@ -84,8 +85,16 @@ def run_here(folder, base, *episodes, model=None, announce=lambda *news: None, *
     """Run a plan in this process, without Ray, and return its model."""
     plan = load_plan(write_plan(folder, base, *episodes, **more))
     model = model or stored(folder)
-    run_plan(plan, model, unwatched, announce, InProcessRunner())
+    run_plan(plan, model, InProcessRunner(), announce)
     return model
+
+
+@contextmanager
+def without_ray(plan, watch):
+    """Takes the place of `RayRunner` in a command."""
+    runner = InProcessRunner()
+    runner.gauges = Gauges(plan.model)
+    yield runner
 
 
 def command(*arguments):

@@ -1,6 +1,5 @@
 """Writes an episode into a plan, runs the plan, and shows the result."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from orchestrator.cli import plans
 from orchestrator.cli.add.draft import Draft
 from orchestrator.cli.add.request import Request
 from orchestrator.cli.check import print_left
-from orchestrator.cli.console import out
+from orchestrator.cli.console import out, store_option
 from orchestrator.corpora.arguments import corpus_paths, general_paths, seen_from
 from orchestrator.corpora.heldout import CORRECTIONS
 from orchestrator.errors import GateRefusal, InputError
@@ -77,18 +76,18 @@ def _episode_with(corpus: dict[str, Any], request: Request, draft: Draft) -> Epi
 
     plain = places([seen_from(draft.path.parent, path) for path in request.monolingual])
     for episode in draft.plan.episodes:
-        for own in episode.corpora:
+        for spec in episode.corpora:
             if (
-                request.direction in own.used_directions
-                and {*map(script_of, own.languages)} == {*map(script_of, request.languages)}
-                and places(own.paths("train")) == places(corpus["train"])
+                request.direction in spec.used_directions
+                and {*map(script_of, spec.languages)} == {*map(script_of, request.languages)}
+                and places(spec.paths("train")) == places(corpus["train"])
             ):
                 differences = {
                     "method": request.method not in (None, episode.method),
                     "monolingual": plain and plain not in map(places, episode.monolingual.values()),
-                    "strip_accelerators": request.strip_accelerators > own.strip_accelerators,
+                    "strip_accelerators": request.strip_accelerators > spec.strip_accelerators,
                 } | {
-                    s: places(corpus[s]) != places(own.paths(s))
+                    s: places(corpus[s]) != places(spec.paths(s))
                     for s in corpus.keys() & {"valid", "test", "general"}
                 }
                 if key := next(filter(differences.get, differences), None):
@@ -130,7 +129,7 @@ def _print_result(request: Request, model: StoredModel, version: Version) -> Non
 
     is_served = version in model.ancestry(model.production())
     which = model.name if is_served else model.label(version.version)
-    store = "" if model.store == Store.at() else f" --store {shlex.quote(str(model.store.root))}"
+    store = store_option(model.store)
     both = f"--from {direction.source} --to {direction.target}{store}"
     out.print(
         "\nNext:\n"

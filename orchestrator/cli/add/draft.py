@@ -20,6 +20,7 @@ from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
 
 _USUAL_NAME = Path("plan.yaml")
+_DOLLAR = "${_DOLLAR:-$}"  # a variable that nobody sets, whose default is a dollar sign
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,10 @@ class Draft:
                 f"this folder has no plan for {model}; name it with --plan, or start one with "
                 "--base, a hub id such as google-t5/t5-small or a checkpoint's folder"
             )
-        draft = cls(path, editing.new_plan(model, base))
+        draft = cls(
+            path,
+            editing.new_plan(model, escaped(base) if Path(path.parent, base).exists() else base),
+        )
         stored = store.model(draft.plan.model)
         if any(version.trained for version in stored.ancestry(stored.production())):
             raise InputError(
@@ -66,17 +70,17 @@ class Draft:
         return load_plan(self.path, self.text)
 
     def version_of(self, name: str, model: StoredModel) -> Version | None:
-        """The newest that was made from an entry as it now stands."""
+        """The newest version that was made from an entry as it now stands."""
         entry = self.plan.entry(name)
         return next((v for v in model.versions()[::-1] if is_made_by(v, self.plan, entry)), None)
 
     def with_episode(self, keys: Mapping[str, Any]) -> Self:
-        return self._changed(editing.with_episode(self.text, keys), keys["name"])
+        return self._changed(editing.with_episode(self.text, escaped(keys)), keys["name"])
 
     def with_steps(
         self, name: str, steps: int, validate_every: int | None = None, probe: int | None = None
     ) -> Self:
-        """Only numbers that the episode states are changed."""
+        """The draft with other numbers of steps, wherever the episode states them."""
         index, text = [episode.name for episode in self.plan.episodes].index(name), self.text
         for section, key, number in (
             ("training", "max_steps", steps),
@@ -98,7 +102,7 @@ class Draft:
                     shutil.copymode(self.path, file)
 
     def _changed(self, text: str, name: str) -> Self:
-        """An edit must touch one episode. Through a YAML alias it could reach others."""
+        """The draft with a new text. Refuses one that, through an alias, changes other entries."""
 
         def rest(plan: Plan) -> object:
             others = [episode for episode in plan.episodes if episode.name != name]
@@ -108,6 +112,15 @@ class Draft:
         if rest(changed.plan) != rest(self.plan) or text == self.text:
             raise InputError(f"{name} shares its settings in {self.path}; change them by hand")
         return changed
+
+
+def escaped(value: Any) -> Any:
+    """A plan's values, spelled so that `${HOME}` in a file's name is not read as a variable."""
+    if isinstance(value, Mapping):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(escaped, value))
+    return value.replace("${", _DOLLAR + "{") if isinstance(value, str) else value
 
 
 def _find(model: str) -> Path:

@@ -1,5 +1,6 @@
 """Fits an episode to its text and to the time, and shows what running the plan will take."""
 
+import itertools
 import math
 import time
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from orchestrator.budget import sizing
 from orchestrator.budget.estimate import estimates, speed_for
 from orchestrator.budget.speed import Speed
 from orchestrator.budget.workload import Workload, workloads
-from orchestrator.cli.add.draft import Draft
+from orchestrator.cli.add.draft import Draft, escaped
 from orchestrator.cli.add.request import Request
 from orchestrator.cli.check import Survey, watching_reading
 from orchestrator.cli.console import err, out
@@ -32,15 +33,14 @@ class Planner:
 
     def extended(self, draft: Draft, corpus: dict[str, Any]) -> Draft:
         request, plan = self._request, draft.plan
-        names = (
-            str(request.direction) + f"-{n}" * (n > 1) for n in range(1, len(plan.entries) + 2)
-        )
+        numbered = (f"{request.direction}-{n}" for n in itertools.count(2))
+        names = itertools.chain([str(request.direction)], numbered)
         name = next(n for n in names if n not in [entry.name for entry in plan.entries])
         method = request.method or ("modules" if plan.base.modular else "delta")
         keys: dict[str, Any] = {"name": name, "method": method, "corpora": [corpus]}
         if plain := [seen_from(draft.path.parent, path) for path in request.monolingual]:
             keys["monolingual"] = {request.languages[1]: plain}
-        keys["training"] = {"max_steps": 0}  # until they are chosen
+        keys["training"] = sizing.UNCHOSEN
 
         *others, work = self._workloads(draft.with_episode(keys))
         assert work.entry.name == name
@@ -70,29 +70,29 @@ class Planner:
                 f"{direction} becomes a direction of its own. To correct the model's {related} "
                 f"instead, give --from {related.source} --to {related.target}."
             )
-        out.print(f"\nThe new episode of {draft.path}:\n\n{episode_text(keys)}")
+        out.print(f"\nThe new episode of {draft.path}:\n\n{episode_text(escaped(keys))}")
         return draft.with_episode(keys)
 
     def resized(self, draft: Draft, episode: Episode) -> Draft:
-        """It keeps its steps, so that it resumes, as long as they suit the time and the text."""
+        """The draft with steps that suit the time and the text. If they do, the episode resumes."""
         version = draft.version_of(episode.name, self._model)
         is_refused = version is not None and self._is_held_back(version)
-        steps = episode.training.given().get("max_steps", 0)
+        steps = episode.training.given().get("max_steps")
         # With other steps a refused episode is pending again, and so has a workload.
         retrying = is_refused and steps and self._request.minutes
-        trial = draft.with_steps(episode.name, steps + 1) if retrying else draft
+        trial = draft.with_steps(episode.name, steps + 1) if steps and retrying else draft
         if not (all_work := self._workloads(trial)):
             return draft
         speed = self._speed(all_work)
-        work = next((each for each in all_work if each.entry.name == episode.name), None)
+        work = next((w for w in all_work if w.entry.name == episode.name), None)
         has_new_text = work and any(v.recipe == work.pending.recipe for v in self._model.versions())
         if work and steps and (self._request.minutes or has_new_text):
-            others, seconds = [each for each in all_work if each is not work], self._seconds()
+            others, seconds = [w for w in all_work if w is not work], self._seconds()
             sized = sizing.choose_training(work, others, speed, seconds)
             wanted = sized.trials[0]
             is_late = seconds and not sizing.fits(all_work, speed, seconds * sizing.MARGIN)
             if is_late or steps < _CLOSE_ENOUGH * wanted.max_steps:
-                self._show([sized if each is work else each for each in all_work], speed)
+                self._show([sized if w is work else w for w in all_work], speed)
                 out.print(f"Its max_steps goes from {steps} to {wanted.max_steps}.")
                 probe = sized.probe.max_steps if sized.probe else None
                 return draft.with_steps(episode.name, wanted.max_steps, wanted.interval, probe)
@@ -132,13 +132,13 @@ class Planner:
         return standing.gate == "refused" and not standing.is_accepted
 
     def _show(self, work: Sequence[Workload], speed: Speed) -> None:
-        corpora = [(each.entry.name, corpus) for each in work for corpus in each.pending.corpora]
+        corpora = [(w.entry.name, corpus) for w in work for corpus in w.pending.corpora]
         survey = Survey(self._model.store, corpora, work, estimates(work, speed))
         survey.print("Sentence pairs")
         for warning in survey.warnings():
             err.print(f"warning: {warning}")
         for version in self._model.ancestry(self._model.production()):
-            if any(each.entry.name == version.episode for each in work):
+            if any(w.entry.name == version.episode for w in work):
                 err.print(
                     f"warning: {version.episode} is trained again, since its files, its settings "
                     f"or its start have changed. What {self._model.label(version.version)} learned "
@@ -154,7 +154,7 @@ class Planner:
 
 
 def _refuse_if_swapped(pending: Pending) -> None:
-    """The gate would judge the result on text that is swapped too."""
+    """Refuse text whose sides are swapped. The gate would not notice: its text is swapped too."""
     [corpus] = pending.corpora
     for split, location in corpus.locations.items():
         if len(list(corpus.misplaced(split))) == 2:
