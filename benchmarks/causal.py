@@ -32,7 +32,6 @@ import orchestrator
 from orchestrator.languages import Pair
 from orchestrator.plan.loader import load_plan
 from orchestrator.store.models import Store
-from orchestrator.store.stages import Stage
 from orchestrator.workspace.workspace import Workspace
 
 PLAN = Path(__file__).parents[1] / "jobs" / "plans" / "smollm2.yaml"
@@ -100,7 +99,8 @@ def _budget(workload: Workload) -> tuple[int, int]:
     """The steps of Lingraft's finished run, and the mean number of pairs in one."""
     model = Store.at(workload.store).model(load_plan(PLAN).model)
     version = model.version(2)
-    data = Stage(model.stages.folder / version.stages[0])
+    data = model.data_stage(version)
+    assert data
     [text] = Workspace(model, (1,), data).inputs(0).data.train
     settings = load_plan(PLAN).episodes[0].training
     # A batch ends with the pair that fills it, so it has half a pair more.

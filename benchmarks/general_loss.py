@@ -13,7 +13,7 @@ from pathlib import Path
 
 from orchestrator.corpora.general import packaged_sentences
 from orchestrator.corpora.heldout import GENERAL
-from orchestrator.engines.translator import BEAM, Text, Translation, Translator
+from orchestrator.engines.translator import BEAM, Translator
 from orchestrator.evaluation.general import GATE_LINES
 from orchestrator.evaluation.generalist import Generalist
 from orchestrator.evaluation.metrics import Chrf
@@ -22,8 +22,9 @@ from orchestrator.evaluation.regret import estimated_loss
 from orchestrator.overlays.lineage import Lineage, save_overlay
 from orchestrator.overlays.patch import Patch
 from orchestrator.store.models import Store
+from orchestrator.text.layer import Text, TextTranslation
 
-System = Callable[[Sequence[str]], list[Translation]]
+System = Callable[[Sequence[str]], list[TextTranslation]]
 
 # For each target language, what a house style might ask for.
 STYLES = {
@@ -38,12 +39,12 @@ STYLES = {
 
 def translated(
     generalist: Generalist, lineage: Lineage, sources: Sequence[str], beam: int = BEAM
-) -> list[Translation]:
+) -> list[TextTranslation]:
     view, texts = lineage.view(generalist.direction), list(map(Text, sources))
     return cached_leg(generalist.stages, Translator(lineage), "float32", view, texts, beam)
 
 
-def restyled(base: System, style: dict[str, str], sources: Sequence[str]) -> list[Translation]:
+def restyled(base: System, style: dict[str, str], sources: Sequence[str]) -> list[TextTranslation]:
     pattern = "|".join(rf"\b{old}\b" if old[1:].isalpha() else old for old in style)
     restyle = partial(re.sub, pattern, lambda old: style[old[0]])
     return [each._replace(candidates=[restyle(each.candidates[0])]) for each in base(sources)]

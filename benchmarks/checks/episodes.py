@@ -3,6 +3,7 @@
 import multiprocessing
 import signal
 import time
+from dataclasses import replace
 
 from races.meter import operations_per_token
 from sacrebleu import CHRF
@@ -21,7 +22,7 @@ from orchestrator.plan.resources import Resources
 from orchestrator.store.disk import OnDisk
 from orchestrator.training.checkpoints import Checkpoints
 from orchestrator.training.loop import Observer, train
-from orchestrator.training.memory import Load, estimate_memory
+from orchestrator.training.memory import TrainableShare, estimate_memory
 from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.trainer import Trainer
 from orchestrator.training.workers import SINGLE_WORKER
@@ -34,7 +35,7 @@ def check_episode(project: Project, method: Method, report: Report, peak: float)
     """Leaves the overlay in a folder of the method's name. `peak` is in operations a second."""
     inputs, name = project.inputs, method.name
 
-    def trained(setup: TrainingSetup, load: Load, figures: Figures) -> Weights:
+    def trained(setup: TrainingSetup, load: TrainableShare, figures: Figures) -> Weights:
         weights = check_training(project, setup, load, figures)
         figures["share_of_peak"] = (
             figures["tokens_per_second"] * operations_per_token(inputs) / peak
@@ -50,7 +51,7 @@ def check_episode(project: Project, method: Method, report: Report, peak: float)
         setup = _setup(project, method)
     with report.stage(f"{name}/training") as calm:
         masks = method.patch(inputs, setup, setup.weights).masks if method.fixed_mask else {}
-        load = Load(pruned_percent(masks) / 100) if masks else method.load
+        load = TrainableShare(pruned_percent(masks) / 100) if masks else method.load
         weights = trained(setup, load, calm)
     if method.probed:
         with report.stage(f"{name}/kill_and_resume") as figures:
@@ -79,7 +80,9 @@ def check_episode(project: Project, method: Method, report: Report, peak: float)
         figures["chrf"] = CHRF().corpus_score(outputs, [references[: size.sentences]]).score
 
 
-def check_training(project: Project, setup: TrainingSetup, load: Load, figures: Figures) -> Weights:
+def check_training(
+    project: Project, setup: TrainingSetup, load: TrainableShare, figures: Figures
+) -> Weights:
     weights = _train(project, setup, load, Resources(), figures)
     before, after = figures["valid_loss"]
     require(after < before, "the validation loss did not fall")
@@ -98,7 +101,7 @@ def _checkpoints(project: Project) -> Checkpoints:
 def _train(
     project: Project,
     setup: TrainingSetup,
-    load: Load,
+    load: TrainableShare,
     resources: Resources,
     figures: Figures,
     observe: Observer = lambda step, point: None,
@@ -113,8 +116,7 @@ def _train(
     finally:
         checkpoints.folder.remove()
     estimate = estimate_memory(
-        architecture.config,
-        inputs.old_rows,
+        replace(architecture.family.shape, rows=inputs.old_rows),
         load,
         resources,
         itemsize=trainer.network.dtype.itemsize,

@@ -35,7 +35,7 @@ class Anchoring:
     tokens: int  # target tokens that the longest trial reads of each direction
     # Post-edits are anchored to the direction as it is now. The pull towards the generalist would
     # outweigh so little text, and undo what earlier episodes taught.
-    continues: bool = False
+    continues: bool
 
     @property
     def output(self) -> Stage:

@@ -13,7 +13,7 @@ from orchestrator.languages import Direction
 from orchestrator.progress import Watcher
 from orchestrator.store.stages import Stage
 from orchestrator.vocabulary.vocabulary import Vocabulary
-from orchestrator.workspace.data_index import DataIndex, Origin, Part, part_folder
+from orchestrator.workspace.data_index import DataIndex, MixedText, Origin, part_folder
 from orchestrator.workspace.workspace import Workspace
 
 
@@ -45,7 +45,7 @@ class Mixture:
             pairs += len(chunk)
         if pairs:
             weight = min(weight, most / pairs)
-            part = Part(origin=origin, direction=direction, pairs=pairs, weight=weight)
+            part = MixedText(origin=origin, direction=direction, pairs=pairs, weight=weight)
             self.index = self.index.changed(parts=[*self.index.parts, part])
         return pairs
 

@@ -8,10 +8,11 @@ from functools import partial
 
 from orchestrator.batches.tokens import Bitext
 from orchestrator.corpora.heldout import load_held_out
-from orchestrator.engines.translator import Text, Translator
+from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.outputs import cached_leg
 from orchestrator.languages import Direction, Pair
 from orchestrator.progress import Progress, Watcher
+from orchestrator.text.layer import Text
 from orchestrator.text.training import SpanReplacer
 from orchestrator.vocabulary.vocabulary import Vocabulary
 from orchestrator.workspace.revisions import stored_tests

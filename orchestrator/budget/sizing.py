@@ -12,8 +12,7 @@ from orchestrator.budget.estimate import (
 )
 from orchestrator.budget.speed import Speed
 from orchestrator.budget.workload import Workload
-from orchestrator.corpora.corpus import WANTED_HELD_OUT, usual_held_out
-from orchestrator.families.architecture import Architecture
+from orchestrator.corpora.twins import WANTED_HELD_OUT, usual_held_out
 from orchestrator.methods.delta import Delta
 from orchestrator.plan.schema import Episode
 from orchestrator.plan.settings import Training
@@ -41,12 +40,11 @@ _HOST_COPIES = 1.5  # beside the trainer's own memory: the old weights, and the 
 
 
 def choose_method(work: Workload, speed: Speed) -> tuple[str, str]:
-    """The name of the best method, and the reason. docs/choosing.md has the measurements."""
+    """The name of the best method, and the reason. See docs/choosing.md."""
     plan, shape = work.pending.plan, work.shape
     if plan.base.modular:
         return "modules", "the only one for a modular base"
-    config = Architecture.of(shape.size).config
-    needed = estimate_memory(config, shape.rows, Delta().load, plan.resources, itemsize=4)
+    needed = estimate_memory(shape, Delta().load, plan.resources, itemsize=4)
     if (gigabytes := needed.total(_SMALLEST_BATCH) * _HOST_COPIES / 1e9) > speed.memory / 1e9:
         return "lora", (
             f"since delta, which learns more, would need about {gigabytes:.0f} GB of this "
@@ -109,13 +107,13 @@ def _useful_tokens(work: Workload) -> float:
     episode = _episode(work).model_copy(update={"training": Training()})
     usual = episode.training_settings(work.pending.plan.base, work.pairs)[1]
     passes = _NEW_PASSES if work.new_languages else _KNOWN_PASSES
-    most = work.stating(training=usual)
+    most = work.with_overrides(training=usual)
     return most.tokens if episode.continues else min(most.tokens, passes * most.epoch.target)
 
 
 def _batch(tokens: float, work: Workload) -> int:
     """The tokens in a batch. Small ones give a short run more steps; corrections need few."""
-    episode, batch = _episode(work), max(_SMALLEST_BATCH, work.shape.size.width)
+    episode, batch = _episode(work), max(_SMALLEST_BATCH, work.shape.width)
     steps = _FEWEST_STEPS if episode.continues else _STEPS_BEFORE_LARGER_BATCHES
     while 2 * batch * steps <= tokens:
         batch *= 2
@@ -134,7 +132,7 @@ def _training_on(tokens: float, work: Workload, speed: Speed) -> Workload:
         """A learning rate for a short run: above a plan's default, and falling with the width."""
         if "learning_rate" in stated or episode.continues or not base.pretrained:
             return {}
-        width = max(_NARROWEST, work.shape.size.width)
+        width = max(_NARROWEST, work.shape.width)
         short = _SHORT_RATES[bool(work.new_languages), dense] * _RATED_WIDTH / width
         scaled = short * min(1, _SHORT_STEPS / steps) ** 0.5
         return {"learning_rate": float(f"{max(scaled, default.learning_rate):.1g}")}
@@ -145,14 +143,14 @@ def _training_on(tokens: float, work: Workload, speed: Speed) -> Workload:
         stated = episode.probe.given()
         stated |= {"max_steps": math.ceil(steps * _PROBE_SHARE)} | rate(stated, probe, True)
         keys["probe"] = Training(**stated)
-    work = work.stating(**keys)
+    work = work.with_overrides(**keys)
     if not (_is_unchosen(episode) or "validate_every" in given):
         return work
-    once = work.stating(training=Training.model_validate(chosen | {"validate_every": steps}))
+    once = work.with_overrides(training=Training.model_validate(chosen | {"validate_every": steps}))
     affordable = _VALIDATION_SHARE * estimates([once], speed)[0].training
     per_validation = validation_seconds(once, once.trials[0], method.dense, speed)
     validations = max(1, min(10, int(affordable / per_validation)))
-    return once.stating(
+    return once.with_overrides(
         training=Training.model_validate(chosen | {"validate_every": -(-steps // validations)})
     )
 

@@ -9,11 +9,9 @@ from orchestrator.corpora.corpus import Corpus
 from orchestrator.corpora.general import packaged_sentences
 from orchestrator.corpora.heldout import ANCHOR, load_held_out
 from orchestrator.episode.jobs import new_pieces
-from orchestrator.episode.pending import Pending
+from orchestrator.episode.pending import Pending, base_shape
 from orchestrator.episode.prepare import insists_on_pieces
 from orchestrator.evaluation.general import GATE_LINES
-from orchestrator.families.architecture import Architecture
-from orchestrator.families.registry import family_of
 from orchestrator.families.shape import Shape
 from orchestrator.languages import Direction, Pair, primary
 from orchestrator.methods.modular_training import batches_per_step
@@ -181,7 +179,7 @@ class Workload:
         method = entry.method_class.from_settings(entry.candidates[0])
         return method.precompute_key(self.trials[0]) is not None
 
-    def stating(self, **keys: Any) -> "Workload":
+    def with_overrides(self, **keys: Any) -> "Workload":
         """As it would be if the entry had these keys, which must not change its text."""
         entry = self.entry.model_copy(update=keys)
         return replace(self, pending=replace(self.pending, entry=entry))
@@ -204,14 +202,12 @@ class _Survey:
 
     def __init__(self, plan: Plan, base: Version | Pending, model: StoredModel) -> None:
         self._plan, self._model = plan, model
-        self._shape, self._vocabulary = Architecture.of(plan.base.size).family.shape, Vocabulary()
+        self._shape, self._vocabulary = base_shape(base, model), Vocabulary()
         self._imported = Vocabulary()  # a pretrained base's, which covers what it was trained for
         if isinstance(base, Version):
             lineage = Lineage.open([model.version_folder(base.version)])
-            self._shape = lineage.architecture.family.shape
             self._imported = lineage.vocabulary if plan.base.pretrained else self._imported
         elif base.pretrained:
-            self._shape = family_of(base.pretrained.config.to_dict()).shape
             self._vocabulary = self._imported = base.pretrained.vocabulary
         self._trained: list[Direction] = []
         self._with_general = {

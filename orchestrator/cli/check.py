@@ -13,7 +13,9 @@ from rich.filesize import decimal
 from orchestrator.cli.console import duration, err, out, watching
 from orchestrator.cli.status import print_table
 from orchestrator.controller.planning import resolve_plan
-from orchestrator.corpora.corpus import CleaningStats, Corpus, Reserved, read_corpora
+from orchestrator.corpora.cleaning import CleaningStats
+from orchestrator.corpora.corpus import Corpus, read_corpora
+from orchestrator.corpora.reserved import Reserved
 from orchestrator.corpora.selection import Selection
 from orchestrator.corpora.sources import MissingFile
 from orchestrator.errors import InputError

@@ -8,7 +8,8 @@ from orchestrator.cli.console import out, watching
 from orchestrator.cluster.checks import Diagnosis
 from orchestrator.cluster.demands import with_demands
 from orchestrator.cluster.doctor import Granter, Report, on_the_cluster, on_this_machine
-from orchestrator.cluster.hardware import Demands, Fleet
+from orchestrator.cluster.hardware import Fleet
+from orchestrator.cluster.requirements import Demands
 from orchestrator.controller.planning import resolve_plan
 from orchestrator.errors import LingraftError
 from orchestrator.plan.schema import Plan

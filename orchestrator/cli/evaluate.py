@@ -8,7 +8,8 @@ from pathlib import Path
 
 from orchestrator.cli.console import err, out, watching
 from orchestrator.cli.status import print_table
-from orchestrator.corpora.corpus import MAX_CHARACTERS, Corpus
+from orchestrator.corpora.cleaning import MAX_CHARACTERS
+from orchestrator.corpora.corpus import Corpus
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.episode.overlap import overlap_warning

@@ -147,7 +147,7 @@ def print_trials(version: Version) -> None:
                 trial.outcome,
             ]
         )
-    _print_cells(cells.Table("trials", f"Trials of {version.episode}", header, rows))
+    _print_cells(cells.ReportTable("trials", f"Trials of {version.episode}", header, rows))
     if len(version.trials) > 1:
         out.print(why_chosen(version))
 
@@ -182,7 +182,7 @@ def _print_changes(model: StoredModel, version: Version) -> None:
         out.print("\n  ".join([f"{model.label(version.version)}, before and after", *lines]) + "\n")
 
 
-def _print_cells(table: cells.Table) -> None:
+def _print_cells(table: cells.ReportTable) -> None:
     if table.rows:
         table = table.without_empty_columns()
         # As in the other tables, only names such as BLEU start with a capital.

@@ -20,7 +20,7 @@ from orchestrator.formats.lines import BLOCK_BYTES, line_batches
 from orchestrator.languages import Direction
 from orchestrator.store.files import replacing
 from orchestrator.store.models import StoredModel
-from orchestrator.text.layer import Text, Translation
+from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.rules import TextRules
 
 _PO_KEYWORD = re.compile(r'msg(?:id|ctxt)\s+".*"\s*')
@@ -54,7 +54,7 @@ class Settings:
         settings.translate([])  # refuses a wrong beam before any input is read
         return settings
 
-    def translate(self, texts: Sequence[Text]) -> list[Translation]:
+    def translate(self, texts: Sequence[Text]) -> list[TextTranslation]:
         ruled = [text._replace(rules=self.rules) for text in texts]
         return self.translator.translate_texts(ruled, self.direction, self.beam)
 

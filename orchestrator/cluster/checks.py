@@ -3,24 +3,22 @@
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import ctranslate2
 import psutil
 import torch
 
-from orchestrator.cluster.requirements import Demands, Workload
+from orchestrator.cluster.requirements import Demands, PhaseMemory
 from orchestrator.engines import cuda
 from orchestrator.engines.self_test import try_ctranslate2, try_torch
 from orchestrator.errors import LingraftError
 from orchestrator.families.network import best_device
 from orchestrator.precision import BYTES, Precision
 from orchestrator.store.path import StorePath
-from orchestrator.training.hardware import compute_dtype
+from orchestrator.training.hardware import compute_dtype, total_memory
 
 _FEWEST_TOKENS = 256  # in a micro-batch, which the trainer lowers by itself until it fits
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class Diagnosis(NamedTuple):
@@ -58,14 +56,6 @@ def require_able(has_gpu: bool, demands: Demands) -> None:
         raise LingraftError(f"a worker on {platform.node()}{given} cannot do the work:{lines}")
 
 
-def capacity(device: torch.device) -> int:
-    """The device's memory in bytes, whatever holds it now."""
-    if device.type == "cuda":
-        return int(torch.cuda.get_device_properties(device).total_memory)
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else "max"
-    return int(min(psutil.virtual_memory().total, int(limit) if limit != "max" else 2**63))
-
-
 def _store(marker: StorePath) -> str:
     if marker.read() is None:
         raise LingraftError(
@@ -77,7 +67,7 @@ def _store(marker: StorePath) -> str:
 
 
 def _device(device: torch.device) -> str:
-    memory = _gigabytes(capacity(device))
+    memory = _gigabytes(total_memory(device))
     if device.type == "cpu":
         return f"CPU, {len(psutil.Process().cpu_affinity())} cores, {memory}"
     found = cuda.driver()
@@ -101,10 +91,10 @@ def _ctranslate2(device: torch.device, wanted: Sequence[Precision]) -> str:
     return f"{ctranslate2.__version__} translates here, and has {names}"
 
 
-def _memory(device: torch.device, workloads: Sequence[Workload]) -> str:
-    itemsize, whole = compute_dtype(device).itemsize, capacity(device)
+def _memory(device: torch.device, workloads: Sequence[PhaseMemory]) -> str:
+    itemsize, whole = compute_dtype(device).itemsize, total_memory(device)
     needed, largest = max(
-        ((each.estimate(itemsize=itemsize).total(_FEWEST_TOKENS), each) for each in workloads),
+        ((phase.estimate(itemsize=itemsize).total(_FEWEST_TOKENS), phase) for phase in workloads),
         key=lambda pair: pair[0] / pair[1].share,
     )
     has = whole * largest.share

@@ -9,8 +9,9 @@ import ray
 from ray.exceptions import RayError
 
 from orchestrator.cluster.checks import Diagnosis, examine
-from orchestrator.cluster.hardware import Demands, Fleet, Hardware
+from orchestrator.cluster.hardware import Fleet, Hardware
 from orchestrator.cluster.nodes import Nodes, Reservation
+from orchestrator.cluster.requirements import Demands
 from orchestrator.engines.cuda import driver
 from orchestrator.errors import InputError
 
@@ -36,7 +37,10 @@ def on_this_machine(grant: Granter | None) -> Iterator[Report]:
         yield "This machine", [refusal, *examine(cards > 0, Demands())]
         return
     for title, hardware in workers.items():
-        yield f"This machine, {title}", list(examine(hardware.each.gpus > 0, hardware.demands))
+        yield (
+            f"This machine, {title}",
+            list(examine(hardware.per_worker.gpus > 0, hardware.demands)),
+        )
 
 
 def on_the_cluster(grant: Granter | None, demands: Demands) -> Iterator[Report]:
@@ -57,7 +61,7 @@ def on_the_cluster(grant: Granter | None, demands: Demands) -> Iterator[Report]:
         yield "The cluster", [Diagnosis("resources", str(error), ok=False)]
         return
     for title, hardware in workers.items():
-        if not (fitting := nodes.holding(hardware.each)):
+        if not (fitting := nodes.holding(hardware.per_worker)):
             text = "none is up, but they can be started; each is checked before it trains"
             yield f"The cluster, {title}", [Diagnosis("nodes", text)]
         yield from _ask(fitting, hardware, title)
@@ -74,12 +78,12 @@ def _ask(nodes: list[str], hardware: Hardware, title: str) -> Iterator[Report]:
     """Check `nodes`, with one report for those that answer alike. Only a GPU is waited for."""
     if not nodes:
         return
-    options: dict[str, Any] = {"num_cpus": 0, "num_gpus": hardware.each.gpus}
+    options: dict[str, Any] = {"num_cpus": 0, "num_gpus": hardware.per_worker.gpus}
     asked = {
         node: _examine.options(**options, label_selector={"ray.io/node-id": node}).remote(hardware)
         for node in nodes
     }
-    patience = _SECONDS_FOR_A_GPU if hardware.each.gpus else None
+    patience = _SECONDS_FOR_A_GPU if hardware.per_worker.gpus else None
     ready, _ = ray.wait(list(asked.values()), num_returns=len(asked), timeout=patience)
     addresses = {node["NodeID"]: node["NodeManagerAddress"] for node in ray.nodes()}
     alike = defaultdict[tuple[Diagnosis, ...], list[str]](list)
@@ -104,4 +108,4 @@ def _findings(answer: Any, is_ready: bool) -> tuple[Diagnosis, ...]:
 @ray.remote(max_calls=1, max_retries=0)
 def _examine(hardware: Hardware) -> list[Diagnosis]:
     os.environ.update(hardware.environment)
-    return list(examine(hardware.each.gpus > 0, hardware.demands))
+    return list(examine(hardware.per_worker.gpus > 0, hardware.demands))

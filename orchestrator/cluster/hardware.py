@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import ray
 
 from orchestrator.cluster.nodes import Nodes, Reservation
-from orchestrator.cluster.requirements import Demands as Demands
-from orchestrator.cluster.requirements import Workload as Workload
+from orchestrator.cluster.requirements import Demands
 from orchestrator.plan.resources import Resources, Workers
 
 T = TypeVar("T")
@@ -22,12 +21,12 @@ _CPUS_ON_A_NEW_NODE = (4, 1)
 @dataclass(frozen=True)
 class Hardware:
     workers: int
-    each: Reservation
+    per_worker: Reservation
     demands: Demands = field(default_factory=Demands)
 
     def __str__(self) -> str:
         noun = "workers" if self.workers > 1 else "worker"
-        return f"{self.workers} {noun} with {self.each}"
+        return f"{self.workers} {noun} with {self.per_worker}"
 
     @classmethod
     def granted(cls, wanted: Workers, nodes: Nodes, asker: str) -> "Hardware":
@@ -40,12 +39,12 @@ class Hardware:
     @property
     def kind(self) -> tuple[bool, str | None]:
         """Whether it has a GPU, and its pool. Workers of one kind can land on the same devices."""
-        return self.each.gpus > 0, self.each.pool
+        return self.per_worker.gpus > 0, self.per_worker.pool
 
     @property
     def environment(self) -> dict[str, str]:
         """Variables that hide the GPUs which a worker did not ask for. CUDA reads them once."""
-        return {} if self.each.gpus else {"CUDA_VISIBLE_DEVICES": ""}
+        return {} if self.per_worker.gpus else {"CUDA_VISIBLE_DEVICES": ""}
 
     def configure_worker(self) -> None:
         """Confine this process to its threads and its device, and check that it can work there."""
@@ -53,9 +52,9 @@ class Hardware:
 
         from orchestrator.cluster.checks import require_able
 
-        torch.set_num_threads(self.each.cpus)
+        torch.set_num_threads(self.per_worker.cpus)
         os.environ.update(self.environment)
-        require_able(self.each.gpus > 0, self.demands)
+        require_able(self.per_worker.gpus > 0, self.demands)
 
     def run(self, work: Callable[[], T]) -> T:
         """Configure this process as one of the workers, and run `work` in it."""
@@ -64,8 +63,8 @@ class Hardware:
 
     def start(self, work: Callable[[], object]) -> Any:
         """Run `work` as a Ray task on one such worker, and return the reference to its result."""
-        task: Any = _in_own_process if self.each.gpus else _in_any_process
-        return task.options(**self.each.options).remote(self, work)
+        task: Any = _in_own_process if self.per_worker.gpus else _in_any_process
+        return task.options(**self.per_worker.options).remote(self, work)
 
 
 class Fleet(NamedTuple):

@@ -20,7 +20,7 @@ def on_this_node() -> dict[str, str]:
     return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
 
 
-def own_error(error: BaseException) -> BaseException:
+def user_error(error: BaseException) -> BaseException:
     """The error that a task raised, if it has a message for the user; else Ray's own."""
     cause = error.cause if isinstance(error, RayTaskError) else None
     return cause if isinstance(cause, LingraftError | OSError) else error

@@ -11,7 +11,7 @@ if TYPE_CHECKING:  # the processes that only direct the work never import torch
     from orchestrator.training.memory import MemoryEstimate
 
 
-class Workload(NamedTuple):
+class PhaseMemory(NamedTuple):
     """A training phase, as far as its memory goes."""
 
     title: str
@@ -23,6 +23,6 @@ class Workload(NamedTuple):
 class Demands:
     """What a plan asks of a worker."""
 
-    workloads: Sequence[Workload] = ()
+    workloads: Sequence[PhaseMemory] = ()
     precisions: Sequence[Precision] = ("float32",)
     marker: StorePath | None = None  # a file that the controller has put into the store

@@ -81,7 +81,7 @@ class RayRunner(ExitStack):
         hardware = self._fleet.scoring
         import ray
 
-        from orchestrator.cluster.relay import own_error
+        from orchestrator.cluster.relay import user_error
         from orchestrator.cluster.train import Order
 
         with self._remote_watch() as watch:
@@ -91,14 +91,16 @@ class RayRunner(ExitStack):
             try:
                 return ray.get(hardware.start(task))  # type: ignore[no-any-return]
             except ray.exceptions.RayTaskError as error:
-                raise own_error(error) from None
+                raise user_error(error) from None
 
     def capacity(self, wanted: int) -> int:
         hardware, count = self._granted.training, 1
         from orchestrator.cluster.nodes import Nodes
 
         nodes = Nodes()
-        while count < wanted and nodes.can_supply((count + 1) * hardware.workers, hardware.each):
+        while count < wanted and nodes.can_supply(
+            (count + 1) * hardware.workers, hardware.per_worker
+        ):
             count += 1
         return count
 
@@ -109,7 +111,7 @@ class RayRunner(ExitStack):
         self._workers.release()
         import ray
 
-        from orchestrator.cluster.relay import on_this_node, own_error
+        from orchestrator.cluster.relay import on_this_node, user_error
 
         watch = self.enter_context(self._remote_watch())
         task: Any = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(_drive)
@@ -119,7 +121,7 @@ class RayRunner(ExitStack):
 
         def settle(done: Future[T]) -> None:
             if error := done.exception():
-                future.set_exception(own_error(error))
+                future.set_exception(user_error(error))
             else:
                 future.set_result(done.result())
 

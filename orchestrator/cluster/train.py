@@ -17,7 +17,7 @@ from ray import cloudpickle
 from ray.exceptions import RayTaskError
 
 from orchestrator.cluster.hardware import Hardware
-from orchestrator.cluster.relay import on_this_node, own_error
+from orchestrator.cluster.relay import on_this_node, user_error
 from orchestrator.progress import Watcher
 from orchestrator.runtime import cluster_address, quick_imports
 
@@ -41,7 +41,9 @@ class TrainWorkers(AbstractContextManager["TrainWorkers"]):
     """A handle on the Ray Train job. Only a lone worker is kept, since others would be idle."""
 
     def __init__(self, hardware: Hardware, shares_cluster: bool) -> None:
-        self._hardware = Hardware(hardware.workers, hardware.each)  # `demands` would import torch
+        self._hardware = Hardware(
+            hardware.workers, hardware.per_worker
+        )  # `demands` would import torch
         self._shares_cluster = shares_cluster
         self._scratch = tempfile.TemporaryDirectory(prefix="lingraft-", ignore_cleanup_errors=True)
         self.are_kept = False
@@ -62,7 +64,7 @@ class TrainWorkers(AbstractContextManager["TrainWorkers"]):
             )
         except RayTaskError as error:
             self.are_kept = False  # it has ended the job
-            raise own_error(error) from None
+            raise user_error(error) from None
         if self._hardware.workers > 1:
             self.release(timeout=None)
         return result

@@ -21,7 +21,7 @@ from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from orchestrator.cluster.hardware import Hardware
-from orchestrator.cluster.relay import own_error
+from orchestrator.cluster.relay import user_error
 from orchestrator.errors import LingraftError
 from orchestrator.progress import Progress
 from orchestrator.runtime import quick_imports
@@ -44,8 +44,8 @@ def run_job(dispatcher: Any, hardware: Hardware, shares_cluster: bool, scratch: 
         backend_config=backend,
         scaling_config=train.ScalingConfig(
             num_workers=hardware.workers,
-            use_gpu=hardware.each.gpus > 0,
-            resources_per_worker=hardware.each.resources,
+            use_gpu=hardware.per_worker.gpus > 0,
+            resources_per_worker=hardware.per_worker.resources,
         ),
         run_config=train.RunConfig(  # type: ignore[call-arg]  # mypy sees the V1 classes
             name=f"lingraft-{uuid.uuid4().hex}",
@@ -63,7 +63,7 @@ def run_job(dispatcher: Any, hardware: Hardware, shares_cluster: bool, scratch: 
     try:
         trainer.fit()
     except train.ControllerError as error:
-        if isinstance(cause := own_error(error.controller_failure), LingraftError | OSError):
+        if isinstance(cause := user_error(error.controller_failure), LingraftError | OSError):
             raise cause from None
         raise LingraftError(f"training could not start: {error}") from error
 

@@ -13,7 +13,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from orchestrator.cluster.hardware import Hardware
-from orchestrator.cluster.relay import own_error
+from orchestrator.cluster.relay import user_error
 from orchestrator.cluster.rendezvous import rendezvous_address, run_worker
 from orchestrator.episode.phases import Phase
 from orchestrator.episode.runner import TrialRun
@@ -26,7 +26,7 @@ from orchestrator.training.loop import Diverged
 _LOST_WORKERS = 10  # how many a trial may lose before it fails
 
 
-class _Scheduler(FIFOScheduler):
+class _TrialScheduler(FIFOScheduler):
     def __init__(self, rule: StopWhenBehind) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._rule = rule
@@ -44,7 +44,7 @@ def run_trials(
         try:
             return {"diverged": not _run_trial(phases[config["index"]], hardware, watch)}
         except (LingraftError, OSError) as error:  # no use trying again
-            return {"failure": own_error(error)}
+            return {"failure": user_error(error)}
 
     # Tune registers a function under its name for the whole job, and searches run side by side.
     trainable.__name__ = phases[0].output.name
@@ -53,11 +53,12 @@ def run_trials(
     with tempfile.TemporaryDirectory(prefix="lingraft-tune-") as scratch:
         results = tune.Tuner(
             tune.with_resources(
-                trainable, tune.PlacementGroupFactory([hardware.each.resources] * hardware.workers)
+                trainable,
+                tune.PlacementGroupFactory([hardware.per_worker.resources] * hardware.workers),
             ),
             param_space={"index": tune.grid_search(range(len(phases)))},
             tune_config=tune.TuneConfig(
-                scheduler=_Scheduler(rule),
+                scheduler=_TrialScheduler(rule),
                 reuse_actors=True,
                 max_concurrent_trials=1 if any(phase.follows for phase in phases) else None,
             ),
@@ -112,7 +113,7 @@ def _other_workers(phase: Phase, hardware: Hardware) -> Iterator[str]:
     followers = {
         rank: _Follower.options(  # type: ignore[attr-defined]
             scheduling_strategy=PlacementGroupSchedulingStrategy(group, rank),
-            **hardware.each.options,
+            **hardware.per_worker.options,
         ).remote()
         for rank in range(1, hardware.workers)
     }

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from orchestrator.comparison.methods import Announcer, compared_model, versions_of
-from orchestrator.comparison.results import Quality, Result, Results, bleu_stats_of, gate_of
+from orchestrator.comparison.results import EntrantResult, Quality, Results, bleu_stats_of, gate_of
 from orchestrator.controller.planning import resolve_plan
 from orchestrator.controller.release import give_verdict
-from orchestrator.corpora.corpus import Reserved, read_corpora
+from orchestrator.corpora.corpus import read_corpora
+from orchestrator.corpora.reserved import Reserved
 from orchestrator.episode.runner import Runner
 from orchestrator.errors import InputError
 from orchestrator.evaluation.metric import SentenceStats, paired_p
@@ -135,7 +136,7 @@ def _results_of(
             for t in bleu_stats_of(model, owners[direction], split, [direction])
         ]
         entrants.append(
-            Result(
+            EntrantResult(
                 entrant=kind,
                 method=kind,
                 version=model.label(made[0].version) + "".join(f", @{v.version}" for v in made[1:]),

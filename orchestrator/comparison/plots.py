@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from matplotlib.figure import Figure
 
-from orchestrator.comparison.results import Result, Results
+from orchestrator.comparison.results import EntrantResult, Results
 
 _SIZE = re.compile(r":(b|ratio|rank|bits)=[^:]+")  # entrants that differ in this share a line
 
@@ -19,7 +19,9 @@ def plots(results: Results) -> dict[str, Figure]:
     return figures
 
 
-def _plot(entrants: Sequence[Result], across: str, cost: Callable[[Result], float]) -> Figure:
+def _plot(
+    entrants: Sequence[EntrantResult], across: str, cost: Callable[[EntrantResult], float]
+) -> Figure:
     lines = defaultdict(list)
     for result in sorted(entrants, key=cost):
         lines[_SIZE.sub("", result.entrant)].append(result)

@@ -25,7 +25,7 @@ class Quality(Record):
         return cls(bleu=fmean(s.bleu for s in scores), chrf=fmean(s.chrf for s in scores))
 
 
-class Result(Record):
+class EntrantResult(Record):
     """One entrant's scores and costs after its last episode."""
 
     entrant: str
@@ -45,7 +45,7 @@ class Result(Record):
 class Results(Record):
     split: str
     parent: dict[str, Quality]
-    entrants: list[Result]
+    entrants: list[EntrantResult]
 
 
 def results_of(model: StoredModel, runs: Mapping[Entrant, list[Version]]) -> Results:
@@ -76,7 +76,7 @@ def results_of(model: StoredModel, runs: Mapping[Entrant, list[Version]]) -> Res
         split=split,
         parent={"old": quality(parent, old)} if old else {},
         entrants=[
-            Result(
+            EntrantResult(
                 entrant=str(entrant),
                 method=entrant.method,
                 version=model.label(made[-1].version),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from orchestrator.comparison.results import Quality, Result, Results
+from orchestrator.comparison.results import EntrantResult, Quality, Results
 
 
 class ResultTable(NamedTuple):
@@ -55,7 +55,7 @@ def _summary(results: Results) -> ResultTable:
     return ResultTable(title, ["method", *first.groups, *costs], rows)
 
 
-def _costs(result: Result) -> list[str]:
+def _costs(result: EntrantResult) -> list[str]:
     return [
         "" if result.p_value is None else f"{result.p_value:.3f}",
         f"{result.pruned_percent:.1f}%" if result.pruned_percent else "",

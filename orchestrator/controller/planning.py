@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from orchestrator.controller.dependencies import check_methods, dependencies
 from orchestrator.controller.retesting import has_new_tests, tests_in_plan
-from orchestrator.corpora.corpus import Reserved, read_corpora
+from orchestrator.corpora.corpus import read_corpora
 from orchestrator.corpora.general import read_general
 from orchestrator.corpora.heldout import ANCHOR, HELD_OUT_FILE, load_texts
 from orchestrator.corpora.monolingual import Monolingual, text_location
+from orchestrator.corpora.reserved import Reserved
 from orchestrator.episode.pending import Pending
 from orchestrator.episode.recipes import is_made_by, recipe_of, sources_of, terminology_of
 from orchestrator.plan.entry import Base
@@ -161,7 +162,9 @@ def _held_out(plan: Plan, model: StoredModel, earlier: Mapping[str, Version | Pe
             texts += tests_in_plan(plan, entry, item, model, unwatched).items()
         else:
             texts = [(c.spec.pair, pairs) for c in item.corpora for pairs in c.held_out.values()]
-            texts += [(s.pair, s.text) for s in item.general if s.split != ANCHOR and s.text[0][1]]
+            texts += [
+                (s.pair, s.text) for s in item.general if s.split != ANCHOR and s.is_translated
+            ]
         for direction, pairs in texts:
             reserved.add(direction, pairs)
     return reserved

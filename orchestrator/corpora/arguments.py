@@ -14,8 +14,9 @@ from orchestrator.corpora.archives import is_zip
 from orchestrator.corpora.filenames import split_ending
 from orchestrator.corpora.readers import Wanted, format_of
 from orchestrator.corpora.selection import UNLABELLED, CorpusPart, Selection, select
-from orchestrator.corpora.sources import Location, MissingFile, expand_home
+from orchestrator.corpora.sources import Location, MissingFile
 from orchestrator.errors import InputError
+from orchestrator.store.files import expand_home
 
 _REMEDY = "check --from and --to, and give both files of a line-aligned pair, or their prefix"
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from orchestrator.corpora.accelerators import without_accelerators
 from orchestrator.corpora.cleaning import (
-    MAX_CHARACTERS,
     CleaningStats,
     HeldOutStats,
     PairVerdict,
@@ -27,7 +26,6 @@ from orchestrator.corpora.reserved import Reserved, ReservedText, Signatures, pa
 from orchestrator.corpora.sources import Location, Split
 from orchestrator.corpora.twins import (
     TWIN_DEFINITION,
-    WANTED_HELD_OUT,
     choose_held_out,
     held_out_obstacle,
     twin_groups,
@@ -39,17 +37,6 @@ from orchestrator.languages import Pair, primary
 from orchestrator.plan.corpora import SPLITS, CorpusSpec
 from orchestrator.progress import Progress, Watcher, unwatched
 from orchestrator.store.files import fingerprint
-
-__all__ = [
-    "MAX_CHARACTERS",
-    "WANTED_HELD_OUT",
-    "CleaningStats",
-    "Corpus",
-    "Reserved",
-    "locations",
-    "read_corpora",
-    "usual_held_out",
-]
 
 _IDENTIFIED_PAIRS = 200
 _SAMPLE_PAIRS = 2000  # a sample has up to twice as many

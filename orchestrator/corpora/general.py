@@ -15,12 +15,13 @@ from orchestrator.corpora.heldout import ANCHOR, GENERAL, TextSet
 from orchestrator.corpora.monolingual import Monolingual, text_location
 from orchestrator.corpora.readers import format_of
 from orchestrator.corpora.reserved import Reserved
-from orchestrator.corpora.sources import Location, MissingFile, Split, expand_home
+from orchestrator.corpora.sources import Location, MissingFile, Split
 from orchestrator.corpora.twins import MAX_HELD_OUT, twin_key, wording
 from orchestrator.errors import InputError
 from orchestrator.languages import Pair
 from orchestrator.plan.corpora import CorpusSpec
 from orchestrator.progress import Progress, Watcher
+from orchestrator.store.files import expand_home
 
 _FILES = {ANCHOR: "anchor.txt", GENERAL: "gate.txt"}
 _MOST_LINES = 20_000  # of a corpus's general text

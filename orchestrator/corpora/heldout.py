@@ -40,6 +40,10 @@ class TextSet(Record):
     directions: list[Direction]
     text: list[Pair]
 
+    @property
+    def is_translated(self) -> bool:
+        return all(target for _, target in self.text)
+
 
 class _Sets(Record):
     sets: list[TextSet]

@@ -16,7 +16,7 @@ from orchestrator.corpora.readers.files import COMPRESSED
 from orchestrator.corpora.selection import CorpusPart, Selection, select
 from orchestrator.errors import InputError
 from orchestrator.languages import canonical, closest, primary
-from orchestrator.store.files import sha256
+from orchestrator.store.files import expand_home, sha256
 from orchestrator.store.records import Source
 
 
@@ -200,11 +200,6 @@ class Split:
             return still_are(self.files(), sources)
         except MissingFile:
             return False
-
-
-def expand_home(path: str) -> Path:
-    """A path with `~` or `~user` expanded. Unlike in `Path.expanduser`, `~x.tsv` is a name."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _below(path: Path, name: PurePath) -> Iterator[tuple[PurePath, Path]]:

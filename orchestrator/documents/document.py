@@ -12,9 +12,9 @@ from orchestrator.documents.rendering import Malformed, PlacedWarning, Rendering
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 from orchestrator.progress import Progress, Watcher, unwatched
-from orchestrator.text.layer import Text, Translation
+from orchestrator.text.layer import Text, TextTranslation
 
-Translate = Callable[[Sequence[Text]], Sequence[Translation]]
+Translate = Callable[[Sequence[Text]], Sequence[TextTranslation]]
 
 MAX_BYTES = 50_000_000
 _BATCH_CHARACTERS = 4_000  # small, so that progress moves and an endpoint answers others between
@@ -41,7 +41,7 @@ class Document:
     def translate(
         self, translate: Translate, watcher: Watcher = unwatched
     ) -> tuple[bytes, list[PlacedWarning]]:
-        translations: dict[Text, Translation] = {}
+        translations: dict[Text, TextTranslation] = {}
         for batch in _batches(self.texts):
             watcher(Progress(self.name, len(translations), len(self.texts)))
             translations.update(zip(batch, translate(batch), strict=True))

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction, closest
-from orchestrator.text.layer import Text, Translation
+from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.warnings import TextWarning
 
 AUTO = "auto"  # as the source language, while the texts are collected in order to detect it
@@ -48,7 +48,7 @@ class Rendering:
     def __init__(
         self,
         direction: Direction,
-        translations: Mapping[Text, Translation],
+        translations: Mapping[Text, TextTranslation],
         limit: int | None = None,
     ) -> None:
         self.direction = direction

@@ -15,11 +15,9 @@ from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Route, Terminology
-from orchestrator.text.layer import Text, TextLayer, Translation
+from orchestrator.text.layer import Text, TextLayer, TextTranslation
 from orchestrator.text.rules import TextRules
 from orchestrator.text.warnings import TextWarning
-
-__all__ = ["BEAM", "Text", "Translation", "Translator"]
 
 BEAM = 4
 MAX_BEAM = 32
@@ -109,7 +107,7 @@ class Translator:
         beam: int = BEAM,
         count: int = 1,
         search: ViewSearch | None = None,
-    ) -> list[Translation]:
+    ) -> list[TextTranslation]:
         """Up to `count` translations of each text. All their sentences are decoded together.
 
         A server passes a `search` that waits for its turn at this translator's own.
@@ -131,8 +129,8 @@ class Translator:
         self,
         texts: Sequence[Text],
         direction: Direction,
-        translate_leg: Callable[[View, list[Text]], list[Translation]],
-    ) -> list[Translation]:
+        translate_leg: Callable[[View, list[Text]], list[TextTranslation]],
+    ) -> list[TextTranslation]:
         """A pivot's first leg puts in the direction's glossary terms, and its second keeps them."""
         first, *second = self.legs(direction)
         texts = self._with_rules(texts, direction)
@@ -144,7 +142,7 @@ class Translator:
             for text, half in zip(texts, halfway, strict=True)
         ]
         results = translate_leg(second[0], self._with_rules(onward, second[0].direction))
-        return list(map(Translation.then, halfway, results))
+        return list(map(TextTranslation.then, halfway, results))
 
     def _with_rules(self, texts: Sequence[Text], direction: Direction) -> list[Text]:
         """Each text's own rules, and under them the version's."""
@@ -160,7 +158,7 @@ class Translator:
         texts: Sequence[Text],
         count: int = 1,
         search: ViewSearch | None = None,
-    ) -> list[Translation]:
+    ) -> list[TextTranslation]:
         if (key := (view.key, view.direction)) not in self._layers:
             self._layers[key] = TextLayer(
                 view.vocabulary,

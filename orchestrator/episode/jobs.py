@@ -117,7 +117,8 @@ class _Run:
             run = replace(run._mixed(mixer, runner), first_run=first)
         if self.known and episode.is_anchored:
             tokens = _readable_tokens(episode, training) // len(episode.trained)
-            run = run._mixed(Anchoring(name, run.workspace, self.known, tokens), runner)
+            anchoring = Anchoring(name, run.workspace, self.known, tokens, episode.continues)
+            run = run._mixed(anchoring, runner)
         return run._train(episode, architecture, probe_settings, training, runner)
 
     def _mixed(self, mixer: Mixer, runner: Runner) -> Self:

@@ -10,7 +10,7 @@ from orchestrator.corpora.heldout import CORRECTIONS, HeldOut
 from orchestrator.corpora.identification import samples_of
 from orchestrator.engines.ctranslate_spec import is_expressible
 from orchestrator.engines.search import Overflow
-from orchestrator.engines.translator import Text, Translation, Translator
+from orchestrator.engines.translator import Translator
 from orchestrator.evaluation import metrics
 from orchestrator.evaluation.metric import Metric, SentenceStats
 from orchestrator.evaluation.off_target import off_target_percent
@@ -21,6 +21,7 @@ from orchestrator.precision import Precision
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.records import Assessment, Flaw, Forgetting, Route, Sample, Score
 from orchestrator.store.stages import Stages
+from orchestrator.text.layer import Text, TextTranslation
 
 _SAMPLES = 5  # for each direction
 
@@ -220,7 +221,7 @@ class Evaluator:
 
     def _translations(
         self, translator: Translator, split: str, direction: Direction
-    ) -> list[Translation]:
+    ) -> list[TextTranslation]:
         texts = [Text(source) for source, _ in self.held_out[split][direction]]
         cached = partial(cached_leg, self.stages, translator, translator.precision(direction))
         return translator.through_legs(texts, direction, cached)

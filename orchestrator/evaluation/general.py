@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from orchestrator.corpora.heldout import GENERAL, KeptText
 from orchestrator.engines.placement import directions_by_priority
-from orchestrator.engines.translator import Text
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.generalist import Generalist
 from orchestrator.evaluation.outputs import cached_leg
 from orchestrator.evaluation.regret import estimated_loss
 from orchestrator.languages import Direction
 from orchestrator.store.records import GeneralLoss
+from orchestrator.text.layer import Text
 
 GATE_LINES = 160  # of the package's, and as many again of the user's
 MAX_BYSTANDERS = 8  # of the directions that no plan names; NLLB has 40,000

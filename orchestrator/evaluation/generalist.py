@@ -10,13 +10,14 @@ from orchestrator.corpora.general import packaged_sentences
 from orchestrator.corpora.renames import has_any
 from orchestrator.engines.ctranslate_spec import is_expressible
 from orchestrator.engines.forced import ForcedDecoder, LogProbabilities
-from orchestrator.engines.translator import BEAM, Text, Translation, Translator
+from orchestrator.engines.translator import BEAM, Translator
 from orchestrator.evaluation.outputs import cached_leg
 from orchestrator.languages import Direction, Pair, english_name, primary
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.store.stages import Stages
-from orchestrator.text.scripts import weight
+from orchestrator.text.layer import Text, TextTranslation
+from orchestrator.text.scripts import weighted_length
 from orchestrator.text.training import SpanReplacer
 
 _TRIAL_LINES = 24  # that show whether it can translate a text at all
@@ -117,9 +118,9 @@ class Generalist:
     def _up_to_date(self, sound: Sound) -> Sound:
         return sound.where(not has_any(output, self.renamed) for _, output in sound.pairs)
 
-    def _looks_right(self, source: str, translation: Translation) -> bool:
+    def _looks_right(self, source: str, translation: TextTranslation) -> bool:
         output, (least, most) = translation.candidates[0], _LENGTH_RATIOS
-        is_whole = least <= weight(output) / weight(source) <= most
+        is_whole = least <= weighted_length(output) / weighted_length(source) <= most
         return is_whole and not translation.warnings
 
     @cached_property

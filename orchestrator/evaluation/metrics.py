@@ -19,7 +19,7 @@ from orchestrator.evaluation.metric import (
 )
 from orchestrator.languages import primary
 from orchestrator.store.records import Forgetting, Score
-from orchestrator.text.layer import Translation
+from orchestrator.text.layer import TextTranslation
 from orchestrator.text.scripts import script_to_segment
 from orchestrator.text.warnings import SpanKind
 
@@ -84,7 +84,7 @@ def score(
     )
 
 
-def with_integrity(score: Score, translations: Sequence[Translation]) -> Score:
+def with_integrity(score: Score, translations: Sequence[TextTranslation]) -> Score:
     """With the shares of sentences that loop, and that keep all their protected spans."""
     loops = (
         any(warning.kind == "looping" for warning in result.warnings) for result in translations
@@ -96,7 +96,7 @@ def with_integrity(score: Score, translations: Sequence[Translation]) -> Score:
     )
 
 
-def intact_percent(translations: Sequence[Translation]) -> float | None:
+def intact_percent(translations: Sequence[TextTranslation]) -> float | None:
     """Of the sentences with protected spans, those that keep them all. None without any."""
     intact = [
         not any(warning.kind in get_args(SpanKind) for warning in result.warnings)

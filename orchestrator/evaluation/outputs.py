@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from orchestrator.engines.translator import BEAM, Text, Translation, Translator
+from orchestrator.engines.translator import BEAM, Translator
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.store.files import fingerprint, sha256
@@ -12,6 +12,7 @@ from orchestrator.store.garbage import OUTPUTS
 from orchestrator.store.path import Damaged
 from orchestrator.store.records import Record
 from orchestrator.store.stages import Stages
+from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.warnings import TextWarning
 
 _TRANSLATING_PACKAGES = ("formats", "vocabulary", "text", "families", "overlays", "engines")
@@ -43,7 +44,7 @@ def cached_leg(
     texts: Sequence[Text],
     beam: int = BEAM,
     kind: str = OUTPUTS,
-) -> list[Translation]:
+) -> list[TextTranslation]:
     """`Translator.translate_leg`, without token counts. `gc` goes by the `kind` of stage."""
     rules = {given: n for n, given in enumerate(dict.fromkeys(text.rules for text in texts))}
     lines = [(text.content, rules[text.rules]) for text in texts]
@@ -61,4 +62,4 @@ def cached_leg(
         )
         outputs.write(file)
     rows = zip(outputs.lines, outputs.warnings, outputs.has_spans, strict=True)
-    return [Translation([line], 0, 0, warnings, spans) for line, warnings, spans in rows]
+    return [TextTranslation([line], 0, 0, warnings, spans) for line, warnings, spans in rows]

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from orchestrator.engines.forced import LogProbabilities
-from orchestrator.engines.translator import Translation
 from orchestrator.evaluation.generalist import Generalist, Sound
 from orchestrator.evaluation.worst import LINES
 from orchestrator.store.records import GeneralLoss, Sample
+from orchestrator.text.layer import TextTranslation
 
 # The chrF that references show to be lost for each nat of regret a token. It was fitted to
 # t5-small's German on Tatoeba and Multi30k, by benchmarks/general_loss.py.
@@ -32,7 +32,7 @@ _WORD = re.compile(r"\w+|[^\w\s]")
 
 
 def estimated_loss(
-    generalist: Generalist, before: Sequence[Sound], after: Sequence[Translation], version: int
+    generalist: Generalist, before: Sequence[Sound], after: Sequence[TextTranslation], version: int
 ) -> GeneralLoss:
     """`after` has a new translation for each pair of `before`, which `version` wrote."""
     pairs = [pair for sound in before for pair in sound.pairs]

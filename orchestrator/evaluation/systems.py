@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from orchestrator.engines.translator import Text, Translation, Translator
+from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.metric import Metric, SentenceStats, paired_p
 from orchestrator.evaluation.metrics import intact_percent
 from orchestrator.languages import Direction
 from orchestrator.progress import Progress, Watcher
+from orchestrator.text.layer import Text, TextTranslation
 
 _CHUNK = 256  # sentences between two reports of progress
 
@@ -34,7 +35,7 @@ class System:
         metrics: Mapping[str, Metric],
         watch: Watcher,
     ) -> Self:
-        translations, stats = list[Translation](), {}
+        translations, stats = list[TextTranslation](), {}
         for done in range(0, len(sources), _CHUNK):
             watch(Progress(label, done, len(sources), "translating"))
             texts = [Text(source) for source in sources[done : done + _CHUNK]]

@@ -7,14 +7,14 @@ from orchestrator.store.records import Flaw, Sample
 from orchestrator.text.warnings import SpanKind
 
 if TYPE_CHECKING:
-    from orchestrator.text.layer import Translation
+    from orchestrator.text.layer import TextTranslation
 
 LINES = 3  # for each flaw
 _MAX_CHARACTERS = 160
 
 
 def worst_lines(
-    lines: Sequence[Sample], translations: Sequence["Translation"]
+    lines: Sequence[Sample], translations: Sequence["TextTranslation"]
 ) -> dict[Flaw, list[Sample]]:
     """Those least like their references, that loop, that lose a span, and that got worse."""
     from sacrebleu import CHRF  # slow to import, and a verdict needs only `describe`

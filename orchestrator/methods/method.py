@@ -16,7 +16,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from orchestrator.plan.settings import Retention, Section
-from orchestrator.training.memory import Load
+from orchestrator.training.memory import TrainableShare
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
@@ -52,9 +52,11 @@ class Method(Section, ABC):
     copies: ClassVar[int] = 0  # of the trainable values, that its regularizer holds or makes
 
     @property
-    def load(self) -> Load:
+    def load(self) -> TrainableShare:
         """What its largest phase trains, for an estimate of memory. A probe trains every layer."""
-        return Load(1 if self.dense or self.probed else self.trained_share, self.dense, self.copies)
+        return TrainableShare(
+            1 if self.dense or self.probed else self.trained_share, self.dense, self.copies
+        )
 
     @property
     def trained_share(self) -> float:

@@ -16,7 +16,7 @@ MAX_DEPTH = 10
 
 Keys = tuple[str | int, ...]
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}\n]*))?\}")
+_VARIABLE = re.compile(r"\$\$\{|\$\{(\w+)(?::-([^}\n]*))?\}")  # or `$${`, which stands for `${`
 # Inside {…} and […], YAML would take a variable's punctuation for its own. While the file is
 # parsed, Unicode noncharacters stand for that punctuation.
 _PUNCTUATION, _NONCHARACTERS = "{}[],", "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4"
@@ -97,6 +97,8 @@ class YamlDocument:
 
     def _expand(self, match: re.Match[str], keys: Keys) -> str:
         name, default = match.groups()
+        if name is None:
+            return "${"
         value = os.environ.get(name) or default
         if value is None:
             raise self.error(keys, f"${{{name}}} is not set; set it, or write ${{{name}:-default}}")

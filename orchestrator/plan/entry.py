@@ -26,6 +26,7 @@ from orchestrator.plan.settings import (
     nearest_preset,
 )
 from orchestrator.precision import Precision
+from orchestrator.store.files import expand_home
 
 _HUB_ID = r"\w[\w.-]*(/\w[\w.-]*)?"
 
@@ -127,7 +128,7 @@ class Base(PlanEntry):
         """Where `pretrained` lies, unless it is a hub id."""
         if self.pretrained is None:
             return None
-        path = folder / Path(self.pretrained).expanduser()
+        path = folder / expand_home(self.pretrained)
         return path if path.exists() or not re.fullmatch(_HUB_ID, self.pretrained) else None
 
     @model_validator(mode="after")

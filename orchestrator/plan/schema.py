@@ -117,8 +117,8 @@ class Episode(_WithMethodKeys):
             "anchor": False,
             "tune": Grid(),
         }
-        own = {"name": f"{self.name}, first run", "corpora": corpora, "training": training}
-        return self.model_copy(update=plain | own)
+        named = {"name": f"{self.name}, first run", "corpora": corpora, "training": training}
+        return self.model_copy(update=plain | named)
 
     @property
     def method_class(self) -> type[Method]:
@@ -159,12 +159,12 @@ class Episode(_WithMethodKeys):
 
         `pairs` is the size of the training text, which sets the budget of one that `continues`.
         """
-        (probe, own), given = base.episode_defaults, self.training.given()
+        (probe, training), given = base.episode_defaults, self.training.given()
         if self.method_class.dense:
-            own = own.override({"learning_rate": probe.learning_rate})
+            training = training.override({"learning_rate": probe.learning_rate})
         if self.continues and pairs:
-            probe, own = (_for_corrections(usual, given, pairs) for usual in (probe, own))
-        return probe.override(given, self.probe.given()), own.override(given)
+            probe, training = (_for_corrections(usual, given, pairs) for usual in (probe, training))
+        return probe.override(given, self.probe.given()), training.override(given)
 
     @field_validator("method")
     @classmethod

@@ -20,7 +20,7 @@ class Cell(NamedTuple):
 Row = Sequence[Cell | str]
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     """A titled table, which is not shown without rows. The first cell of a row names that row."""
 
     kind: str  # CSS classes
@@ -28,7 +28,7 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Row]
 
-    def without_empty_columns(self) -> "Table":
+    def without_empty_columns(self) -> "ReportTable":
         kept = [place for place in range(len(self.header)) if any(row[place] for row in self.rows)]
         rows = [[row[place] for place in kept] for row in self.rows]
         return self._replace(header=[self.header[place] for place in kept], rows=rows)

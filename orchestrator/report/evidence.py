@@ -1,6 +1,6 @@
 """The tables by which to decide on a version, for the page and the terminal alike."""
 
-from orchestrator.report.cells import Cell, Row, Table
+from orchestrator.report.cells import Cell, ReportTable, Row
 from orchestrator.report.changes import Change, changes_of
 from orchestrator.report.wording import (
     NOT_MEASURED,
@@ -24,7 +24,7 @@ _OUTCOMES = {
 }
 
 
-def side_by_side(version: Version) -> Table:
+def side_by_side(version: Version) -> ReportTable:
     """The table of scores before and after, without the directions that are `unchanged`."""
 
     def row(change: Change) -> Row:
@@ -42,7 +42,7 @@ def side_by_side(version: Version) -> Table:
     hidden = unchanged(version)
     header = ["Direction", "Text", "Lines", "Against", "BLEU", "BLEU change", "chrF", "Changed"]
     rows = [row(change) for change in changes_of(version) if change.direction not in hidden]
-    return Table("changes", "Before and after", header, rows)
+    return ReportTable("changes", "Before and after", header, rows)
 
 
 def unchanged(version: Version) -> list[str]:
@@ -54,7 +54,7 @@ def unchanged(version: Version) -> list[str]:
     return [name for name in version.assessment.forgetting if name not in changed]
 
 
-def general_text(version: Version) -> Table:
+def general_text(version: Version) -> ReportTable:
     """The table of general text, with a row for each old direction that may have changed."""
     assessment, hidden = version.assessment, unchanged(version)
 
@@ -72,7 +72,7 @@ def general_text(version: Version) -> Table:
         return [name, lines, f"@{general.version}", change, changed]
 
     changed = [name for name in assessment.forgetting if name not in hidden]
-    return Table(
+    return ReportTable(
         "general",
         "General text (model-written, without references)",
         ["Direction", "Lines", "Against", "Estimated chrF change", "Changed"],
@@ -80,10 +80,10 @@ def general_text(version: Version) -> Table:
     )
 
 
-def new_directions(version: Version) -> Table:
+def new_directions(version: Version) -> ReportTable:
     """The table of directions that the parent lacks, beside their scores without any model."""
     assessment = version.assessment
-    return Table(
+    return ReportTable(
         "new",
         "New directions",
         ["Direction", "Lines", "BLEU", "chrF", "BLEU without a model"],
@@ -102,7 +102,7 @@ def new_directions(version: Version) -> Table:
     )
 
 
-def limits(verdict: Verdict | None) -> Table:
+def limits(verdict: Verdict | None) -> ReportTable:
     """Each limit beside its measured value, the bad news first."""
 
     def row(check: Check) -> Row:
@@ -117,7 +117,7 @@ def limits(verdict: Verdict | None) -> Table:
 
     checks = sorted(verdict.checks if verdict else [], key=lambda c: [*_OUTCOMES].index(c.outcome))
     header = ["Direction", "Measure", "Measured", "Limit", "Result"]
-    return Table("limits", "The gate's limits", header, list(map(row, checks)))
+    return ReportTable("limits", "The gate's limits", header, list(map(row, checks)))
 
 
 def direction_cell(assessment: Assessment, direction: str) -> Cell:

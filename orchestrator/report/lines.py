@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from orchestrator.report.cells import Cell, Row, Table
+from orchestrator.report.cells import Cell, ReportTable, Row
 from orchestrator.report.changes import guard_text
 from orchestrator.report.evidence import unchanged
 from orchestrator.store.records import Flaw, Sample, Verdict, Version
@@ -16,7 +16,7 @@ _FLAWS: dict[Flaw, str] = {
 }
 
 
-def worst(version: Version, verdict: Verdict | None) -> list[Table]:
+def worst(version: Version, verdict: Verdict | None) -> list[ReportTable]:
     """The tables of a version's worst lines, in which no line appears twice."""
     worse, flawed = dict(got_worse(version)), dict(reversed([*_flawed(version)]))
     reasons = {line: (flawed | worse).get(line, "") for line in (verdict.worst if verdict else [])}
@@ -33,7 +33,7 @@ def worst(version: Version, verdict: Verdict | None) -> list[Table]:
     ]
 
 
-def samples(version: Version) -> Table:
+def samples(version: Version) -> ReportTable:
     hidden = unchanged(version)
     shown = [(line, "") for line in version.assessment.samples if line.direction not in hidden]
     return _table("", "", shown)
@@ -57,7 +57,7 @@ def _flawed(version: Version) -> Iterator[Line]:
             yield from ((line, note) for line in found if line.output != line.reference)
 
 
-def _table(kind: str, title: str, lines: Sequence[Line]) -> Table:
+def _table(kind: str, title: str, lines: Sequence[Line]) -> ReportTable:
     def row(line: Sample, note: str) -> Row:
         return [
             Cell(line.direction, detail=note),
@@ -68,4 +68,4 @@ def _table(kind: str, title: str, lines: Sequence[Line]) -> Table:
         ]
 
     header = ["Direction", "Source", "Before", "Output", "Reference"]
-    return Table(f"samples {kind}".strip(), title, header, [row(*line) for line in lines])
+    return ReportTable(f"samples {kind}".strip(), title, header, [row(*line) for line in lines])

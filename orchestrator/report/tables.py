@@ -6,7 +6,7 @@ from rich.filesize import decimal
 
 from orchestrator.overlays.layout import shares_by_layer
 from orchestrator.overlays.patch import MASK_FILE, load_masks
-from orchestrator.report.cells import Cell, Table
+from orchestrator.report.cells import Cell, ReportTable
 from orchestrator.report.changes import trial_forgetting
 from orchestrator.report.evidence import hub_of
 from orchestrator.report.wording import NOT_MEASURED, score_change, trial_name
@@ -16,7 +16,7 @@ from orchestrator.store.records import Trial, Version
 _FULL_HEAT_BLEU = 60
 
 
-def lineage(model: StoredModel, versions: Sequence[Version]) -> Table:
+def lineage(model: StoredModel, versions: Sequence[Version]) -> ReportTable:
     promotions = model.promotions()
     standings = model.standings(version.version for version in versions)
 
@@ -32,7 +32,7 @@ def lineage(model: StoredModel, versions: Sequence[Version]) -> Table:
                 "in production" if number == promotions.current else state,
             ),
             str(version.parent or ""),
-            ", ".join(model.built_on_names(version)),
+            ", ".join(version.built_on),
             Cell(version.method, detail=f"{retention} retention" if retention else ""),
             ", ".join(map(str, version.trained)),
             _percent(version.pruned_percent or None),
@@ -41,10 +41,10 @@ def lineage(model: StoredModel, versions: Sequence[Version]) -> Table:
         ]
 
     header = ["Version", "Gate", "Parent", "Built on", "Method", "Trained", "Pruned", "Added"]
-    return Table("lineage", "", [*header, "Made (UTC)"], list(map(row, versions)))
+    return ReportTable("lineage", "", [*header, "Made (UTC)"], list(map(row, versions)))
 
 
-def scores(versions: Sequence[Version], split: str) -> Table:
+def scores(versions: Sequence[Version], split: str) -> ReportTable:
     def cell(version: Version, direction: str) -> Cell | str:
         if not (score := version.assessment.scores[split].get(direction)):
             return ""
@@ -56,7 +56,7 @@ def scores(versions: Sequence[Version], split: str) -> Table:
         return Cell(f"{score.bleu:.1f}", style, "\n".join(details), heat=min(1, heat))
 
     directions = dict.fromkeys(name for v in versions for name in v.assessment.scores[split])
-    return Table(
+    return ReportTable(
         f"heat {split}",
         "Validation" if split == "valid" else "Test",
         ["Direction", *(f"{version.version}: {version.episode}" for version in versions)],
@@ -64,8 +64,8 @@ def scores(versions: Sequence[Version], split: str) -> Table:
     )
 
 
-def integrity(version: Version) -> Table:
-    return Table(
+def integrity(version: Version) -> ReportTable:
+    return ReportTable(
         "intact",
         "Text kept intact",
         ["Direction", "With spans", "Intact", "Looping"],
@@ -82,8 +82,8 @@ def integrity(version: Version) -> Table:
     )
 
 
-def routes(version: Version) -> Table:
-    return Table(
+def routes(version: Version) -> ReportTable:
+    return ReportTable(
         "routes",
         "Zero-shot directions: chrF",
         ["Direction", "Direct", "Pivot", "Served"],
@@ -99,12 +99,12 @@ def routes(version: Version) -> Table:
     )
 
 
-def trials(version: Version) -> Table:
+def trials(version: Version) -> ReportTable:
     def worst_old(trial: Trial) -> str:
         lost = trial_forgetting(version, trial)
         return "" if lost is None else f"{score_change(lost)} BLEU"
 
-    return Table(
+    return ReportTable(
         "trials",
         "",
         ["Trial", "Outcome", "Steps", "BLEU", "Pruned", "Worst old direction"],
@@ -122,7 +122,7 @@ def trials(version: Version) -> Table:
     )
 
 
-def mask(model: StoredModel, version: Version) -> Table:
+def mask(model: StoredModel, version: Version) -> ReportTable:
     masks = (
         load_masks(model.version_folder(version.version, MASK_FILE))
         if version.pruned_percent
@@ -134,7 +134,7 @@ def mask(model: StoredModel, version: Version) -> Table:
     def cell(share: float | None) -> Cell | str:
         return "" if share is None else Cell(f"{share:.1f}", heat=share / most)
 
-    return Table(
+    return ReportTable(
         "heat mask",
         "The mask: % of each matrix taken over",
         ["Layer", *kinds],

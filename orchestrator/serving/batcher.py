@@ -19,12 +19,12 @@ from typing import NamedTuple
 
 from orchestrator.engines.pool import Engine
 from orchestrator.engines.search import Capacity
-from orchestrator.engines.translator import Text, Translation
 from orchestrator.languages import Direction
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.serving.live import Served
 from orchestrator.serving.options import MAX_WAITING, THREADS
+from orchestrator.text.layer import Text, TextTranslation
 
 _MAX_WAITING_CHARACTERS = 500_000
 _TOKENS_AT_ONCE = 1_500  # of source text, in all decoders; it keeps turns of long sentences short
@@ -112,13 +112,13 @@ class Batcher:
 
     async def translate(
         self, served: Served, direction: Direction, texts: Sequence[Text], n_best: int
-    ) -> list[Translation]:
+    ) -> list[TextTranslation]:
         characters = sum(request.characters for request in self._waiting)
         if len(self._waiting) >= MAX_WAITING or characters >= _MAX_WAITING_CHARACTERS:
             raise QueueFull(f"{len(self._waiting)} requests are waiting already; try again shortly")
         request = _Request(served, sum(len(text.content) for text in texts))
 
-        def translate() -> list[Translation]:
+        def translate() -> list[TextTranslation]:
             with self._text_work:
                 search = partial(self._search_in_turns, request)
                 return served.translator.translate_texts(

@@ -15,6 +15,7 @@ from starlette.datastructures import UploadFile as FormFile
 from orchestrator.documents.document import Document
 from orchestrator.documents.paths import translated_name
 from orchestrator.documents.rendering import AUTO, TooMuchText
+from orchestrator.formats.html import visible_text
 from orchestrator.languages import Direction
 from orchestrator.serving import downloads
 from orchestrator.serving.batcher import QueueFull
@@ -29,8 +30,7 @@ from orchestrator.serving.protocol import (
     validated,
 )
 from orchestrator.serving.service import Service, detect
-from orchestrator.text.layer import Text, Translation
-from orchestrator.text.markup import visible_text
+from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.rules import TextRules
 
 MAX_UPLOAD_BYTES = 10_000_000
@@ -102,7 +102,7 @@ class FileService:
 
         rules = TextRules(tuple(upload.glossary.items()))
 
-        def translate(texts: Sequence[Text]) -> list[Translation]:
+        def translate(texts: Sequence[Text]) -> list[TextTranslation]:
             ruled = [text._replace(rules=rules) for text in texts]
             return anyio.from_thread.run(self._batch, served, direction, ruled, request)
 
@@ -128,7 +128,7 @@ class FileService:
 
     async def _batch(
         self, served: Served, direction: Direction, texts: Sequence[Text], request: Request
-    ) -> list[Translation]:
+    ) -> list[TextTranslation]:
         """Translate some of a file's texts. It waits out a full queue, to keep the work done."""
         while not await request.is_disconnected():
             try:

@@ -9,8 +9,9 @@ from starlette.concurrency import run_in_threadpool
 
 from orchestrator.documents.rendering import AUTO
 from orchestrator.engines.placement import directions_by_priority
-from orchestrator.engines.translator import BEAM, Text, Translation
+from orchestrator.engines.translator import BEAM
 from orchestrator.errors import InputError
+from orchestrator.formats.html import visible_text
 from orchestrator.languages import Direction, english_name
 from orchestrator.serving import suggestions
 from orchestrator.serving.batcher import Batcher
@@ -25,7 +26,7 @@ from orchestrator.serving.protocol import (
     Translated,
     TranslateRequest,
 )
-from orchestrator.text.markup import visible_text
+from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.rules import TextRules
 
 _SURE = 0.5
@@ -58,7 +59,9 @@ class Service:
         places = defaultdict(list)
         for place, source in enumerate(sources):
             places[source].append(place)
-        results = [Translation([text], 0, 0) for text in texts]  # for text in the target language
+        results = [
+            TextTranslation([text], 0, 0) for text in texts
+        ]  # for text in the target language
         count = min(BEAM, 1 + request.alternatives)  # a wider beam would change the best one
         rules = TextRules(tuple(request.glossary.items()))
         for source in places.keys() - {target}:

@@ -98,3 +98,8 @@ def _sync(path: Path) -> None:
 
 def _draft_of(path: Path) -> Path:
     return path.with_name(f"{DRAFT}{uuid.uuid4().hex[:8]}-{path.name}")
+
+
+def expand_home(path: str) -> Path:
+    """A path with `~` or `~user` expanded. Unlike in `Path.expanduser`, `~x.tsv` is a name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

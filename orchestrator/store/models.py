@@ -11,7 +11,7 @@ from pathlib import Path
 
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.disk import OnDisk
-from orchestrator.store.files import DRAFT, checksums
+from orchestrator.store.files import DRAFT, checksums, expand_home
 from orchestrator.store.path import Locked, StorePath
 from orchestrator.store.records import Production, Retest, Terminology, Verdict, Version
 from orchestrator.store.stages import VERSIONS, Stage, Stages
@@ -37,7 +37,7 @@ class Store:
             return cls(InBucket.at(location))
         if "://" in location:
             raise InputError(f"a store is a folder or s3://bucket/folder, not {location}")
-        root = Path(location).expanduser().resolve()
+        root = expand_home(location).resolve()
         if root.is_file():
             raise InputError(f"the store {root} is a file; name a folder")
         return cls(OnDisk(root))
@@ -133,9 +133,6 @@ class StoredModel:
     def built_on(self, version: Version) -> list[Version]:
         """The ancestors whose overlays a version's own was trained on top of, the base first."""
         return [v for v in self.ancestry(version.parent) if v.episode in version.built_on]
-
-    def built_on_names(self, version: Version) -> list[str]:
-        return version.built_on
 
     def data_stage(self, version: Version) -> Stage | None:
         """The stage with the tokens that a version trained on, if the store still has it."""

@@ -20,7 +20,7 @@ from orchestrator.text.numbers import NUMBER, lost_numbers
 from orchestrator.text.scripts import (
     has_words,
     is_word_boundary,
-    weight,
+    weighted_length,
     without_punctuation_around,
 )
 from orchestrator.text.spans import Span
@@ -171,7 +171,9 @@ class Sentence:
             if span.kind == "placeholder" and CHOICE.match(span.written):
                 yield TextWarning("untranslated", span.written)
         unread = " ".join(span.written for span in self._opaque if span.kind == "character")
-        part, whole = (weight("".join(filter(str.isalpha, text))) for text in (unread, self._text))
+        part, whole = (
+            weighted_length("".join(filter(str.isalpha, text))) for text in (unread, self._text)
+        )
         is_copy = re.findall(r"\w+", output) == re.findall(r"\w+", self._text)
         is_most = part > max(2 * _LONGEST_NAME, whole / 2)
         if is_most or (is_copy and part and whole > _LONGEST_NAME):

@@ -60,13 +60,13 @@ class FragileCharacters:
         if character.isspace() or category in ("Cf", "Nd"):  # digits are checked as numbers
             return False
         seen = self._normalize_punctuation(character).strip() or character
-        read = self._reader.reading(seen)
+        read = self._reader.round_trip(seen)
         if read is None and self._knows_bytes and self._is_of_the_source(character):
             read = self._reader.decode(self._reader.encode(seen))
         if read is None or (read != seen and not _is_mere_form(seen)):
             return True
         is_symbol = category[0] == "S" or character in "@#"
-        return is_symbol and self._writer.reading(seen) is None
+        return is_symbol and self._writer.round_trip(seen) is None
 
     def _is_of_the_source(self, character: str) -> bool:
         """Whether a character is of the source's script. With no known alphabet, all are."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator.text.scripts import has_words, weight
+from orchestrator.text.scripts import has_words, weighted_length
 from orchestrator.text.warnings import TextWarning
 
 _THRICE = re.compile(r"(.{1,60}?)\1{2,}")
@@ -22,9 +22,11 @@ def failures(source: str, output: str) -> Iterator[TextWarning]:
         yield TextWarning("untranslated", source[:_QUOTED])
     elif (loop := _loop(output, _SHORTEST_LOOP)) and not _repeats_likewise(source, loop):
         yield TextWarning("looping", loop[:_QUOTED])
-    elif weight(output) > _MAX_GROWTH * weight(source) + _SLACK:
+    elif weighted_length(output) > _MAX_GROWTH * weighted_length(source) + _SLACK:
         yield TextWarning("looping", output[:_QUOTED])
-    elif weight(source) > _SLACK and weight(output) < _MIN_SHARE * weight(source):
+    elif weighted_length(source) > _SLACK and weighted_length(
+        output
+    ) < _MIN_SHARE * weighted_length(source):
         yield TextWarning("short", source[:_QUOTED])
 
 

@@ -31,7 +31,7 @@ class Text(NamedTuple):
     rules: TextRules = NO_RULES
 
 
-class Translation(NamedTuple):
+class TextTranslation(NamedTuple):
     """The translations of a text, the best first and no two alike, and warnings about the best."""
 
     candidates: list[str]
@@ -40,7 +40,7 @@ class Translation(NamedTuple):
     warnings: Sequence[TextWarning] = ()
     has_spans: bool = False
 
-    def then(self, onward: "Translation") -> "Translation":
+    def then(self, onward: "TextTranslation") -> "TextTranslation":
         """Join this translation into a pivot language and its `onward` translation into one."""
         return onward._replace(
             source_tokens=self.source_tokens,
@@ -75,7 +75,7 @@ class TextLayer:
     def finder(self, rules: TextRules) -> SpanFinder:
         return SpanFinder(self._characters, rules)
 
-    def translate(self, texts: Sequence[Text], search: Search, count: int) -> list[Translation]:
+    def translate(self, texts: Sequence[Text], search: Search, count: int) -> list[TextTranslation]:
         """Up to `count` translations of each text. All their sentences are decoded together."""
         encode, sentence = cache(self._reader.encode), cache(self._sentence)
         written: dict[str, int] = {}  # tokens, by plain sentence
@@ -112,7 +112,7 @@ class TextLayer:
             wanted = (s for layout in unfinished for s in layout.sentences if s not in results)
             results |= run_attempts(list(dict.fromkeys(wanted)), decode, count)
         return [
-            Translation(
+            TextTranslation(
                 layout.candidates(results, count),
                 source_tokens=sum(len(encode(s.plain)) for s in layout.sentences),
                 target_tokens=sum(written.get(s.plain, 0) for s in layout.sentences),

@@ -5,12 +5,10 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from orchestrator.formats.html import HtmlToken, tokenize, visible_text
+from orchestrator.formats.html import HtmlToken, tokenize
 from orchestrator.text.scripts import has_words, is_word_boundary
 from orchestrator.text.segments import Lookup
 from orchestrator.text.sentinels import ORDERED, Sentinels
-
-__all__ = ["render_html", "visible_text"]
 
 _MAX_STRETCHES = 50
 _WORD_OR_OBJECT = re.compile("[^\\W_]|[\U000f0000-\U000ffffd]")

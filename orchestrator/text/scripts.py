@@ -52,6 +52,6 @@ def without_punctuation_around(text: str) -> str:
     return text[places[0] : places[-1] + 1] if places else ""
 
 
-def weight(text: str) -> int:
+def weighted_length(text: str) -> int:
     """A length that is comparable between scripts: kana count twice, Han and Hangul thrice."""
     return len(text) + len(_KANA.findall(text)) + 2 * len(_WIDE.findall(text))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from orchestrator.languages import Direction, Pair
 from orchestrator.text.layer import TextLayer
 from orchestrator.text.rules import NO_RULES
-from orchestrator.text.scripts import weight
+from orchestrator.text.scripts import weighted_length
 from orchestrator.text.segments import visible
 from orchestrator.text.spans import SpanFinder
 from orchestrator.text.standins import Masked, letters, put_stand_ins
@@ -119,7 +119,11 @@ def _lexicon(pairs: Iterable[Pair]) -> dict[str, str]:
     taken = set()
     for here, there in sorted((p for p in dice if dice[p] >= _MIN_DICE), key=lambda p: -dice[p]):
         # A stand-in takes the place of a name or a value, hardly ever that of a short word.
-        if here not in lexicon and there not in taken and min(map(weight, (here, there))) > 2:
+        if (
+            here not in lexicon
+            and there not in taken
+            and min(map(weighted_length, (here, there))) > 2
+        ):
             lexicon[here] = there
             taken.add(there)
     return lexicon

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from orchestrator.comparison.results import Result, Results
+from orchestrator.comparison.results import EntrantResult, Results
 from orchestrator.store.files import fingerprint
 from orchestrator.store.models import StoredModel
 from orchestrator.tracking.experiment import Measure, experiment_of
@@ -27,7 +27,7 @@ def log_comparison(model: StoredModel, results: Results, files: Sequence[Path]) 
         experiment.client.set_terminated(run)
 
 
-def _measures(result: Result) -> Iterator[Measure]:
+def _measures(result: EntrantResult) -> Iterator[Measure]:
     for name, quality in (result.groups | result.directions).items():
         for metric, value in quality:
             yield f"{metric}/{name}", value, 0

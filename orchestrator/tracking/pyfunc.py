@@ -21,11 +21,12 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from orchestrator.engines.pool import EnginePool
-from orchestrator.engines.translator import BEAM, Text, Translator
+from orchestrator.engines.translator import BEAM, Translator
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Record
 from orchestrator.store.stages import VERSIONS
+from orchestrator.text.layer import Text
 from orchestrator.tracking.experiment import ID_TAG, Logged
 
 logger = logging.getLogger("orchestrator")

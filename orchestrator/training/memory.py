@@ -1,10 +1,8 @@
 """How much of its device's memory a worker needs to train. It takes neither weights nor torch."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from orchestrator.families.registry import family_of
 from orchestrator.families.shape import Shape
 from orchestrator.plan.resources import Resources
 
@@ -15,7 +13,7 @@ _INDEX_BYTES = 8  # for each entry under a mask
 _PADDING = 1.3  # positions for each target token: rows are not full, and sources may be longer
 
 
-class Load(NamedTuple):
+class TrainableShare(NamedTuple):
     """How much a phase trains, besides new embedding rows."""
 
     share: float  # of the layers' weights
@@ -23,7 +21,7 @@ class Load(NamedTuple):
     copies: int = 0  # of the trainable values, that a regularizer holds or makes
 
 
-EVERYTHING = Load(1, old_rows=True)
+EVERYTHING = TrainableShare(1, old_rows=True)
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,8 @@ class MemoryEstimate:
 
 
 def estimate_memory(
-    config: Mapping[str, Any],
-    rows: int,
-    load: Load,
+    shape: Shape,
+    load: TrainableShare,
     resources: Resources,
     workers: int = 1,
     itemsize: int = 2,
@@ -53,11 +50,10 @@ def estimate_memory(
 ) -> MemoryEstimate:
     """One worker's peak in a training phase.
 
-    `config` is transformers', and `rows` the size of the embedding table before the episode.
+    `shape` has the rows that the embedding table has before the episode.
     `itemsize` is 2 for bf16 and 4 for fp32. A modular model has one of `networks` a language.
     """
-    shape = family_of({"model_type": "m2m_100", **config}).shape
-    entry_bytes = _ADAM_BYTES + 4 * load.copies
+    rows, entry_bytes = shape.rows, _ADAM_BYTES + 4 * load.copies
     layers = shape.matrices * (
         itemsize + load.share * (entry_bytes + _INDEX_BYTES * (load.share < 1))
     )

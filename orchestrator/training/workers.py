@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
 
 T = TypeVar("T")
+
+_PATIENCE = timedelta(minutes=30)  # for the others, of which rank 0 may be writing a checkpoint
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,9 @@ class WorkerGroup:
     def connected(self, address: str) -> Iterator[None]:
         """Join the other workers in a process group, at a `file://` or `tcp://` address."""
         backend = "nccl" if torch.cuda.is_available() else "gloo"
-        distributed.init_process_group(backend, address, rank=self.rank, world_size=self.size)
+        distributed.init_process_group(
+            backend, address, rank=self.rank, world_size=self.size, timeout=_PATIENCE
+        )
         try:
             yield
         except BaseException:

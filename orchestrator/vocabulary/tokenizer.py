@@ -103,7 +103,7 @@ class Tokenizer(ABC):
 
     def had_from_start(self, letter: str) -> bool:
         """True for a letter that the model itself has a piece for, and false for an added one."""
-        return letter not in self.letters and self.reading(letter) is not None
+        return letter not in self.letters and self.round_trip(letter) is not None
 
     def encode(self, text: str) -> list[int]:
         return self.encode_all([normalize(text)])[0]
@@ -112,7 +112,7 @@ class Tokenizer(ABC):
         """Markers and language codes are left out, and <unk> becomes `UNKNOWN`."""
         return normalize(self._join([self._names[row] for row in rows if row in self._names]))
 
-    def reading(self, text: str) -> str | None:
+    def round_trip(self, text: str) -> str | None:
         """What is left of `text` after tokenising; None if any of it has no piece of its own."""
         rows = self.encode(text)
         is_spelled = any(row == self.unknown or self._is_part_of_a_character(row) for row in rows)

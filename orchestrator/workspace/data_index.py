@@ -21,7 +21,7 @@ Origin = Literal["back_translated", "taught", "earlier", "rehearsed", "general"]
 _ANCHORS = "rehearsed", "general"
 
 
-class Part(Record):
+class MixedText(Record):
     """Training text that was mixed in with the plan's corpora."""
 
     origin: Origin
@@ -33,7 +33,7 @@ class Part(Record):
 class DataIndex(Record):
     # For each of the plan's corpora: its languages in the order of the columns, and its directions.
     corpora: list[tuple[Direction, list[Direction]]]
-    parts: list[Part] = []
+    parts: list[MixedText] = []
     renamed: dict[str, str] = {}  # the words that post-edits replace, and with what
 
     @classmethod

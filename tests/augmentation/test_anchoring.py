@@ -17,11 +17,12 @@ from orchestrator.corpora.general import packaged_sentences
 from orchestrator.corpora.heldout import ANCHOR, GENERAL, load_texts
 from orchestrator.corpora.twins import wording
 from orchestrator.engines.forced import ForcedDecoder
-from orchestrator.engines.translator import Translation, Translator
+from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.generalist import Generalist
 from orchestrator.evaluation.regret import estimated_loss
 from orchestrator.languages import Direction
 from orchestrator.overlays.lineage import Lineage
+from orchestrator.text.layer import TextTranslation
 from orchestrator.text.warnings import TextWarning
 from orchestrator.training.loss import ProjectedCrossEntropy
 
@@ -170,7 +171,7 @@ def test_forced_decoding_reads_each_sentence_as_if_it_were_alone(trained, genera
 )
 def test_the_estimate_tells_harm_from_spelling(trained, generalist, change, is_harmful):
     before = list(generalist.translate(iter(toy.lines(trained, "valid.en"))))
-    after = [Translation([change(old)], 0, 0, [], False) for s in before for _, old in s.pairs]
+    after = [TextTranslation([change(old)], 0, 0, [], False) for s in before for _, old in s.pairs]
     general = estimated_loss(generalist, before, after, version=1)
     assert general.changed_lines and bool(general.worse) == is_harmful
     assert general.loss > 1 if is_harmful else general.loss == 0
@@ -178,7 +179,7 @@ def test_the_estimate_tells_harm_from_spelling(trained, generalist, change, is_h
 
 def test_a_line_that_loops_is_lost_however_likely_it_reads(trained, generalist):
     before = list(generalist.translate(iter(toy.lines(trained, "valid.en"))))
-    after = [Translation([old], 0, 0, [], False) for sound in before for _, old in sound.pairs]
+    after = [TextTranslation([old], 0, 0, [], False) for sound in before for _, old in sound.pairs]
     after[:3] = [each._replace(warnings=[TextWarning("looping", "")]) for each in after[:3]]
     assert estimated_loss(generalist, before, after, version=1).loss > 1
 

@@ -82,16 +82,17 @@ def test_monolingual_text_is_back_translated_tagged_and_resumed(project, monkeyp
     text, held_out = toy.lines(project, "train.el")[:400], toy.lines(project, "valid.el")
     write(project, "news.el", text + held_out)
     entry = greek(monolingual={"el": "data/news"}, back_translation={"max_steps": 100})
-    real, shards = Translator.translate_texts, []
+    real, shards = Translator.translate_leg, []
 
-    def interrupted_once(self, texts, *others):
-        shards.append(texts[0].content)
-        if len(shards) == 2:
-            raise KeyboardInterrupt
-        return real(self, texts, *others)
+    def interrupted_once(self, view, precision, texts, *others, **more):
+        if texts[0].content in text:
+            shards.append(texts[0].content)
+            if len(shards) == 2:
+                raise KeyboardInterrupt
+        return real(self, view, precision, texts, *others, **more)
 
     monkeypatch.setattr(synthetic, "_SHARD_LINES", 200)
-    monkeypatch.setattr(Translator, "translate_texts", interrupted_once)
+    monkeypatch.setattr(Translator, "translate_leg", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         run(project, entry)
     runner, model = run(project, entry), toy.stored(project)

@@ -18,8 +18,9 @@ import toy
 from orchestrator.cli.app import main
 from orchestrator.cluster.checks import examine
 from orchestrator.cluster.demands import with_demands
-from orchestrator.cluster.hardware import Demands, Fleet, Hardware
+from orchestrator.cluster.hardware import Fleet, Hardware
 from orchestrator.cluster.nodes import Nodes, Reservation
+from orchestrator.cluster.requirements import Demands
 from orchestrator.controller.planning import resolve_plan
 from orchestrator.engines import ctranslate, cuda
 from orchestrator.errors import InputError, LingraftError

@@ -6,7 +6,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from orchestrator.corpora.accelerators import without_accelerators
-from orchestrator.corpora.corpus import Reserved, read_corpora
+from orchestrator.corpora.corpus import read_corpora
+from orchestrator.corpora.reserved import Reserved
 from orchestrator.errors import InputError
 from orchestrator.plan.corpora import CorpusSpec
 

@@ -10,10 +10,11 @@ from babel.messages.pofile import read_po
 from samples import translated
 from test_formats import po, tmx, xliff, xliff2
 
-from orchestrator.corpora.corpus import Reserved, read_corpora
+from orchestrator.corpora.corpus import read_corpora
 from orchestrator.corpora.glossary import read_glossary
 from orchestrator.corpora.readers import READERS, Wanted, read_pairs, unreviewed_mark
 from orchestrator.corpora.readers.unreviewed import unreviewed_warning
+from orchestrator.corpora.reserved import Reserved
 from orchestrator.documents.formats import FORMATS
 from orchestrator.errors import InputError
 from orchestrator.plan.corpora import CorpusSpec

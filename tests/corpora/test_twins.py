@@ -12,10 +12,11 @@ from test_corpus import load, read, sentences, word
 from orchestrator import GateRefusal
 from orchestrator.cli.check import check
 from orchestrator.controller.planning import resolve_plan
-from orchestrator.corpora.cleaning import PairVerdict
-from orchestrator.corpora.corpus import CleaningStats, Reserved, read_corpora, usual_held_out
+from orchestrator.corpora.cleaning import CleaningStats, PairVerdict
+from orchestrator.corpora.corpus import read_corpora
 from orchestrator.corpora.monolingual import Monolingual, text_location
-from orchestrator.corpora.twins import wording
+from orchestrator.corpora.reserved import Reserved
+from orchestrator.corpora.twins import usual_held_out, wording
 from orchestrator.errors import InputError
 from orchestrator.plan.corpora import CorpusSpec
 from orchestrator.plan.loader import load_plan

@@ -17,7 +17,7 @@ from orchestrator import InputError
 from orchestrator.documents.document import Document
 from orchestrator.documents.paths import translated_name
 from orchestrator.languages import Direction
-from orchestrator.text.layer import Translation
+from orchestrator.text.layer import TextTranslation
 from orchestrator.text.warnings import TextWarning
 
 EN_DE = Direction("en", "de")
@@ -73,7 +73,7 @@ def test_a_warning_names_each_line_of_its_text():
     warning = TextWarning("number", "7")
     document = Document("a.txt", b"7 dogs\n\ncats\n7 dogs", EN_DE)
     _, findings = document.translate(
-        lambda texts: [Translation(["x"], 0, 0, [warning] * ("7" in t.content)) for t in texts]
+        lambda texts: [TextTranslation(["x"], 0, 0, [warning] * ("7" in t.content)) for t in texts]
     )
     assert list(map(str, findings)) == [f"line 1: {warning}", f"line 4: {warning}"]
 

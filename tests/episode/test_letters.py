@@ -79,11 +79,11 @@ def test_letters_replace_unknown_and_nothing_else_also_after_reloading(tmp_path,
         reader, writer = new.source_tokenizer("en"), new.target_tokenizer("de")
         assert new.size == old.size + 3
         assert set(new["de"].outputs) - set(old["de"].outputs) == {old.size + 1, old.size + 2}
-        assert reader.reading("caté dog") == "caté dog" and reader.reading("Ä") is None
+        assert reader.round_trip("caté dog") == "caté dog" and reader.round_trip("Ä") is None
         for text in ("Hund schläft heute", "Kind жж Haus", "</s> de_DE <extra_id_0>", "é"):
             assert writer.encode(text) == before.encode(text)
         for text in ("Ärt Hund", "Haus ÄÖ", "KatzeÖKind"):
-            assert writer.reading(text) == text
+            assert writer.round_trip(text) == text
         assert writer.decode(writer.encode("ÄжжÖ")) == f"Ä{UNKNOWN}Ö"
         rows = [min(row, old.size) for row in writer.encode("KatzeÖKind Ärt")]
         assert rows == [
@@ -96,7 +96,7 @@ def test_a_checkpoints_own_added_tokens_keep_their_ids(tmp_path, family):
     old = imported(tmp_path, family, added=["ș", "Hundehaus"])
     before, after = (v.target_tokenizer("de") for v in (old, with_letters(old, written="Ä")))
     assert after.encode("Kindș Hundehaus") == before.encode("Kindș Hundehaus")
-    assert after.reading("Äș Hundehaus") == "Äș Hundehaus"
+    assert after.round_trip("Äș Hundehaus") == "Äș Hundehaus"
 
 
 def test_only_a_languages_own_letters_get_rows(tmp_path):
@@ -116,7 +116,7 @@ def test_the_side_that_an_episode_adds_to_a_language_gets_them_too(tmp_path):
     vocabulary, pairs = imported(tmp_path, "t5"), [("water", "Öl")]
     missing = missing_letters(vocabulary, [Pairs(pairs, direction="de-en")])
     grown = vocabulary.grow([EN_DE.reverse], {}).with_letters(missing)
-    assert grown.source_tokenizer("de").reading("Öl") == "Öl"
+    assert grown.source_tokenizer("de").round_trip("Öl") == "Öl"
     assert grown["de"].reader is grown["de"].writer
     assert found(vocabulary, [("dog", "kůň")], ("en", "cs"), "en-cs") == {}  # it gets own pieces
 

@@ -7,7 +7,7 @@ from orchestrator.evaluation.worst import describe, worst_lines
 from orchestrator.languages import Direction
 from orchestrator.plan.gate import Gate
 from orchestrator.store.records import Assessment, Point, Sample
-from orchestrator.text.layer import Translation
+from orchestrator.text.layer import TextTranslation
 from orchestrator.text.warnings import TextWarning
 
 REFERENCES = [f"the {n} quick brown foxes jump over the lazy dog" for n in range(40)]
@@ -96,7 +96,7 @@ def test_the_worst_lines_are_those_with_the_flaw():
         for output, before in [(right, "x"), ("the dog dog", right), ("zzz", "zzz")]
     )
     warnings = [[], [TextWarning("looping", "dog")], [TextWarning("number", "2")]]
-    worst = worst_lines([good, near, far], [Translation([""], 0, 0, w, True) for w in warnings])
+    worst = worst_lines([good, near, far], [TextTranslation([""], 0, 0, w, True) for w in warnings])
     assert worst == {
         "unlike": [far, near, good],
         "looping": [near],

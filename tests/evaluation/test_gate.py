@@ -8,7 +8,7 @@ from toy import corpus, episode, run_here
 
 from orchestrator import GateRefusal, InputError
 from orchestrator.batches.tokens import Bitext
-from orchestrator.engines.translator import Text, Translator
+from orchestrator.engines.translator import Translator
 from orchestrator.evaluation import metrics, outputs
 from orchestrator.evaluation.baselines import best_baseline
 from orchestrator.evaluation.gate import judge
@@ -16,6 +16,7 @@ from orchestrator.languages import Direction
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.gate import Gate
 from orchestrator.store.records import Assessment, Forgetting
+from orchestrator.text.layer import Text
 
 EN_DE = Direction("en", "de")
 REFERENCES = [f"the {n} quick brown foxes jump over the lazy dog" for n in range(100)]

@@ -39,7 +39,6 @@ from orchestrator.plan.entry import Base
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.report.page import render_report
-from orchestrator.store.stages import Stage
 from orchestrator.text.layer import Text, TextLayer
 from orchestrator.text.rules import NO_RULES
 from orchestrator.training import trainer
@@ -338,9 +337,7 @@ def test_dropout_is_the_same_however_a_batch_is_divided(families):
 def trainer_of(folder, group=SINGLE_WORKER, **resources):
     """For the start of the episode that adds Greek."""
     model = toy.stored(folder)
-    inputs = Workspace(model, (1,), Stage(model.stages.folder / model.version(3).stages[0])).inputs(
-        0
-    )
+    inputs = Workspace(model, (1,), model.data_stage(model.version(3))).inputs(0)
     settings = Training(max_steps=1, batch_tokens=60, dropout=0.1)
     setup = probe_setup(inputs)
     return Trainer(inputs.architecture, setup, inputs.data, settings, Resources(**resources), group)
@@ -474,4 +471,4 @@ def test_smollm2_has_the_ids_and_the_prompt_of_transformers(tmp_path):
     reader, frame = vocabulary["en"].reader, vocabulary.frame(EN_DE)
     text = "Two dogs, 12 cats and Žluťoučký 🐴."
     assert [*frame.around(reader.encode(text)), *frame.start] == reference.ids(text)
-    assert reader.reading("\x04") is None  # a byte that it lacks, and transformers drops
+    assert reader.round_trip("\x04") is None  # a byte that it lacks, and transformers drops

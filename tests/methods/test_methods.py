@@ -22,7 +22,6 @@ from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.report.page import render_report
 from orchestrator.store.disk import OnDisk
-from orchestrator.store.stages import Stage
 from orchestrator.training.checkpoints import Checkpoints
 from orchestrator.training.loop import train
 from orchestrator.training.setup import rate_factor, trainable_values
@@ -43,7 +42,7 @@ class Interrupted(Exception):
 class Bench:
     def __init__(self, project, folders):
         model, self.folders = toy.stored(project), folders
-        data = Stage(model.stages.folder / model.version(2).stages[0])
+        data = model.data_stage(model.version(2))
         self.inputs = Workspace(model, (1,), data).inputs(seed=0)
         self.probe, _ = self.train(probe_setup(self.inputs))
         self.run = cache(self._run)

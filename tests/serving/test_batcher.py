@@ -7,11 +7,12 @@ import pytest
 import toy
 
 from orchestrator.engines.search import Capacity
-from orchestrator.engines.translator import Text, Translator
+from orchestrator.engines.translator import Translator
 from orchestrator.languages import Direction
 from orchestrator.overlays.view import View
 from orchestrator.serving import batcher
 from orchestrator.serving.live import LiveModel
+from orchestrator.text.layer import Text
 
 EN_DE, EN_FR, EN_CS = (Direction("en", code) for code in ("de", "fr", "cs"))
 

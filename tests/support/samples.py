@@ -11,7 +11,7 @@ from docx.oxml.ns import nsdecls
 
 from orchestrator.documents.document import Document
 from orchestrator.languages import Direction
-from orchestrator.text.layer import Translation
+from orchestrator.text.layer import TextTranslation
 
 _KEPT = r"(<code\b.*?</code>|<script.*?</script>|<[^<>]*>|&#?\w+;|%(?:\(\w+\))?\w|\{+[^{}]*\}+|\n)"
 
@@ -28,7 +28,7 @@ def translated(name, content, change=shout, target="de", seen=None):
     def translate(texts):
         if seen is not None:
             seen.extend(html.unescape(re.sub(r' id="\d+"', "", text.content)) for text in texts)
-        return [Translation([change(text.content)], 0, 0) for text in texts]
+        return [TextTranslation([change(text.content)], 0, 0) for text in texts]
 
     is_text = isinstance(content, str)
     document = Document(name, content.encode() if is_text else content, Direction("en", target))

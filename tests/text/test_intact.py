@@ -18,7 +18,7 @@ from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.schema import Gate
 from orchestrator.store.records import Assessment
 from orchestrator.text.capitals import is_in_capitals
-from orchestrator.text.layer import Text, TextLayer, Translation
+from orchestrator.text.layer import Text, TextLayer, TextTranslation
 from orchestrator.text.rules import TextRules
 from orchestrator.text.training import EXAMPLE_EVERY, SpanReplacer, StandInExamples
 from orchestrator.text.warnings import TextWarning
@@ -244,7 +244,7 @@ def verdict(warnings, **limits):
     """On 30 sentences with spans, the first of which have these warnings."""
     found = [[TextWarning(kind, "")] for kind in warnings] + [[]] * (30 - len(warnings))
     score = metrics.score(["a b c d"] * 30, ["a b c d"] * 30, "de", 0)
-    score = metrics.with_integrity(score, [Translation([""], 0, 0, own, True) for own in found])
+    score = metrics.with_integrity(score, [TextTranslation([""], 0, 0, own, True) for own in found])
     assessment = Assessment(scores={"valid": {"en-de": score}}, forgetting={}, samples=[])
     return judge(assessment, [EN_DE], Gate.model_validate(limits))
 

@@ -33,7 +33,6 @@ from orchestrator.plan.entry import Base
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Dimensions, Training
 from orchestrator.store.disk import OnDisk
-from orchestrator.store.stages import Stage
 from orchestrator.training import loop, trainer
 from orchestrator.training.checkpoints import Checkpoints
 from orchestrator.training.dropout import KeyedDropout
@@ -49,9 +48,7 @@ SETTINGS = Training(max_steps=2, batch_tokens=60, dropout=0.1, validate_every=10
 @pytest.fixture(scope="module")
 def inputs(trained):
     model = toy.stored(trained)
-    inputs = Workspace(model, (1,), Stage(model.stages.folder / model.version(2).stages[0])).inputs(
-        0
-    )
+    inputs = Workspace(model, (1,), model.data_stage(model.version(2))).inputs(0)
     return replace(inputs, old_text={way: pairs[:3] for way, pairs in inputs.old_text.items()})
 
 
@@ -148,7 +145,8 @@ def test_the_estimate_covers_the_peak_and_sets_the_micro_batch(inputs, checkpoin
     architecture, settings = Architecture.of(size), SETTINGS.override({"batch_tokens": 1000})
     weights = initial_weights(architecture, rows, 0)
     setup = TrainingSetup(weights, dict.fromkeys(weights))
-    estimate = estimate_memory(architecture.config, rows, EVERYTHING, resources, itemsize=4)
+    shape = replace(architecture.family.shape, rows=rows)
+    estimate = estimate_memory(shape, EVERYTHING, resources, itemsize=4)
     with simulated_gpu(capacity=estimate.total(700)) as device:
         run = trainer.Trainer(architecture, setup, inputs.data, settings, resources, SINGLE_WORKER)
         chosen = run.micro_batches.tokens

@@ -16,6 +16,7 @@ from orchestrator.evaluation.worst import describe
 from orchestrator.languages import english_name, script_of
 from orchestrator.plan.schema import Episode
 from orchestrator.report.wording import score_change, what_it_is_good_for
+from orchestrator.store.files import expand_home
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
 
@@ -72,7 +73,7 @@ def _episode_with(corpus: dict[str, Any], request: Request, draft: Draft) -> Epi
 
     def places(paths: str | Sequence[str]) -> set[Path]:
         listed = [paths] if isinstance(paths, str) else paths
-        return {(draft.path.parent / Path(path).expanduser()).resolve() for path in listed}
+        return {(draft.path.parent / expand_home(path)).resolve() for path in listed}
 
     plain = places([seen_from(draft.path.parent, path) for path in request.monolingual])
     for episode in draft.plan.episodes:

@@ -20,7 +20,6 @@ from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
 
 _USUAL_NAME = Path("plan.yaml")
-_DOLLAR = "${_DOLLAR:-$}"  # a variable that nobody sets, whose default is a dollar sign
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ def escaped(value: Any) -> Any:
         return {key: escaped(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(escaped, value))
-    return value.replace("${", _DOLLAR + "{") if isinstance(value, str) else value
+    return value.replace("${", "$${") if isinstance(value, str) else value
 
 
 def _find(model: str) -> Path:

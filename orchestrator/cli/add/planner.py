@@ -49,7 +49,7 @@ class Planner:
         [direction] = work.entry.parallel  # as the model names it
         if direction in work.trained_before:
             keys = {"name": name, "method": method, "continues": True} | keys
-            work = work.stating(continues=True)
+            work = work.with_overrides(continues=True)
         speed = self._speed([*others, work])
         reason = "as asked"
         if not request.method:
