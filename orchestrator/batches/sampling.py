@@ -28,11 +28,7 @@ def sampling_shares(bitexts: Sequence[Bitext], temperature: float) -> NDArray[np
 class Sampler:
     """Draws batches. Drawing reads only lengths, so a resumed run can cheaply skip ahead."""
 
-    def __init__(
-        self, bitexts: Sequence[Bitext], vocabulary: Vocabulary, modular: bool = False
-    ) -> None:
-        """For a `modular` model a batch has one direction, and so one encoder and one decoder."""
-        self._modular = modular
+    def __init__(self, bitexts: Sequence[Bitext], vocabulary: Vocabulary) -> None:
         self._bitexts = bitexts
         self._frames = [vocabulary.frame(bitext.direction) for bitext in bitexts]
         self._languages = [list(vocabulary.languages).index(b.direction.target) for b in bitexts]
@@ -80,7 +76,8 @@ class Sampler:
         return pack(examples, self._direction(indices[0]))
 
     def _direction(self, index: PairIndex) -> Direction | None:
-        return self._bitexts[index[0]].direction if self._modular else None
+        """Where each language has its own network, a batch has only one direction."""
+        return self._bitexts[index[0]].direction if self._framing.own_tables else None
 
     def _groups(self, indices: Iterable[PairIndex], tokens: int) -> Iterator[list[PairIndex]]:
         """Split the pairs into groups, each of which ends on reaching `tokens` target tokens."""

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
-from orchestrator.engines.edits import module_files, overlays_of
 from orchestrator.overlays.changes import Whole, load_changes
 from orchestrator.overlays.overlay import WEIGHTS_FILE
 from orchestrator.overlays.patch import CHANGES_FILE, VALUES_FILE
@@ -29,7 +28,7 @@ def on_shared_base(view: View, precision: Precision) -> Footprint:
     base = view.overlays[0].header.digest
     return {("base", base, precision): _weight_count(view) * BYTES[precision]} | {
         ("overlay", base, precision, overlay.header.digest): _overlay_bytes(overlay.folder)
-        for overlay in overlays_of(view)
+        for overlay in view.patches
     }
 
 
@@ -44,7 +43,7 @@ def part_sizes(footprints: Iterable[Footprint]) -> list[int]:
 
 def _weight_count(view: View) -> int:
     if isinstance(view, ModularView):
-        return sum(path.stat().st_size for path in module_files(view)) // BYTES["float32"]
+        return sum(path.stat().st_size for path in view.module_files) // BYTES["float32"]
     base, architecture = view.overlays[0], view.architecture
     new_rows = (view.vocabulary.size - base.vocabulary.size) * len(architecture.tables)
     stored = (base.folder / WEIGHTS_FILE).stat().st_size // BYTES["float32"]

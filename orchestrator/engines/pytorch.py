@@ -9,10 +9,10 @@ import torch
 
 from orchestrator.engines.causal import PromptedDecoder
 from orchestrator.engines.decoder import CachedDecoder
-from orchestrator.engines.edits import Edited, LoadedOverlay, TensorFile, edits_of, overlays_of
 from orchestrator.engines.resident import ResidentWeights
 from orchestrator.engines.search import Capacity, Limit, beam_search, limit_of_each
 from orchestrator.families.network import best_device
+from orchestrator.overlays.edits import Edited, LoadedOverlay, TensorFile
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 
@@ -37,11 +37,11 @@ class SharedBase:
         with self._loading:
             loaded = {
                 overlay.header.digest: self._overlays.get(overlay.header.digest)
-                or LoadedOverlay(overlay.folder, self.weights.device)
-                for overlay in overlays_of(view)
+                or LoadedOverlay(overlay, self.weights.device)
+                for overlay in view.patches
             }
             self._overlays.update(loaded)
-            tensors = edits_of(view, loaded, self._open)
+            tensors = view.edits(lambda overlay: loaded[overlay.header.digest], self._open)
             if self.weights.is_empty:  # read the base now, and not during the first request
                 with self.weights.switched_to(tensors):
                     pass

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from orchestrator.engines.edits import Edited, Undo
 from orchestrator.families.weights import Weights
+from orchestrator.overlays.edits import Edited, Undo
 
 
 class _Applied(NamedTuple):

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
+from safetensors.torch import load_file
+
 from orchestrator.families.architecture import SHARED, Architecture
 from orchestrator.families.modular import combine, separate
 from orchestrator.families.network import initial_weights
@@ -31,7 +33,7 @@ def modular_setup(
             networks[code] |= _copied_from(inputs, module, donor) if donor else {}
             trainable.setdefault(code, {}).update(module.within(networks[code]))
         else:
-            networks[code] |= module.load(inputs.start.folders)
+            networks[code] |= load_file(module.find(inputs.start.folders))
     batches = batches_per_step(inputs.data.directions, new)
     return TrainingSetup(
         combine(networks), dict.fromkeys(combine(trainable)), batches_per_step=batches

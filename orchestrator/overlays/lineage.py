@@ -9,8 +9,9 @@ from orchestrator.errors import InputError
 from orchestrator.families.architecture import Architecture
 from orchestrator.families.weights import Weights, save_weights
 from orchestrator.languages import Direction
+from orchestrator.overlays.edits import edits_of, materialised
 from orchestrator.overlays.graph import Node, OverlayGraph, OverlayStack
-from orchestrator.overlays.overlay import WEIGHTS_FILE, Header, Overlay, weights_of
+from orchestrator.overlays.overlay import WEIGHTS_FILE, Header, Overlay
 from orchestrator.overlays.patch import Patch
 from orchestrator.overlays.view import ModularView, View
 from orchestrator.store.files import checksums, fingerprint
@@ -86,7 +87,8 @@ class Lineage:
 
     def weights(self) -> Weights:
         """The weights of the last overlay, with all that it is built on."""
-        return weights_of(self._overlays_of(self.graph.stack(len(self.overlays) - 1)))
+        stack = self._overlays_of(self.graph.stack(len(self.overlays) - 1))
+        return materialised(partial(edits_of, stack, ()))
 
     def direction(self, source: str, target: str) -> Direction:
         """The direction that a user means, if the model has it."""

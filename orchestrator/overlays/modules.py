@@ -8,9 +8,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import torch
-from safetensors.torch import load_file
-
 from orchestrator.families.architecture import SHARED
 from orchestrator.families.weights import Weights
 from orchestrator.languages import Direction
@@ -35,9 +32,10 @@ class Module(NamedTuple):
         able = {"encoder": vocabulary.sources, "decoder": vocabulary.targets}
         return self.language in able.get(self.part, vocabulary.languages)
 
-    def load(self, folders: Sequence[Path]) -> Weights:
+    def find(self, folders: Sequence[Path]) -> Path:
+        """Its file, which lies in one of these overlays' folders."""
         [file] = filter(Path.exists, (folder / self.file for folder in folders))
-        return load_file(file)
+        return file
 
 
 def modules_of(directions: Iterable[Direction]) -> list[Module]:
@@ -47,11 +45,3 @@ def modules_of(directions: Iterable[Direction]) -> list[Module]:
         modules += [Module(source, "embedding"), Module(source, "encoder")]
         modules += [Module(target, "embedding"), Module(target, "decoder")]
     return list(dict.fromkeys(modules))
-
-
-def joined(folders: Sequence[Path], direction: Direction) -> Weights:
-    """An ordinary network for one direction, with the target's rows before the source's."""
-    source, target = direction
-    tables = [Module(code, "embedding").load(folders)[SHARED] for code in (target, source)]
-    stacks = Module(source, "encoder").load(folders) | Module(target, "decoder").load(folders)
-    return stacks | {SHARED: torch.cat(tables)}

@@ -1,16 +1,12 @@
 """An overlay: what one episode learned. The base is stored in the same way."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import Field
-from safetensors.torch import load_file
 
 from orchestrator.families.architecture import Architecture
-from orchestrator.families.weights import Weights
 from orchestrator.languages import Direction
-from orchestrator.overlays.patch import Patch
 from orchestrator.plan.settings import ADDED, Retention
 from orchestrator.store.records import Record
 from orchestrator.vocabulary.vocabulary import Vocabulary
@@ -45,13 +41,3 @@ class Overlay:
     folder: Path
     header: Header
     vocabulary: Vocabulary  # its own tokens and those of the overlays below it
-
-
-def weights_of(overlays: Sequence[Overlay]) -> Weights:
-    """The base's weights with each overlay of a stack applied in turn."""
-    weights = load_file(overlays[0].folder / WEIGHTS_FILE)
-    for overlay in overlays[1:]:
-        patch = Patch.load(overlay.folder)
-        is_inherited = overlay.header.passed_on or overlay is overlays[-1]
-        weights = (patch if is_inherited else Patch(rows=patch.rows)).apply(weights)
-    return weights

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
-from orchestrator.families.architecture import Architecture
+from orchestrator.families.architecture import SHARED, Architecture
 from orchestrator.families.weights import Weights
 from orchestrator.languages import Direction
-from orchestrator.overlays.modules import joined
-from orchestrator.overlays.overlay import Overlay, weights_of
-from orchestrator.overlays.patch import load_masks
+from orchestrator.overlays.edits import AddRows, Edited, Loader, Opener, edits_of, materialised
+from orchestrator.overlays.modules import Module
+from orchestrator.overlays.overlay import Overlay
 from orchestrator.store.files import fingerprint
 from orchestrator.vocabulary.framing import Frame
 from orchestrator.vocabulary.vocabulary import Language, Vocabulary
@@ -90,13 +91,17 @@ class View:
             [overlay.header.digest for overlay in part] for part in (self.overlays, self.pruned_by)
         ]
 
+    @property
+    def patches(self) -> list[Overlay]:
+        """The overlays that `edits` loads."""
+        return [*self.overlays[1:], *self.pruned_by]
+
+    def edits(self, load: Loader, open_file: Opener) -> dict[str, Edited]:
+        return edits_of(self.overlays, self.pruned_by, load, open_file)
+
     def weights(self) -> Weights:
         """A new copy of the whole network, with the overlays applied."""
-        weights = weights_of(self.overlays)
-        for overlay in self.pruned_by:
-            for name, mask in load_masks(overlay.folder).items():
-                weights[name] = weights[name].masked_fill(mask, 0)
-        return weights
+        return materialised(self.edits)
 
 
 class ModularView(View):
@@ -125,8 +130,24 @@ class ModularView(View):
     def weights_key(self) -> str:
         return self.key
 
-    def weights(self) -> Weights:
-        return joined([overlay.folder for overlay in self.overlays], self.direction)
+    @property
+    def patches(self) -> list[Overlay]:
+        return []
+
+    @property
+    def module_files(self) -> list[Path]:
+        """The source's embedding and encoder, and the target's embedding and decoder."""
+        (source, target), folders = self.direction, [overlay.folder for overlay in self.overlays]
+        modules = [Module(source, "embedding"), Module(source, "encoder")]
+        modules += [Module(target, "embedding"), Module(target, "decoder")]
+        return [module.find(folders) for module in modules]
+
+    def edits(self, load: Loader, open_file: Opener) -> dict[str, Edited]:
+        source, encoder, target, decoder = (open_file(path).tensors() for path in self.module_files)
+        table = Edited(target[SHARED], (AddRows(source[SHARED]),))
+        return {name: Edited(stored) for name, stored in (encoder | decoder).items()} | {
+            SHARED: table
+        }
 
     @property
     def _shift(self) -> int:

@@ -92,10 +92,8 @@ class Trainer:
             pass_memory(architecture.family.shape, data.vocabulary.size, resources, dtype.itemsize)
         )
         self.micro_batches = MicroBatches(group.minimum(tokens, device), group, is_sharded)
-        self.sampler = Sampler(
-            [*data.train, *setup.extra_data], data.vocabulary, architecture.modular
-        )
-        self._held_out = Sampler(data.valid, data.vocabulary, architecture.modular)
+        self.sampler = Sampler([*data.train, *setup.extra_data], data.vocabulary)
+        self._held_out = Sampler(data.valid, data.vocabulary)
 
     def batch_indices(self, seed: int) -> Iterator[list[PairIndex]]:
         """For each training step, the sentence pairs of its batch."""

@@ -8,10 +8,10 @@ import checkpoints
 import pytest
 import torch
 import toy
+from safetensors.torch import load_file
 from toy import corpus, episode
 
 from orchestrator.engines.decoder import CachedDecoder
-from orchestrator.engines.edits import AddDifference
 from orchestrator.engines.footprint import on_shared_base, own_copy, part_sizes
 from orchestrator.engines.placement import directions_by_priority
 from orchestrator.engines.pool import EnginePool
@@ -20,9 +20,14 @@ from orchestrator.engines.search import Overflow
 from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.space import pooled
+from orchestrator.families.architecture import SHARED
 from orchestrator.families.network import build_network
 from orchestrator.languages import Direction
+from orchestrator.overlays.edits import AddDifference
 from orchestrator.overlays.lineage import Lineage
+from orchestrator.overlays.overlay import WEIGHTS_FILE
+from orchestrator.overlays.patch import Patch
+from orchestrator.overlays.view import ModularView
 from orchestrator.store.disk import OnDisk
 from orchestrator.store.stages import Stages
 
@@ -64,9 +69,27 @@ def sources_of(view, folder):
     return [view.frame.around(reader.encode(line)) for line in lines]
 
 
+def plain_weights(view):
+    """Computed out of place, and without edits."""
+    if isinstance(view, ModularView):
+        source, encoder, target, decoder = map(load_file, view.module_files)
+        return encoder | decoder | {SHARED: torch.cat([target[SHARED], source[SHARED]])}
+    weights = load_file(view.overlays[0].folder / WEIGHTS_FILE)
+    for overlay in view.overlays[1:]:
+        patch = Patch.load(overlay.folder)
+        is_inherited = overlay.header.passed_on or overlay is view.overlays[-1]
+        weights = (patch if is_inherited else Patch(rows=patch.rows)).apply(weights)
+    for overlay in view.pruned_by:
+        for name, mask in Patch.load(overlay.folder).masks.items():
+            weights[name] = weights[name].masked_fill(mask, 0)
+    return weights
+
+
 def assert_switches_exactly(views):
     base = SharedBase("float32")
-    loaded = [(base.load(view), view.weights()) for view in views]
+    loaded = [(base.load(view), plain_weights(view)) for view in views]
+    for view, (_, plain) in zip(views, loaded, strict=True):
+        torch.testing.assert_close(view.weights(), plain, atol=0, rtol=0)
     for (tensors, _), plain in [*loaded, *random.Random(0).choices(loaded, k=60)]:
         with base.weights.switched_to(tensors) as weights:
             assert weights.keys() == plain.keys()

@@ -1,11 +1,12 @@
-"""A view's weights as edits: for each tensor, where it is stored and what overlays do to it.
+"""Weights as edits: for each tensor, where it is stored and what overlays do to it.
 
-`View.weights` computes the same tensors the plain way, as a new copy of the whole network.
-Edits are made in place, so that one copy can serve every view (see `resident.py`).
+Edits are made in place. `materialised` makes them on a new copy of the network, and
+`engines/resident.py` makes and undoes them on one copy that serves every view.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +16,20 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 
-from orchestrator.families.architecture import SHARED
+from orchestrator.families.weights import Weights
 from orchestrator.overlays.changes import LowRank, Quantised, Whole, load_changes, whole_key
-from orchestrator.overlays.modules import Module
 from orchestrator.overlays.overlay import WEIGHTS_FILE, Overlay
 from orchestrator.overlays.patch import CHANGES_FILE, VALUES_FILE, each_mask
-from orchestrator.overlays.view import ModularView, View
 
 Undo = Callable[[], object]
 
 
 class TensorFile:
-    """An open safetensors file. It is read, not mapped, so it adds nothing to our memory."""
+    """An open safetensors file. By default it is not mapped, and adds nothing to our memory."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, backend: str = "pread") -> None:
         self.path = path
-        self.handle: Any = safe_open(path, "pt", backend="pread")
+        self.handle: Any = safe_open(path, "pt", backend=backend)
 
     def tensors(self) -> dict[str, "Stored"]:
         names = self.handle.keys()
@@ -103,7 +102,8 @@ class Edited:
 class LoadedOverlay:
     """An overlay's edits, ready on the device. Tensors that it replaces whole stay on disk."""
 
-    def __init__(self, folder: Path, device: torch.device) -> None:
+    def __init__(self, overlay: Overlay, device: torch.device | str = "cpu") -> None:
+        folder = overlay.folder
         values = load_file(folder / VALUES_FILE, str(device), backend="pread")
         self.entries = {
             name: SetEntries(_places(mask).to(device), values.pop(name))
@@ -127,52 +127,39 @@ class LoadedOverlay:
                     self.differences[name] = AddDifference(type(change)(*parts))
 
 
-def overlays_of(view: View) -> list[Overlay]:
-    """Those that `edits_of` needs loaded. Modules replace tensors whole, so they need none."""
-    return [] if isinstance(view, ModularView) else [*view.overlays[1:], *view.pruned_by]
+Loader = Callable[[Overlay], LoadedOverlay]
+Opener = Callable[[Path], TensorFile]
 
 
 def edits_of(
-    view: View, loaded: Mapping[str, LoadedOverlay], open_file: Callable[[Path], TensorFile]
+    overlays: Sequence[Overlay], pruned_by: Sequence[Overlay], load: Loader, open_file: Opener
 ) -> dict[str, Edited]:
-    """`loaded` holds `overlays_of(view)` by their digests."""
-    if isinstance(view, ModularView):
-        return _joined_modules(view, open_file)
-    base = open_file(view.overlays[0].folder / WEIGHTS_FILE)
+    """The base's tensors under a stack of overlays, and less the masks of those in `pruned_by`."""
+    base = open_file(overlays[0].folder / WEIGHTS_FILE)
     tensors = {name: Edited(stored) for name, stored in base.tensors().items()}
 
     def add(edits: Mapping[str, Edit]) -> None:
         tensors.update({name: tensors[name].plus(edit) for name, edit in edits.items()})
 
-    for overlay in view.overlays[1:]:
-        applied = loaded[overlay.header.digest]
-        add(applied.rows)
-        if overlay.header.passed_on or overlay is view.overlays[-1]:
-            add(applied.entries)
-            add(applied.differences)
-            tensors.update(applied.replacements)
-    for overlay in view.pruned_by:
-        add(loaded[overlay.header.digest].pruning)
+    for overlay in overlays[1:]:
+        add((loaded := load(overlay)).rows)
+        if overlay.header.passed_on or overlay is overlays[-1]:
+            add(loaded.entries)
+            add(loaded.differences)
+            tensors.update(loaded.replacements)
+    for overlay in pruned_by:
+        add(load(overlay).pruning)
     return tensors
 
 
-def module_files(view: ModularView) -> list[Path]:
-    """The target's embedding and the source's, then the source's encoder and target's decoder."""
-    (source, target), folders = view.direction, [overlay.folder for overlay in view.overlays]
-    modules = [Module(target, "embedding"), Module(source, "embedding")]
-    modules += [Module(source, "encoder"), Module(target, "decoder")]
-    return [
-        next(filter(Path.exists, (folder / module.file for folder in folders)))
-        for module in modules
-    ]
-
-
-def _joined_modules(
-    view: ModularView, open_file: Callable[[Path], TensorFile]
-) -> dict[str, Edited]:
-    target, source, encoder, decoder = (open_file(path).tensors() for path in module_files(view))
-    table = Edited(target[SHARED], (AddRows(source[SHARED]),))
-    return {name: Edited(stored) for name, stored in (encoder | decoder).items()} | {SHARED: table}
+def materialised(edits: Callable[[Loader, Opener], Mapping[str, Edited]]) -> Weights:
+    """The tensors on the host. Those without edits are only mapped, and so cost no memory yet."""
+    weights = {}
+    for name, tensor in edits(LoadedOverlay, partial(TensorFile, backend="mmap")).items():
+        weights[name] = tensor.origin.read().clone() if tensor.edits else tensor.origin.read()
+        for edit in tensor.edits:
+            edit.apply(weights[name])
+    return weights
 
 
 def _places(mask: Tensor) -> Tensor:
