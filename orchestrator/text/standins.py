@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestrator.languages import Pair
 from orchestrator.text.scripts import has_words, is_in_word
-from orchestrator.text.spans import Span
+from orchestrator.text.spans import Span, SpanFinder
 
 Style = Callable[[], Iterator[str]]
 
@@ -98,6 +99,22 @@ class Masked:
         if group[0].kind == "term" and stand_in.start() == 0 and source[0].isupper():
             text = text[0].upper() + text[1:] if text.split()[0].islower() else text
         return before + text + after
+
+
+def masked_pair(source: str, target: str, finder: SpanFinder) -> Pair:
+    """Both sides with a stand-in for each opaque span that they have in common."""
+    if not (spans := [span for span in finder(source) if not span.is_readable]):
+        return source, target
+    shared, places, rest = [], [], target
+    for group in Masked.of(source, spans).groups.values():
+        written = "".join(span.written for span in group)
+        if (start := rest.find(written)) >= 0:
+            rest = rest.replace(written, "\n" * len(written), 1)
+            shared += group
+            places.append((start, start + len(written)))
+    masked = Masked.of(source, shared)
+    named = [(*place, name) for place, name in zip(places, masked.groups, strict=True)]
+    return masked.text, put_stand_ins(target, named)
 
 
 def _word(text: str) -> str:

@@ -11,8 +11,7 @@ from orchestrator.text.layer import TextLayer
 from orchestrator.text.rules import NO_RULES
 from orchestrator.text.scripts import weighted_length
 from orchestrator.text.segments import visible
-from orchestrator.text.spans import SpanFinder
-from orchestrator.text.standins import Masked, letters, put_stand_ins
+from orchestrator.text.standins import letters, masked_pair, put_stand_ins
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
 EXAMPLE_EVERY = 25  # pairs
@@ -40,25 +39,10 @@ class SpanReplacer:
         first, second = map(visible, pair)
         for is_reversed, finder in self._finders:
             if is_reversed:
-                second, first = _masked(second, first, finder)
+                second, first = masked_pair(second, first, finder)
             else:
-                first, second = _masked(first, second, finder)
+                first, second = masked_pair(first, second, finder)
         return first, second
-
-
-def _masked(source: str, target: str, finder: SpanFinder) -> Pair:
-    if not (spans := [span for span in finder(source) if not span.is_readable]):
-        return source, target
-    shared, places, rest = [], [], target
-    for group in Masked.of(source, spans).groups.values():
-        written = "".join(span.written for span in group)
-        if (start := rest.find(written)) >= 0:
-            rest = rest.replace(written, "\n" * len(written), 1)
-            shared += group
-            places.append((start, start + len(written)))
-    masked = Masked.of(source, shared)
-    named = [(*place, name) for place, name in zip(places, masked.groups, strict=True)]
-    return masked.text, put_stand_ins(target, named)
 
 
 class StandInExamples:
