@@ -76,7 +76,7 @@ def check_episode(project: Project, method: Method, report: Report, peak: float)
             view.vocabulary.target_tokenizer("cs"),
         )
         found = engine.generate(view, project.sources(view), 4, size.output_tokens, 1)
-        outputs, references = [writer.decode(best) for [best] in found], project.lines("cs")
+        outputs, references = [writer.decode(best.ids) for [best] in found], project.lines("cs")
         figures["chrf"] = CHRF().corpus_score(outputs, [references[: size.sentences]]).score
 
 

@@ -1,6 +1,7 @@
 """Overlay switching, the agreement of the engines, and their race against transformers."""
 
 import itertools
+import operator
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -18,6 +19,7 @@ from orchestrator.engines.pytorch import SharedBase, TorchEngine
 from orchestrator.families.network import best_device, build_network
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
+from orchestrator.text.search import Beam
 from orchestrator.training.hardware import compute_dtype
 
 _BEAM = 4
@@ -77,7 +79,7 @@ def check_engines(project: Project, view: View, figures: Figures) -> None:
         list(itertools.chain(*engine.generate(*search)))
         for engine in (TorchEngine(view, SharedBase("float32")), CTranslate2Engine(view, "float32"))
     )
-    figures["same_hypotheses"] = share = sum(map(list.__eq__, ours, theirs)) / len(ours)
+    figures["same_hypotheses"] = share = sum(map(operator.eq, ours, theirs)) / len(ours)
     require(share >= _LEAST_AGREEMENT, "torch and CTranslate2 translate differently")
 
 
@@ -105,8 +107,8 @@ def engine_rates(project: Project, view: View) -> dict[str, float]:
         _precision(),
     )
 
-    def rate_of(generate: Callable[..., list[list[list[int]]]]) -> float:
-        return _rate(lambda: sum(len(best) for [best] in generate(*search)))
+    def rate_of(generate: Callable[..., list[Beam]]) -> float:
+        return _rate(lambda: sum(len(best.ids) for [best] in generate(*search)))
 
     rates = {"torch_tokens_per_second": rate_of(TorchEngine(view, SharedBase(precision)).generate)}
     if find_spec("ctranslate2"):

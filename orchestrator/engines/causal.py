@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.functional import pad
 
-from orchestrator.engines.decoder import OutputLayer, select_rows
+from orchestrator.engines.decoder import NetworkDecoder, select_rows
 from orchestrator.families.llama import LlamaStack
 from orchestrator.families.stack import KeysValues
 from orchestrator.families.weights import Weights
 from orchestrator.overlays.view import View
 
 
-class PromptedDecoder:
+class PromptedDecoder(NetworkDecoder):
     """Reads the prompts, and then extends several hypotheses of each sentence by a token a step.
 
     What comes before the sentence is read once for the batch, and a sentence's hypotheses share
@@ -21,9 +21,8 @@ class PromptedDecoder:
     """
 
     def __init__(self, view: View, weights: Weights, sources: Sequence[list[int]]) -> None:
-        self._output = OutputLayer(view, weights)
-        self.tokens = self._output.tokens
-        stack, device = view.architecture.stack("decoder", weights), self.tokens.device
+        super().__init__(view, weights)
+        stack, device = view.architecture.stack("decoder", weights), self._device
         assert isinstance(stack, LlamaStack)
         self._stack = stack
         self._prompt_cache: dict[str, KeysValues] = {}  # both caches are by attention block
@@ -33,10 +32,9 @@ class PromptedDecoder:
         shared = len(view.frame.before)
         for parts in ([sources[0][:shared]], [source[shared:] for source in sources]):
             if any(parts):
-                self._read(parts)
+                self.read(parts)
 
-    def step(self, tokens: Tensor) -> Tensor:
-        """The logits of what follows the hypotheses' newest `tokens` [sentence, hypothesis]."""
+    def advance(self, tokens: Tensor) -> Tensor:
         stack, (sentences, beam) = self._stack, tokens.shape
         rotations = stack.rotations(self._positions.repeat_interleave(beam, 0))
 
@@ -60,33 +58,35 @@ class PromptedDecoder:
 
         states = stack(tokens.reshape(-1, 1), 0, attend)
         self._positions = self._positions + 1
-        return self._output(states.view(sentences, beam, -1))
+        return states.view(sentences, beam, -1)
 
     def keep(self, sentences: Tensor, hypotheses: Tensor) -> None:
-        """Go on with these sentences, and with these hypotheses, numbered across the batch."""
         select_rows(self._cache, hypotheses)
         if len(sentences) < len(self._padding):
             select_rows(self._prompt_cache, sentences)
             self._padding, self._positions = self._padding[sentences], self._positions[sentences]
 
-    def _read(self, parts: Sequence[list[int]]) -> None:
+    def read(self, outputs: Sequence[list[int]]) -> Tensor:
         """Continue each sentence's prompt, or make several of the one that there is."""
-        rows = [torch.tensor(part, dtype=torch.long) for part in parts]
-        ids = pad_sequence(rows, batch_first=True, padding_value=-1).to(self.tokens.device)
+        ids = self._padded(outputs)
         stack, (count, length), known = self._stack, ids.shape, self._padding.shape[1]
         rotations = stack.rotations(self._positions + torch.arange(length, device=ids.device))
         ahead = torch.full((length, known + length), -torch.inf, device=ids.device).triu(known + 1)
+        hidden = ahead + pad(self._padding, (0, length))[:, None, None]
 
         def attend(block: str, states: Tensor) -> Tensor:
             queries, new = stack.projections(block, states, rotations)
             keys, values = self._prompt_cache[block] = _extended(self._prompt_cache.get(block), new)
-            scores = stack.scores(queries, keys) + ahead.repeat(queries.shape[2] // length, 1)
+            scores = stack.scores(queries, keys) + hidden.repeat(
+                1, 1, queries.shape[2] // length, 1
+            )
             return stack.output(block, _mixed(scores.softmax(-1), values), length)
 
-        stack(ids.clamp(min=0), 0, attend)
+        states = stack(ids.clamp(min=0), 0, attend)
         padding = torch.where(ids < 0, -torch.inf, 0.0)
         self._padding = torch.cat([self._padding.expand(count, -1), padding], 1)
         self._positions = self._positions + (ids >= 0).sum(1, keepdim=True)
+        return states
 
 
 def _mixed(shares: Tensor, values: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from orchestrator.engines.search import Capacity, Limit, limit_of_each
 from orchestrator.families.network import best_device
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
+from orchestrator.text.search import Beam, Hypothesis
 
 _CAUSAL_CAPACITY = Capacity(1, 16)  # each hypothesis has its own copy of the prompt's state
 
@@ -69,14 +70,14 @@ class CTranslate2Engine:
 
     def generate(
         self, view: View, sources: Sequence[list[int]], beam: int, limit: Limit, count: int
-    ) -> list[list[list[int]]]:
+    ) -> list[Beam]:
         """CTranslate2 takes one limit a call, so sources with different ones go apart.
 
         So do prompts of different lengths: it would score the excess as part of the output.
         """
         is_causal = view.architecture.is_causal
         search = self._continue if is_causal else self._search
-        limits, outputs = limit_of_each(limit, len(sources)), dict[int, list[list[int]]]()
+        limits, outputs = limit_of_each(limit, len(sources)), dict[int, Beam]()
         by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
         kinds = [
             (most, len(source) if is_causal else 0)
@@ -90,7 +91,7 @@ class CTranslate2Engine:
 
     def _search(
         self, view: View, sources: Sequence[list[int]], beam: int, limit: int, count: int
-    ) -> list[list[list[int]]]:
+    ) -> list[Beam]:
         forced = list(map(str, view.frame.start[1:]))
         results = self._translator.translate_batch(
             [list(map(str, source)) for source in sources],
@@ -98,15 +99,22 @@ class CTranslate2Engine:
             beam_size=beam,
             num_hypotheses=count,
             length_penalty=1.0,
+            return_scores=True,
             max_batch_size=self.capacity.sentences,
             max_input_length=0,
             max_decoding_length=limit,
         )
-        return [[list(map(int, h[len(forced) :])) for h in result.hypotheses] for result in results]
+        return [
+            [
+                Hypothesis(list(map(int, names[len(forced) :])), score)
+                for names, score in zip(result.hypotheses, result.scores, strict=True)
+            ]
+            for result in results
+        ]
 
     def _continue(
         self, view: View, sources: Sequence[list[int]], beam: int, limit: int, count: int
-    ) -> list[list[list[int]]]:
+    ) -> list[Beam]:
         """CTranslate2 keeps the state after a `static_prompt`, so that is read only once."""
         (before, _, start), ends = view.frame, list(map(str, view.ends))
         results = self._translator.generate_batch(
@@ -118,11 +126,15 @@ class CTranslate2Engine:
             beam_size=beam,
             num_hypotheses=count,
             length_penalty=1.0,
+            return_scores=True,
             max_batch_size=self.capacity.sentences,
             min_length=1,
             max_length=limit,
         )
         return [
-            [[int(name) for name in names if name != ends[0]] for names in result.sequences]
+            [
+                Hypothesis([int(name) for name in names if name != ends[0]], score)
+                for names, score in zip(result.sequences, result.scores, strict=True)
+            ]
             for result in results
         ]

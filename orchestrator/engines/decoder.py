@@ -1,6 +1,8 @@
 """Decoding a batch one token at a time, with a key-value cache."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Protocol
 
 import torch
@@ -17,7 +19,9 @@ from orchestrator.overlays.view import View
 class Decoder(Protocol):
     """What a beam search needs of a network that has read a batch of sources."""
 
-    tokens: Tensor  # the one that each column of the logits stands for
+    @property
+    def tokens(self) -> Tensor:
+        """The token that each column of the logits stands for."""
 
     def step(self, tokens: Tensor) -> Tensor: ...
 
@@ -46,26 +50,60 @@ class OutputLayer:
         return capped(linear(states * self._scale, self._rows), self._cap).add_(self._bias)
 
 
-class CachedDecoder:
+class NetworkDecoder(ABC):
+    """A view's network as a `Decoder`. Its states are those that the output layer gets."""
+
+    def __init__(self, view: View, weights: Weights) -> None:
+        self._view, self._weights = view, weights
+        self._device = weights[view.architecture.kept_as(HEAD)].device
+
+    @cached_property
+    def output(self) -> OutputLayer:
+        return OutputLayer(self._view, self._weights)
+
+    @property
+    def tokens(self) -> Tensor:
+        return self.output.tokens
+
+    def step(self, tokens: Tensor) -> Tensor:
+        """The logits of what follows the hypotheses' newest `tokens` [sentence, hypothesis]."""
+        return self.output(self.advance(tokens))
+
+    @abstractmethod
+    def advance(self, tokens: Tensor) -> Tensor:
+        """The states [sentence, hypothesis, feature] after the hypotheses' newest `tokens`."""
+
+    @abstractmethod
+    def read(self, outputs: Sequence[list[int]]) -> Tensor:
+        """The states [sentence, position, feature] after each token of whole outputs."""
+
+    @abstractmethod
+    def keep(self, sentences: Tensor, hypotheses: Tensor) -> None:
+        """Go on with these sentences, and with these hypotheses, numbered across the batch."""
+
+    def _padded(self, rows: Sequence[list[int]]) -> Tensor:
+        """Token ids [row, position] on the network's device, with -1 for padding."""
+        tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
+        return pad_sequence(tensors, batch_first=True, padding_value=-1).to(self._device)
+
+
+class CachedDecoder(NetworkDecoder):
     """Encodes the sources, and then extends several hypotheses of each sentence by a token a step.
 
     A sentence's hypotheses share one copy of the keys and values of its source.
     """
 
     def __init__(self, view: View, weights: Weights, sources: Sequence[list[int]]) -> None:
-        self._output = OutputLayer(view, weights)
-        self.tokens = self._output.tokens
+        super().__init__(view, weights)
         self._stack = view.architecture.stack("decoder", weights)
-        ids = pad_sequence(list(map(torch.tensor, sources)), batch_first=True, padding_value=-1)
-        ids = ids.to(self.tokens.device)
+        ids = self._padded(sources)
         self._padding = torch.where(ids < 0, -torch.inf, 0.0)[:, None, None]
         self._encoded = self._encode(view, weights, ids.clamp(min=0))
         self._source_cache: dict[str, KeysValues] = {}  # both caches are by attention block
         self._cache: dict[str, KeysValues] = {}
         self._position = 0
 
-    def step(self, tokens: Tensor) -> Tensor:
-        """The logits of what follows the hypotheses' newest `tokens` [sentence, hypothesis]."""
+    def advance(self, tokens: Tensor) -> Tensor:
         positions = torch.arange(self._position + 1, device=tokens.device)
         bias = self._stack.position_bias(positions[-1:], positions)
 
@@ -86,10 +124,25 @@ class CachedDecoder:
         column = tokens.reshape(-1, 1)
         states = self._stack(column, self._position, attend_to_self, attend_to_source)
         self._position += 1
-        return self._output(states.view(*tokens.shape, -1))
+        return states.view(*tokens.shape, -1)
+
+    def read(self, outputs: Sequence[list[int]]) -> Tensor:
+        stack, ids = self._stack, self._padded(outputs).clamp(min=0)
+        positions = torch.arange(ids.shape[1], device=ids.device)
+        ahead = torch.where(positions > positions[:, None], -torch.inf, 0.0)
+        relative = stack.position_bias(positions, positions)
+        bias = ahead if relative is None else ahead + relative
+
+        def attend_to_self(block: str, states: Tensor) -> Tensor:
+            return stack.attend(block, states, stack.keys_values(block, states), bias)
+
+        def attend_to_source(block: str, states: Tensor) -> Tensor:
+            seen = stack.keys_values(block, self._encoded)
+            return stack.attend(block, states, seen, self._padding)
+
+        return stack(ids, 0, attend_to_self, attend_to_source)
 
     def keep(self, sentences: Tensor, hypotheses: Tensor) -> None:
-        """Go on with these sentences, and with these hypotheses, numbered across the batch."""
         select_rows(self._cache, hypotheses)
         if len(sentences) < len(self._padding):
             select_rows(self._source_cache, sentences)

@@ -21,6 +21,7 @@ class EngineRequest(NamedTuple):
 
     view: View
     precision: Precision
+    is_steered: bool = False  # by near matches, which only the torch engine can follow
 
 
 def directions_by_priority(lineage: Lineage) -> Iterator[Direction]:
@@ -36,11 +37,19 @@ def directions_by_priority(lineage: Lineage) -> Iterator[Direction]:
             yield direction
 
 
+def on_torch(precision: Precision) -> Precision:
+    """The precision in which the torch engine runs a direction. It has no int8."""
+    return "float32" if precision == "int8" else precision
+
+
 def keys_with_own_copy(needs: Iterable[EngineRequest], memory: int) -> frozenset[str] | None:
     """The keys of the first views that fit `memory` beside the shared base. None if all fit."""
     fixed, choices = [], {}
-    for (key, precision), view in {(view.key, p): view for view, p in needs}.items():
-        if not ctranslate.can_run(view, precision):
+    distinct = {(view.key, precision, is_steered): view for view, precision, is_steered in needs}
+    for (key, precision, is_steered), view in distinct.items():
+        if is_steered:
+            fixed.append(on_shared_base(view, on_torch(precision)))
+        elif not ctranslate.can_run(view, precision):
             fixed.append(on_shared_base(view, precision))
         elif precision == "int8":  # which the torch engine lacks
             fixed.append(own_copy(view, precision))

@@ -8,11 +8,12 @@ from weakref import WeakValueDictionary
 
 from orchestrator.engines import ctranslate
 from orchestrator.engines.footprint import Footprint, on_shared_base, own_copy, part_sizes
-from orchestrator.engines.placement import EngineRequest, keys_with_own_copy
+from orchestrator.engines.placement import EngineRequest, keys_with_own_copy, on_torch
 from orchestrator.engines.pytorch import SharedBase, TorchEngine
 from orchestrator.engines.search import Capacity, Limit
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
+from orchestrator.text.search import Beam
 
 EngineName = Literal["ctranslate2", "torch"]
 
@@ -24,7 +25,7 @@ class Engine(Protocol):
 
     def generate(
         self, view: View, sources: Sequence[list[int]], beam: int, limit: Limit, count: int
-    ) -> list[list[list[int]]]:
+    ) -> list[Beam]:
         """For each framed source, the best `count` outputs of at most `limit` tokens."""
 
 
@@ -75,24 +76,31 @@ class EnginePool:
         is_wanted = self._name == "ctranslate2" and fits
         return "ctranslate2" if is_wanted and ctranslate.can_run(view, precision) else "torch"
 
-    def loaded(self, view: View, precision: Precision) -> Engine | None:
+    def loaded(self, view: View, precision: Precision, is_steered: bool = False) -> Engine | None:
         """The view's engine if that needs no loading. It stays loaded while the caller holds it."""
-        key = self._key(view, precision)
+        key = self._key(view, precision, is_steered)
         with self._lock:
             if key in self._kept:
                 self._kept[key] = self._kept.pop(key)
             return self._in_use.get(key)
 
-    def engine(self, view: View, precision: Precision) -> Engine:
-        if engine := self.loaded(view, precision):
+    def engine(self, view: View, precision: Precision, is_steered: bool = False) -> Engine:
+        if engine := self.loaded(view, precision, is_steered):
             return engine
         with self._loading:
-            return self.loaded(view, precision) or self._load(view, self._key(view, precision))
+            key = self._key(view, precision, is_steered)
+            return self.loaded(view, precision, is_steered) or self._load(view, key)
 
-    def _key(self, view: View, precision: Precision) -> _Key:
-        if self.engine_name(view, precision) == "ctranslate2":
+    def steerable(self, view: View, precision: Precision) -> TorchEngine:
+        """The view's engine for sentences that near matches steer."""
+        engine = self.engine(view, precision, is_steered=True)
+        assert isinstance(engine, TorchEngine)
+        return engine
+
+    def _key(self, view: View, precision: Precision, is_steered: bool) -> _Key:
+        if not is_steered and self.engine_name(view, precision) == "ctranslate2":
             return _Key("ctranslate2", view.key, precision)
-        return _Key("torch", view.weights_key, "float32" if precision == "int8" else precision)
+        return _Key("torch", view.weights_key, on_torch(precision))
 
     def _load(self, view: View, key: _Key) -> Engine:
         engine: Engine

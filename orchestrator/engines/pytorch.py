@@ -7,14 +7,17 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from orchestrator.engines.causal import PromptedDecoder
-from orchestrator.engines.decoder import CachedDecoder
+from orchestrator.engines.decoder import Decoder
 from orchestrator.engines.resident import ResidentWeights
 from orchestrator.engines.search import Capacity, Limit, beam_search, limit_of_each
+from orchestrator.engines.steering import Standardiser, SteeredDecoder, decoder_for
 from orchestrator.families.network import best_device
+from orchestrator.families.weights import Weights
+from orchestrator.languages import Direction
 from orchestrator.overlays.edits import Edited, LoadedOverlay, TensorFile
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
+from orchestrator.text.search import Beam, Example
 
 # A step on a GPU takes about as long for hundreds of sentences as for one.
 _BATCH_SENTENCES = {"cpu": 32, "cuda": 512}
@@ -58,19 +61,34 @@ class TorchEngine:
         self._base = base
         self._tensors, self._overlays = base.load(view)
         self.capacity = Capacity(1, _BATCH_SENTENCES[base.weights.device.type])
+        self._standardisers: dict[Direction, Standardiser] = {}
 
     def generate(
-        self, view: View, sources: Sequence[list[int]], beam: int, limit: Limit, count: int
-    ) -> list[list[list[int]]]:
+        self,
+        view: View,
+        sources: Sequence[list[int]],
+        beam: int,
+        limit: Limit,
+        count: int,
+        examples: Sequence[Sequence[Example]] = (),
+    ) -> list[Beam]:
+        """With `examples`, each source is steered by its own."""
         start, ends = view.frame.start, view.ends
-        kind = PromptedDecoder if view.architecture.is_causal else CachedDecoder
         limits = limit_of_each(limit, len(sources))
         by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
-        outputs: dict[int, list[list[int]]] = {}
+        outputs: dict[int, Beam] = {}
         size = self.capacity.sentences
 
-        def search(batch: list[int]) -> list[list[list[int]]]:
-            decoder = kind(view, weights, [sources[index] for index in batch])
+        def search(batch: list[int]) -> list[Beam]:
+            decoder: Decoder
+            framed = [sources[index] for index in batch]
+            if examples:
+                matches = [examples[index] for index in batch]
+                decoder = SteeredDecoder(
+                    view, weights, framed, matches, self._standardiser(view, weights)
+                )
+            else:
+                decoder = decoder_for(view, weights, framed)
             return beam_search(decoder, start, ends, beam, [limits[index] for index in batch])
 
         with self._base.weights.switched_to(self._tensors) as weights:
@@ -81,3 +99,8 @@ class TorchEngine:
                     if not (size := len(batch) // 2):
                         raise
         return [outputs[index][:count] for index in range(len(sources))]
+
+    def _standardiser(self, view: View, weights: Weights) -> Standardiser:
+        if view.direction not in self._standardisers:
+            self._standardisers[view.direction] = Standardiser.of(view, weights)
+        return self._standardisers[view.direction]

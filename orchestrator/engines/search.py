@@ -17,6 +17,7 @@ from torch import Tensor
 from orchestrator.batches.packing import upload
 from orchestrator.engines.decoder import Decoder
 from orchestrator.errors import LingraftError
+from orchestrator.text.search import Beam, Hypothesis
 
 Limit = int | Sequence[int]  # the most tokens in an output: for all sources, or for each
 
@@ -38,7 +39,7 @@ class Overflow(LingraftError):
 
 def beam_search(
     decoder: Decoder, start: Sequence[int], stops: Sequence[int], beam: int, limits: Sequence[int]
-) -> list[list[list[int]]]:
+) -> list[Beam]:
     """For each sentence its finished hypotheses, best first, without `start` and the end marker.
 
     `start` is the decoder's first token, and then any that it is forced to produce. `stops`
@@ -52,7 +53,7 @@ def beam_search(
         logits.masked_fill_(upload(torch.isin(vocabulary, stopping), device), -torch.inf)
 
     # These stay on the host, so that a step waits for a GPU in one place only.
-    finished: list[list[tuple[float, list[int]]]] = [[] for _ in range(sentences)]
+    finished: list[Beam] = [[] for _ in range(sentences)]
     active = list(range(sentences))  # the sentence that each row of the tensors belongs to
     scores = torch.zeros(sentences, 1)  # [row, hypothesis]
     outputs = torch.zeros(sentences, 1, 0, dtype=torch.long)  # [row, hypothesis, position]
@@ -73,7 +74,7 @@ def beam_search(
             strict=True,
         ):
             output = output[:-1] if output[-1] == stops[0] else output
-            finished[active[row]].append((score / length, output))
+            finished[active[row]].append(Hypothesis(output, score / length))
         alive = [
             row
             for row, sentence in enumerate(active)
@@ -88,7 +89,7 @@ def beam_search(
         hypotheses = rows * width + parents[rows, ranks]
         decoder.keep(upload(rows.flatten(), device), upload(hypotheses.flatten(), device))
         logits = decoder.step(upload(tokens[rows, ranks], device))
-    return [[output for _, output in sorted(beams, key=lambda one: -one[0])] for beams in finished]
+    return [sorted(hypotheses, key=lambda one: -one.score) for hypotheses in finished]
 
 
 def _best_candidates(logits: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:

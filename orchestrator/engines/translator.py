@@ -17,12 +17,13 @@ from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Route, Terminology
 from orchestrator.text.layer import Text, TextLayer, TextTranslation
 from orchestrator.text.rules import TextRules
+from orchestrator.text.search import Beam, Query
 from orchestrator.text.warnings import TextWarning
 
 BEAM = 4
 MAX_BEAM = 32
 
-ViewSearch = Callable[[View, Precision, list[list[int]]], list[list[list[int]]]]
+ViewSearch = Callable[[View, Precision, list[Query]], list[Beam]]
 
 
 @dataclass(frozen=True)
@@ -169,13 +170,15 @@ class Translator:
         return self._layers[key].translate(texts, own_search, count)
 
     def search(
-        self, view: View, precision: Precision, sentences: list[list[int]], beam: int = BEAM
-    ) -> list[list[list[int]]]:
-        """For each sentence's token ids, those of its hypotheses, the best first."""
-        sources = list(map(view.frame.around, sentences))
+        self, view: View, precision: Precision, queries: list[Query], beam: int = BEAM
+    ) -> list[Beam]:
+        sources = [view.frame.around(query.ids) for query in queries]
         if not sources:  # text without words loads no engine
             return []
         limits = list(map(view.output_limit, sources))
+        if queries[0].examples:
+            engine, examples = self.pool.steerable(view, precision), [q.examples for q in queries]
+            return engine.generate(view, sources, beam, limits, beam, examples)
         return self.pool.engine(view, precision).generate(view, sources, beam, limits, beam)
 
     @cached_property

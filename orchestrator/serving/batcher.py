@@ -25,14 +25,12 @@ from orchestrator.precision import Precision
 from orchestrator.serving.live import Served
 from orchestrator.serving.options import MAX_WAITING, THREADS
 from orchestrator.text.layer import Text, TextTranslation
+from orchestrator.text.search import Beam, Query
 
 _MAX_WAITING_CHARACTERS = 500_000
 _TOKENS_AT_ONCE = 1_500  # of source text, in all decoders; it keeps turns of long sentences short
 _OVERTAKING_SECONDS = 1.0  # after waiting this long, a job is passed by no later batch
 _TEXT_THREADS = 2  # at work at once; more would only starve the decoding threads of the GIL
-
-_Ids = list[int]  # a sentence's tokens
-_Beam = list[_Ids]  # its hypotheses
 
 
 class QueueFull(Exception):
@@ -48,8 +46,8 @@ class _Request:
 
 @dataclass(frozen=True)
 class _Sentence:
-    ids: _Ids
-    beam: Future[_Beam] = field(default_factory=Future)
+    query: Query
+    beam: Future[Beam] = field(default_factory=Future)
 
 
 @dataclass(eq=False)
@@ -59,23 +57,29 @@ class _Job:
     request: _Request
     view: View
     precision: Precision
+    is_steered: bool
     waiting: deque[_Sentence]  # those that are in no batch yet
     since: float = field(default_factory=time.monotonic)  # its arrival, or its last turn
 
     @property
-    def key(self) -> tuple[Served, str, Direction, Precision]:
+    def key(self) -> tuple[object, ...]:
         """What jobs must have in common to be decoded together."""
-        return self.request.served, self.view.key, self.view.direction, self.precision
+        view = self.view
+        return self.request.served, view.key, view.direction, self.precision, self.is_steered
 
     def fail(self, error: BaseException) -> None:
         while self.waiting:
             self.waiting.popleft().beam.set_exception(error)
 
     def loaded_engine(self) -> Engine | None:
-        return self.request.served.translator.pool.loaded(self.view, self.precision)
+        return self.request.served.translator.pool.loaded(
+            self.view, self.precision, self.is_steered
+        )
 
     def load(self) -> Engine:
-        return self.request.served.translator.pool.engine(self.view, self.precision)
+        return self.request.served.translator.pool.engine(
+            self.view, self.precision, self.is_steered
+        )
 
 
 class _Load(NamedTuple):
@@ -133,15 +137,16 @@ class Batcher:
             self._waiting.remove(request)
 
     def _search_in_turns(
-        self, request: _Request, view: View, precision: Precision, sources: list[_Ids]
-    ) -> list[_Beam]:
-        if not (sentences := list(map(_Sentence, sources))):
+        self, request: _Request, view: View, precision: Precision, queries: list[Query]
+    ) -> list[Beam]:
+        if not (sentences := list(map(_Sentence, queries))):
             return []
         # Like lengths end together, and a short last batch leaves the other decoders least idle.
-        longest_first = sorted(sentences, key=lambda sentence: -len(sentence.ids))
+        longest_first = sorted(sentences, key=lambda sentence: -len(sentence.query.ids))
         self._text_work.release()
         try:
-            self._events.put(_Job(request, view, precision, deque(longest_first)))
+            is_steered = bool(queries[0].examples)
+            self._events.put(_Job(request, view, precision, is_steered, deque(longest_first)))
             for sentence in longest_first:  # as they are decoded, so that a fault ends it at once
                 sentence.beam.result()
         finally:
@@ -215,7 +220,7 @@ class Batcher:
         def fits(more: Collection[_Sentence]) -> bool:
             if len(batch) + len(more) > capacity.sentences:
                 return False
-            tokens = sum(len(sentence.ids) for sentence in (*batch, *more))
+            tokens = sum(len(sentence.query.ids) for sentence in (*batch, *more))
             return not batch or tokens * capacity.decoders <= _TOKENS_AT_ONCE
 
         while first.waiting and fits([first.waiting[0]]):
@@ -236,7 +241,7 @@ def _decode(job: _Job, parts: list[list[_Sentence]], held: Engine) -> None:
     """Decode the sentences of jobs with `job`'s key. Their engine stays loaded while `held`."""
     sentences, translator = list(itertools.chain(*parts)), job.request.served.translator
     try:
-        beams = translator.search(job.view, job.precision, [s.ids for s in sentences])
+        beams = translator.search(job.view, job.precision, [s.query for s in sentences])
     except Exception as error:
         if len(parts) == 1:
             for sentence in sentences:

@@ -11,6 +11,7 @@ from orchestrator.text.attempts import Beams, Sentence, SentenceResult, run_atte
 from orchestrator.text.characters import FragileCharacters
 from orchestrator.text.markup import render_html
 from orchestrator.text.rules import NO_RULES, TextRules
+from orchestrator.text.search import Hypothesis, Query, Search
 from orchestrator.text.segments import Lookup, Segmenter
 from orchestrator.text.sentinels import Sentinels
 from orchestrator.text.spans import SpanFinder
@@ -20,9 +21,6 @@ from orchestrator.vocabulary.punctuation import punctuation_normalizer
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
 MAX_SENTENCE_TOKENS = 200  # a longer sentence is translated in parts
-
-# A beam search: for each source's token ids, those of its hypotheses, the best first.
-Search = Callable[[list[list[int]]], list[list[list[int]]]]
 
 
 class Text(NamedTuple):
@@ -86,9 +84,10 @@ class TextLayer:
         def decode(plains: list[str]) -> Beams:
             """An attempt whose stand-ins make it too long for the model gets no output."""
             fitting = [plain for plain in plains if len(encode(plain)) <= self._room]
-            beams = dict(zip(fitting, search(list(map(encode, fitting))), strict=True))
-            written.update((plain, len(beam[0])) for plain, beam in beams.items())
-            return [list(map(self._writer.decode, beams.get(plain, [[]]))) for plain in plains]
+            beams = dict(zip(fitting, search([Query(encode(p)) for p in fitting]), strict=True))
+            written.update((plain, len(beam[0].ids)) for plain, beam in beams.items())
+            nothing = [Hypothesis([], 0.0)]
+            return [[self._writer.decode(h.ids) for h in beams.get(p, nothing)] for p in plains]
 
         def cut_off(sentences: Sequence[Sentence]) -> list[TextWarning]:
             plains = dict.fromkeys(s.plain for s in sentences if s.plain in written)

@@ -13,7 +13,7 @@ from toy import corpus, episode
 
 from orchestrator.engines.decoder import CachedDecoder
 from orchestrator.engines.footprint import on_shared_base, own_copy, part_sizes
-from orchestrator.engines.placement import directions_by_priority
+from orchestrator.engines.placement import EngineRequest, directions_by_priority
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.pytorch import SharedBase
 from orchestrator.engines.search import Overflow
@@ -178,6 +178,8 @@ def test_a_published_family_searches_alike_and_runs_as_in_transformers(fresh, fa
             for name in ("ctranslate2", "torch")
         )
         assert shared == fast
+        scores = [[best.score for best, *_ in beams] for beams in (shared, fast)]
+        assert scores[0] == pytest.approx(scores[1], abs=1e-3)
 
     view = lineage.view(Direction("en", "dsb"))
     weights, chance = view.weights(), random.Random(0)
@@ -217,8 +219,9 @@ def test_an_overflow_is_an_error_and_not_a_translation(lineages, trained):
 @pytest.mark.parametrize("name", ["exact", "pruned"])
 def test_views_that_do_not_fit_share_one_base_whatever_the_traffic(lineages, name):
     views = views_of(lineages[name])
-    needs = [(view, "float32") for view in views]
-    memory = sum(part_sizes([own_copy(*needs[0]), *itertools.starmap(on_shared_base, needs)]))
+    needs = [EngineRequest(view, "float32") for view in views]
+    shared = (on_shared_base(view, "float32") for view in views)
+    memory = sum(part_sizes([own_copy(views[0], "float32"), *shared]))
     for order in (needs, needs[::-1]):
         pool = EnginePool(memory=memory).with_engines_assigned(needs)
         for need in order:
@@ -245,7 +248,8 @@ def test_equal_views_share_an_engine_and_the_least_recently_used_goes(trained):
 def test_with_room_only_adapters_leave_ctranslate2_and_int8_never_does(lineages):
     views = views_of(lineages["exact"])
     for memory, precision in ((10**9, "float32"), (0, "int8")):
-        pool = EnginePool(memory=memory).with_engines_assigned((view, precision) for view in views)
+        needs = (EngineRequest(view, precision) for view in views)
+        pool = EnginePool(memory=memory).with_engines_assigned(needs)
         on_torch = [pool.engine_name(view, precision) == "torch" for view in views]
         assert on_torch == [view.has_adapters for view in views] and any(on_torch)
 

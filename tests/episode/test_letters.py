@@ -23,6 +23,7 @@ from orchestrator.plan.entry import Base
 from orchestrator.plan.loader import load_plan
 from orchestrator.progress import unwatched
 from orchestrator.text.layer import Text, TextLayer
+from orchestrator.text.search import Hypothesis
 from orchestrator.vocabulary.tokenizer import UNKNOWN
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
@@ -137,9 +138,9 @@ def translated(vocabulary, source, beam, direction=EN_DE):
     reader, writer = vocabulary["en"].reader, vocabulary[direction.target].writer
     read = []
 
-    def search(sources):
-        read.extend(map(reader.decode, sources))
-        return [list(map(writer.encode, beam)) for _ in sources]
+    def search(queries):
+        read.extend(reader.decode(query.ids) for query in queries)
+        return [[Hypothesis(writer.encode(output), -1) for output in beam] for _ in queries]
 
     [result] = TextLayer(vocabulary, direction).translate([Text(source)], search, 1)
     return result.candidates[0], [warning.kind for warning in result.warnings], read

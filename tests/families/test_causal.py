@@ -41,6 +41,7 @@ from orchestrator.plan.settings import Training
 from orchestrator.report.page import render_report
 from orchestrator.text.layer import Text, TextLayer
 from orchestrator.text.rules import NO_RULES
+from orchestrator.text.search import Hypothesis, Query
 from orchestrator.training import trainer
 from orchestrator.training.dropout import KeyedDropout
 from orchestrator.training.loss import TranslationLoss
@@ -111,8 +112,8 @@ def translate(folder, version, texts, direction=EN_DE, beam=4, engine="ctranslat
 def greedy_output(view, texts):
     """Without the text layer, which would mend a random model's broken characters."""
     sentences = list(map(view.vocabulary[view.direction.source].reader.encode, texts))
-    outputs = Translator(Lineage()).search(view, "float32", sentences, beam=1)
-    return [view.target.writer.decode(best) for [best] in outputs]
+    outputs = Translator(Lineage()).search(view, "float32", list(map(Query, sentences)), beam=1)
+    return [view.target.writer.decode(best.ids) for [best] in outputs]
 
 
 def batch_of(view, pairs):
@@ -212,7 +213,7 @@ def test_output_ends_with_its_line_or_at_its_limit(families, engine):
     searcher = EnginePool(engine).engine(view, "float32")
 
     def search(limit):
-        return searcher.generate(view, [source], 1, limit, 1)[0][0]
+        return searcher.generate(view, [source], 1, limit, 1)[0][0].ids
 
     assert view.output_limit(source) == 32
     output = search(9)
@@ -298,7 +299,8 @@ def test_int8_translates_much_as_float32_does(families):
     view = view_of(family := families("qwen3"), 3, EN_EL)
     sentences = list(map(view.vocabulary["en"].reader.encode, toy.lines(family.folder, "test.en")))
     exact, rounded = (
-        Translator(Lineage()).search(view, p, sentences, 1) for p in ("float32", "int8")
+        Translator(Lineage()).search(view, p, list(map(Query, sentences)), 1)
+        for p in ("float32", "int8")
     )
     assert sum(map(operator.eq, exact, rounded)) >= len(sentences) / 4
 
@@ -312,7 +314,7 @@ def test_the_text_layer_and_the_measure_of_space_work(families):
     view = view_of(family, 1)
     layer = TextLayer(view.vocabulary, EN_DE, limit=lambda ids: 3)
     for words, kinds in (("Hund Katze", []), ("Hund Katze Haus", ["cut"])):
-        found = [[view.target.writer.encode(words)]]
+        found = [[Hypothesis(view.target.writer.encode(words), -1)]]
         [result] = layer.translate([Text("dog cat house")], lambda _, found=found: found, 1)
         assert [warning.kind for warning in result.warnings] == kinds
     finder = TextLayer(view.vocabulary, EN_DE).finder(NO_RULES)
@@ -353,7 +355,9 @@ def test_it_trains_and_searches_on_a_device_and_no_step_waits_for_it(families, g
         [totals] = run.steps(0)
         assert device.waits == []
         assert totals.is_cuda and totals.isfinite().all()
-        assert EnginePool("torch").engine(view, "float32").generate(view, [source], 2, 4, 1)[0][0]
+        assert (
+            EnginePool("torch").engine(view, "float32").generate(view, [source], 2, 4, 1)[0][0].ids
+        )
 
 
 def losses_in_two_steps(folder, rank, size):

@@ -152,7 +152,7 @@ def test_a_fault_in_a_shared_batch_fails_only_its_own_request(trained, monkeypat
         replica, search = Replica(trained), Translator.search
 
         def faulty(translator, view, precision, sentences):
-            if max(map(len, sentences)) >= 30:
+            if max(len(sentence.ids) for sentence in sentences) >= 30:
                 raise MemoryError
             return search(translator, view, precision, sentences)
 

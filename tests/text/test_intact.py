@@ -20,6 +20,7 @@ from orchestrator.store.records import Assessment
 from orchestrator.text.capitals import is_in_capitals
 from orchestrator.text.layer import Text, TextLayer, TextTranslation
 from orchestrator.text.rules import TextRules
+from orchestrator.text.search import Hypothesis
 from orchestrator.text.training import EXAMPLE_EVERY, SpanReplacer, StandInExamples
 from orchestrator.text.warnings import TextWarning
 from orchestrator.vocabulary.punctuation import punctuation_normalizer
@@ -48,8 +49,9 @@ def ask(vocabulary):
         ]
 
     def ask(text, model, format="text", **rules):
-        def search(sources):
-            return [list(map(rows, model(tokenizer.decode(source)))) for source in sources]
+        def search(queries):
+            beams = (model(tokenizer.decode(query.ids)) for query in queries)
+            return [[Hypothesis(rows(output), -1) for output in beam] for beam in beams]
 
         texts = [Text(text, format, TextRules(**rules))]
         [result] = TextLayer(vocabulary, EN_DE).translate(texts, search, 1)
