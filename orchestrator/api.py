@@ -1,20 +1,42 @@
 """Translating from Python."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from orchestrator.errors import InputError
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.text.warnings import TextWarning
 
+if TYPE_CHECKING:
+    from orchestrator.memory.index import Index
+    from orchestrator.text.layer import TextTranslation
+
 logger = logging.getLogger("orchestrator")
 
+Paths = str | Path | Sequence[str | Path]
 
-class Translation(NamedTuple):
+
+@dataclass(frozen=True)
+class Translation:
+    """A translated text. It unpacks as `text, warnings`."""
+
     text: str
     warnings: list[TextWarning]
+    confidence: float  # from 0 to 1: an estimate of its chrF
+    origin: Literal["memory", "adapted", "model"]
+    match: int | None  # the percentage of the nearest match, if the memory had a part in it
+    is_calibrated: bool  # if not, confidences rank translations, but their level is a guess
+
+    @classmethod
+    def of(cls, result: "TextTranslation") -> Self:
+        assert result.estimate
+        return cls(result.candidates[0], list(result.warnings), *result.estimate)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.text, self.warnings))
 
 
 class Model:
@@ -27,7 +49,8 @@ class Model:
         from orchestrator.engines.pool import EnginePool
         from orchestrator.engines.translator import Translator
 
-        self._translator = Translator.of(stored, version, EnginePool(engine))
+        self._translator = Translator.served(stored, version, EnginePool(engine))
+        self._last_tm: tuple[object, Index] | None = None
         self.name = stored.name
         self.version = version
         self.languages = list(self._translator.lineage.languages)
@@ -41,10 +64,17 @@ class Model:
         beam: int = 4,
         glossary: Mapping[str, str] | str | Path | None = None,
         protect: Sequence[str] = (),
+        tm: Paths = (),
     ) -> list[str]:
         """One translation for each text, with its line breaks. Warnings are logged."""
         results = self.translate_with_warnings(
-            texts, source=source, target=target, beam=beam, glossary=glossary, protect=protect
+            texts,
+            source=source,
+            target=target,
+            beam=beam,
+            glossary=glossary,
+            protect=protect,
+            tm=tm,
         )
         for number, result in enumerate(results, start=1):
             for warning in result.warnings:
@@ -61,11 +91,14 @@ class Model:
         glossary: Mapping[str, str] | str | Path | None = None,
         protect: Sequence[str] = (),
         format: Literal["text", "html"] = "text",
+        tm: Paths = (),
+        context: str = "",
     ) -> list[Translation]:
-        """Each translation with what it could not keep.
+        """Each translation with what it could not keep, and how far it can be trusted.
 
         `glossary` maps terms to their translations, or names a TSV, CSV or TBX file. `protect` has
-        regular expressions for text to keep as written.
+        regular expressions for text to keep as written. `tm` names reviewed translations, which
+        go before the version's own memory; where they disagree, `context` chooses.
         """
         from orchestrator.corpora.glossary import read_glossary
         from orchestrator.text.layer import Text
@@ -80,11 +113,26 @@ class Model:
             terms = read_glossary(Path(glossary), direction)
         else:
             terms = tuple((glossary or {}).items())
-        rules = TextRules(terms, tuple(protect))
+        rules, memory = TextRules(terms, tuple(protect)), self._translator.memories[direction]
+        if tm:
+            memory = memory.plus(self._index_of(tm, (source, target)))
         results = self._translator.translate_texts(
-            [Text(t, format, rules) for t in texts], direction, beam
+            [Text(text, format, rules, context) for text in texts], direction, beam, memory=memory
         )
-        return [Translation(result.candidates[0], list(result.warnings)) for result in results]
+        return list(map(Translation.of, results))
+
+    def _index_of(self, tm: Paths, languages: tuple[str, str]) -> "Index":
+        """The files are read again only if they differ from those of the call before."""
+        from orchestrator.memory.reading import ReviewedText, signature
+
+        paths = [str(tm)] if isinstance(tm, str | Path) else list(map(str, tm))
+        key = signature(paths, languages)
+        if not self._last_tm or self._last_tm[0] != key:
+            text = ReviewedText.at(paths, languages)
+            for warning in text.warnings:
+                logger.warning("%s", warning)
+            self._last_tm = key, text.index()
+        return self._last_tm[1]
 
 
 def load(

@@ -13,7 +13,7 @@ from orchestrator.store.models import StoredModel
 
 
 def analyse(model: StoredModel, number: int, as_json: bool) -> None:
-    assessment = model.version(number).assessment
+    assessment = model.ancestry(number)[-1].assessment
     translator = Translator.of(model, number, EnginePool(memory=0))
     with watching() as watch:
         space = measure_space(translator, load_held_out(translator.lineage.folders)["valid"], watch)

@@ -21,6 +21,10 @@ PlanPath = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan in YAML."
 ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help="A name (the production version), or name@3.")
 ]
+TranslationPaths = Annotated[
+    list[str],
+    typer.Argument(metavar="PATH...", help="Translations: files, prefixes, folders or globs."),
+]
 StoreOption = Annotated[
     str | None,
     typer.Option(
@@ -33,7 +37,7 @@ SourceOption = Annotated[str, typer.Option("--from", help="The language of the i
 TargetOption = Annotated[str, typer.Option("--to", help="The language of the output.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 NoPromoteOption = Annotated[
-    bool, typer.Option("--no-promote", help="Train and judge, but leave production as it is.")
+    bool, typer.Option("--no-promote", help="Make the version, but leave production as it is.")
 ]
 
 
@@ -66,10 +70,7 @@ def demo(store: StoreOption = None) -> None:
 @app.command()
 def add(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A name, new or of a plan here.")],
-    paths: Annotated[
-        list[str],
-        typer.Argument(metavar="PATH...", help="Translations: files, prefixes, folders or globs."),
-    ],
+    paths: TranslationPaths,
     source: SourceOption,
     target: TargetOption,
     base: Annotated[
@@ -136,6 +137,22 @@ def add(
     from orchestrator.cli.add.command import add
 
     add(request, Store.at(store))
+
+
+@app.command()
+def remember(
+    model: ModelName,
+    paths: TranslationPaths,
+    source: SourceOption,
+    target: TargetOption,
+    no_promote: NoPromoteOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Put reviewed pairs into the translation memory, as a new version. Trains nothing."""
+    stored, number = Store.at(store).find(model)
+    from orchestrator.cli.remember import remember_pairs
+
+    remember_pairs(stored, number, (source, target), paths, promote=not no_promote)
 
 
 @app.command()
@@ -244,6 +261,16 @@ def translate(
         list[str] | None,
         typer.Option(metavar="REGEX", help="Keep what matches as it is. May be repeated."),
     ] = None,
+    tm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Reviewed translations to use. May be repeated."),
+    ] = None,
+    min_confidence: Annotated[
+        float, typer.Option(min=0, max=1, help="Leave what is less sure untranslated.")
+    ] = 0,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print JSON Lines, with each confidence and origin.")
+    ] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if there was any warning.")
     ] = False,
@@ -255,11 +282,17 @@ def translate(
     if output and not file:
         raise InputError("--output needs a FILE; for standard input, redirect with >")
     stored, number = Store.at(store).find(model)
-    from orchestrator.cli.translate import Settings, translate_file, translate_stream
+    from orchestrator.cli.translate import Reporting, Settings, translate_file, translate_stream
 
-    settings = Settings.of(stored, number, engine, source, target, beam, glossary, protect or [])
+    settings = Settings.of(
+        stored, number, engine, source, target, beam, glossary, protect or [], tm or []
+    )
     warn_if_refused(stored, number)
-    warnings = translate_file(settings, file, output) if file else translate_stream(settings)
+    reporting = Reporting(as_json, min_confidence)
+    if file:
+        warnings = translate_file(settings, file, output, reporting)
+    else:
+        warnings = translate_stream(settings, reporting)
     if strict and warnings:
         raise LingraftError(f"--strict allows no warnings, and there were {warnings}")
 
@@ -316,7 +349,7 @@ def report(
     stored, number = Store.at(store).find(model)
     from orchestrator.report.page import render_report
 
-    versions = stored.ancestry(number) or stored.versions()
+    versions = stored.parts(number) if number else stored.versions()
     file = Path(output or ".")
     if file.is_dir() or str(output).endswith(os.sep):
         file /= f"{stored.name}-report.html"

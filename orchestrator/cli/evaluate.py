@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from orchestrator.cli.console import err, out, watching
@@ -14,11 +15,14 @@ from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.episode.overlap import overlap_warning
 from orchestrator.errors import InputError
+from orchestrator.evaluation.metric import Metric
 from orchestrator.evaluation.registry import find_metric
 from orchestrator.evaluation.systems import System
 from orchestrator.evaluation.worst import LINES, describe
 from orchestrator.languages import Direction, Pair, canonical
+from orchestrator.memory.stored import Memories
 from orchestrator.plan.corpora import CorpusSpec
+from orchestrator.progress import Watcher
 from orchestrator.store.files import building
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Sample
@@ -47,6 +51,17 @@ class Candidate:
     def translator(self) -> Translator:
         """A translator with its own pool, so that one version is in memory at a time."""
         return Translator.of(self.model, self.number, EnginePool())
+
+    def systems(
+        self, pairs: Sequence[Pair], metrics: Mapping[str, Metric], watch: Watcher
+    ) -> tuple[System, System | None]:
+        """The model alone, and if it has a memory, as served but with `pairs` hidden in that."""
+        translator, sources = self.translator(), [source for source, _ in pairs]
+        measure = partial(System.measure, translator, self.direction, sources, metrics, watch)
+        memory = Memories.of(self.model, self.number)[self.direction].without(pairs)
+        return measure(self.label), measure(
+            f"{self.label} with memory", memory
+        ) if memory.indexes else None
 
     def overlap(self, pairs: Sequence[Pair]) -> str | None:
         ancestry, lineage = self.model.ancestry(self.number), self.translator().lineage
@@ -102,16 +117,20 @@ def evaluate(
     for warning in warnings:
         err.print(f"warning: {warning}")
     with watching() as watch:
-        systems = [
-            System.measure(c.label, c.translator(), c.direction, sources, metrics, watch)
-            for c in candidates
-        ]
+        measured = [candidate.systems(pairs, metrics, watch) for candidate in candidates]
+    systems = [alone for alone, _ in measured]
+    every = [system for both in measured for system in both if system]
+
+    def scores(system: System) -> dict[str, float | None]:
+        p = None if system is systems[0] else system.p_against(systems[0])
+        by_metric = {name: stats.score() for name, stats in system.stats.items()}
+        return {**by_metric, "intact": system.intact, "p": p}
+
     rows = [
         {"model": candidate.model.name, "version": candidate.number}
-        | {name: stats.score() for name, stats in system.stats.items()}
-        | {"intact": system.intact}
-        | {"p": None if system is systems[0] else system.p_against(systems[0])}
-        for candidate, system in zip(candidates, systems, strict=True)
+        | scores(alone)
+        | ({"with_memory": scores(served)} if served else {})
+        for candidate, (alone, served) in zip(candidates, measured, strict=True)
     ]
     signatures = {name: metric.signature for name, metric in metrics.items()}
     if as_json:
@@ -124,18 +143,23 @@ def evaluate(
             ["version", *(metric.title for metric in metrics.values()), "intact", "p"],
             (
                 [system.label]
-                + [None if row[key] is None else formats[key].format(row[key]) for key in formats]
-                for system, row in zip(systems, rows, strict=True)
+                + [
+                    None if v is None else formats[key].format(v)
+                    for key, v in scores(system).items()
+                ]
+                for system in every
             ),
         )
-        if len(systems) > 1:
+        if len(every) > len(systems):
+            out.print("with memory: as it is served, but with this text and its twins hidden")
+        if len(every) > 1:
             out.print(f"p: below 0.05, the gap in BLEU to {systems[0].label} is hardly chance")
         for metric in metrics.values():
             out.print(f"{metric.title}: {metric.signature}")
         for title, samples in _examples(systems, pairs, candidates[0].direction):
             out.print(f"\n{title}:\n{describe(samples)}")
     if output:
-        texts = {"source": sources, "reference": references} | {s.label: s.outputs for s in systems}
+        texts = {"source": sources, "reference": references} | {s.label: s.outputs for s in every}
         with building(output.resolve()) as draft:
             for name, lines in texts.items():
                 (draft / f"{name}.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")

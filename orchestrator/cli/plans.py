@@ -76,7 +76,8 @@ def _work_through(plan: Plan, model: StoredModel, promote: bool) -> None:
     accepted = [version for version in versions if standings[version.version].is_accepted]
     for version in accepted:  # the refusal has the findings of the others
         print_findings(model, version)
-    if accepted and model.production() != (last := accepted[-1]).version:
+    serving = [version.version for version in model.ancestry(model.production())[-1:]]
+    if accepted and (last := accepted[-1]).version not in serving:
         label = model.label(last.version)
         command = f"lingraft promote {label}{store_option(model.store)}"
         if not promote and is_due(plan, model, last):

@@ -15,7 +15,7 @@ def promote(model: StoredModel, number: int | None, force: bool) -> None:
         raise InputError(f"say which version, as in {model.label(model.numbers()[-1])}")
     if not force:
         release.require_passed(model, number)
-    release.promote(model, number)
+    release.promote(model, number, lambda text: err.print(f"warning: {text}"))
     warn_if_refused(model, number)
     out.print(f"{model.label(number)} is in production")
     record(model)

@@ -12,7 +12,7 @@ from rich.table import Table
 from orchestrator.cli.console import out
 from orchestrator.evaluation.worst import describe
 from orchestrator.precision import REDUCED
-from orchestrator.report import cells, evidence
+from orchestrator.report import cells, evidence, served
 from orchestrator.report.changes import trial_forgetting
 from orchestrator.report.lines import got_worse
 from orchestrator.report.wording import protection, score_change, uses, why_chosen
@@ -97,6 +97,8 @@ def print_status(model: StoredModel, versions: list[Version]) -> None:
 def print_evidence(model: StoredModel, version: Version) -> None:
     """Print a version's new directions, the gate's limits, and the lines that got worse."""
     _print_cells(evidence.new_directions(version))
+    _print_cells(served.memory(version))
+    _print_cells(served.confidence(version))
     _print_cells(evidence.limits(model.verdict(version.version)))
     if worse := dict.fromkeys(line for line, _ in got_worse(version)):
         out.print(f"Lines that got worse:\n\n{describe(worse)}\n")
@@ -191,6 +193,8 @@ def _print_cells(table: cells.ReportTable) -> None:
 
 
 def _print_scores(versions: list[Version], split: str) -> None:
+    versions = [version for version in versions if version.has_overlay]
+
     def cell(assessment: Assessment, direction: str) -> str | None:
         if not (score := assessment.scores[split].get(direction)):
             return None
@@ -222,6 +226,9 @@ def _version_json(model: StoredModel, version: Version, standing: Standing) -> d
         **version.model_dump(mode="json", include=shown),
         "built_on": [below.version for below in model.built_on(version)],
         "trained": list(map(str, version.trained)),
+        "memory": [
+            file.model_dump() | {"direction": str(file.direction)} for file in version.memory
+        ],
         "gate": standing.gate,
         "refused_version": standing.refused,
         "overruled": standing.overruled,

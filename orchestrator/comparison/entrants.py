@@ -114,6 +114,7 @@ def _with_entrant(
         "training": given | {"max_steps": steps - probe_steps if has_probe else steps} | training,
         "tune": {},
         "search": "each",
+        "memory": False,  # methods are compared by the model's own scores
     }
     untuned = Episode.model_validate(fields)
     grid = {k: v for k, v in axes.items() if k in Training.model_fields.keys() - training}

@@ -81,7 +81,9 @@ class MethodComparison:
                     stored = self.model.manifest(version.version)
                     folder = self.model.version_folder(version.version)
                     files = [folder / name for name in version.files]
-                    self.compared.add(stored.changed(version=number, parent=parent), files)
+                    self.compared.add(
+                        stored.changed(version=number, parent=parent, memory=[]), files
+                    )
                 parent = number
 
 

@@ -44,12 +44,17 @@ def give_verdict(
     return verdict
 
 
-def promote(model: StoredModel, number: int) -> None:
+def promote(
+    model: StoredModel, number: int, warn: Callable[[str], None] = lambda text: None
+) -> None:
     """Put any version into production. If the gate holds it back, the move counts as forced."""
     seen = model.promotions()
     forced = not model.standing(number, seen.promoted(number)).is_accepted
     _try_out(model, number)
+    forgotten = _forgotten_by(model, number)
     model.move_production(seen, seen.promoted(number, forced))
+    if forgotten:
+        warn(forgotten)
 
 
 def roll_back(
@@ -109,11 +114,14 @@ def refusal(model: StoredModel, number: int, remedy: str = "") -> GateRefusal:
 
 def _try_out(model: StoredModel, number: int) -> None:
     """Raise unless a version loads and translates, so that production never moves to it."""
-    from orchestrator.engines.pool import EnginePool  # imports torch
-    from orchestrator.engines.translator import Translator
-
     try:
-        Translator.of(model, number, EnginePool()).try_out()
+        for file in model.memory(number):
+            model.memory_path(file)  # checks it for damage
+        if model.ancestry(number) != model.ancestry(model.production()):  # else only memory differs
+            from orchestrator.engines.pool import EnginePool  # imports torch
+            from orchestrator.engines.translator import Translator
+
+            Translator.of(model, number, EnginePool()).try_out()
     except Exception as error:
         raise LingraftError(
             f"{model.label(number)} cannot be loaded, so production stays as it is: {error}"
@@ -132,3 +140,16 @@ def is_due(plan: Plan, model: StoredModel, version: Version) -> bool:
 
 def _languages(versions: list[Version]) -> set[str]:
     return {code for version in versions for direction in version.trained for code in direction}
+
+
+def _forgotten_by(model: StoredModel, number: int) -> str | None:
+    """A warning, if production has pairs from `remember` that are newer than the version's."""
+    newest = {file.direction: file.version for file in model.memory(number) if not file.episode}
+    serving = [file for file in model.memory(model.production()) if not file.episode]
+    if not (lacking := [file for file in serving if file.version > newest.get(file.direction, 0)]):
+        return None
+    labels = ", ".join(model.label(file.version) for file in lacking)
+    return (
+        f"{model.label(number)} lacks pairs that were remembered in {labels}; to keep them, "
+        "give them to lingraft remember again"
+    )

@@ -79,6 +79,7 @@ class _Scheduler:
                 yield version
 
     def _add(self, name: str, item: Version | Pending, parent: int | None) -> Version:
+        from orchestrator.episode.memory import memory_for
         from orchestrator.episode.versions import add_version, overlay_of
 
         if isinstance(item, Version):
@@ -87,10 +88,10 @@ class _Scheduler:
             overlay = overlay_of(item, self._model)
         else:
             overlay = self._trained(name)
-        number = next(self._numbers)
-        version = add_version(overlay, self._plan, number, parent, self._model, self._runner)
-        if isinstance(item, Version):
-            overlay.weights.path.remove()  # it was only a copy
+        memory = memory_for(item, next(self._numbers), parent, self._model, self._runner.watch)
+        version = add_version(overlay, self._plan, parent, memory, self._runner)
+        if copied := overlay.weights if isinstance(item, Version) else memory.stage:
+            copied.path.remove()  # the version has it now
         return version
 
     def _trained(self, name: str) -> "TrainedOverlay":

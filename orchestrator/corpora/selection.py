@@ -8,7 +8,15 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from orchestrator.corpora.filenames import codes_in, split_ending, uncompressed
-from orchestrator.corpora.readers import READERS, Wanted, format_of, gettext, read_pairs
+from orchestrator.corpora.readers import (
+    READERS,
+    Unit,
+    Wanted,
+    format_of,
+    gettext,
+    read_pairs,
+    read_units,
+)
 from orchestrator.corpora.readers.files import NoCorpus
 from orchestrator.errors import InputError
 from orchestrator.languages import Pair, canonical, closest, primary, script_of
@@ -31,6 +39,12 @@ class CorpusPart(NamedTuple):
             return read_pairs(self.files, wanted)
         turned = wanted._replace(languages=wanted.languages[::-1])
         return ((first, second) for second, first in read_pairs(self.files, turned))
+
+    def units(self, wanted: Wanted) -> Iterator[Unit]:
+        if not self.is_reversed:
+            return read_units(self.files, wanted)
+        turned = wanted._replace(languages=wanted.languages[::-1])
+        return map(Unit.turned, read_units(self.files, turned))
 
 
 @dataclass

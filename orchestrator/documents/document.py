@@ -5,10 +5,12 @@ twice: once to check the file and collect its texts, and once with their transla
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import PurePath
+from typing import NamedTuple
 
 from orchestrator.documents.formats import FORMATS
-from orchestrator.documents.rendering import Malformed, PlacedWarning, Rendering
+from orchestrator.documents.rendering import Malformed, PlacedWarning, Recall, Rendering, Segment
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 from orchestrator.progress import Progress, Watcher, unwatched
@@ -20,11 +22,28 @@ MAX_BYTES = 50_000_000
 _BATCH_CHARACTERS = 4_000  # small, so that progress moves and an endpoint answers others between
 
 
+class TranslatedDocument(NamedTuple):
+    content: bytes
+    warnings: list[PlacedWarning]
+    segments: list[Segment]
+
+    def least_sure(self, count: int = 5) -> list[Segment]:
+        """The texts that the model wrote and that need a person first, each once."""
+        written = {s.source: s for s in self.segments[::-1] if s.estimate.origin != "memory"}
+        used = (segment for segment in written.values() if segment.is_used)
+        return sorted(used, key=lambda segment: segment.estimate.confidence)[:count]
+
+
 class Document:
     """A file that has been checked. `texts` is what it holds for a model, with no two alike."""
 
     def __init__(
-        self, name: str, content: bytes, direction: Direction, max_characters: int | None = None
+        self,
+        name: str,
+        content: bytes,
+        direction: Direction,
+        max_characters: int | None = None,
+        recall: Recall = lambda text: None,
     ) -> None:
         suffix = PurePath(name).suffix.lower()
         if suffix not in FORMATS:
@@ -34,22 +53,24 @@ class Document:
         self.name = name
         self.is_plain_text = suffix == ".txt"
         self._format, self._content, self._direction = FORMATS[suffix], content, direction
-        collected = Rendering(direction, {}, max_characters)
+        self._recall = cache(recall)
+        collected = Rendering(direction, {}, max_characters, self._recall)
         self._render(collected)
         self.texts = list(collected.texts)
 
     def translate(
-        self, translate: Translate, watcher: Watcher = unwatched
-    ) -> tuple[bytes, list[PlacedWarning]]:
+        self, translate: Translate, watcher: Watcher = unwatched, min_confidence: float = 0
+    ) -> TranslatedDocument:
         translations: dict[Text, TextTranslation] = {}
         for batch in _batches(self.texts):
             watcher(Progress(self.name, len(translations), len(self.texts)))
             translations.update(zip(batch, translate(batch), strict=True))
-        rendering = Rendering(self._direction, translations)
+        rendering = Rendering(self._direction, translations, None, self._recall, min_confidence)
         content = self._render(rendering)
-        note = f"texts translated: {len(self.texts)}" if self.texts else "nothing to translate"
+        count = len({segment.source for segment in rendering.segments}) or len(self.texts)
+        note = f"texts translated: {count}" if count else "nothing to translate"
         watcher(Progress(self.name, note=note, finished=True))
-        return content, list(rendering.findings)
+        return TranslatedDocument(content, list(rendering.findings), rendering.segments)
 
     def _render(self, rendering: Rendering) -> bytes:
         try:

@@ -5,7 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from orchestrator.documents.inline import Code, Piece, plain_text, tag_code, translate_inline
+from orchestrator.documents.inline import (
+    Code,
+    Piece,
+    joined,
+    plain_text,
+    tag_code,
+    translate_inline,
+)
 from orchestrator.documents.rendering import Lost, Rendering
 from orchestrator.formats.html import ENTITY, TAG
 from orchestrator.formats.placeholders import (
@@ -40,8 +47,11 @@ class Messages:
     escape: Callable[[str], str] = str
     pattern: re.Pattern[str] = IN_MESSAGE
 
-    def translate(self, *pieces: Piece) -> str:
+    def translate(self, *pieces: Piece, context: str = "") -> str:
         """Translate one message. Raises `Lost` if its program could not format the result."""
+        is_plain = all(isinstance(piece, str) for piece in pieces)
+        if is_plain and (known := self.rendering.recall(joined(pieces), context)):
+            return self.escape(known)
         return self._until_brace(self._tokens(pieces), is_branch=False)[0]
 
     def _tokens(self, pieces: Iterable[Piece]) -> Iterator[_Token]:

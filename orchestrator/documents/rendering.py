@@ -1,18 +1,21 @@
 """What a format gets its translations from, and reports its troubles to."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from orchestrator.errors import InputError
+from orchestrator.formats.html import visible_text
 from orchestrator.languages import Direction, closest
+from orchestrator.text.confidence import Estimate
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.warnings import TextWarning
 
 AUTO = "auto"  # as the source language, while the texts are collected in order to detect it
 
 Place = int | str  # a line number, or words for a format that has no lines
+Recall = Callable[[Text], TextTranslation | None]  # what the memory has for a whole text
 
 
 class Malformed(Exception):
@@ -29,6 +32,21 @@ class TooMuchText(InputError):
 
 class Lost(Exception):
     """A translation lacks the span given, and would break the file or the program that reads it."""
+
+
+class _Unsure(Exception):
+    """A translation is under the least confidence that the user accepts."""
+
+
+class Segment(NamedTuple):
+    """A translated text, and how far it can be trusted."""
+
+    place: str
+    source: str
+    translation: str
+    estimate: Estimate
+    warnings: Sequence[TextWarning]
+    is_used: bool = True  # false if it was too unsure, and its entry is left untranslated
 
 
 class PlacedWarning(NamedTuple):
@@ -50,26 +68,47 @@ class Rendering:
         direction: Direction,
         translations: Mapping[Text, TextTranslation],
         limit: int | None = None,
+        recall: Recall = lambda text: None,
+        min_confidence: float = 0,
     ) -> None:
         self.direction = direction
         self.texts: dict[Text, None] = {}
         self.findings: dict[PlacedWarning, None] = {}
-        self._translations = translations
-        self._place = ""
+        self.segments: list[Segment] = []
+        self._translations, self._recall = translations, recall
+        self._min_confidence = min_confidence
+        self._place, self._first_segment = "", 0  # of the current block
         self._limit, self._characters = limit, 0
 
     @contextmanager
     def at(self, place: Place) -> Iterator[None]:
         """Translate one entry or paragraph in this block. `Lost` ends the block with a warning."""
         outer, self._place = self._place, _spelled(place)
+        self._first_segment = len(self.segments)
         try:
             yield
+        except _Unsure:
+            first = self._first_segment
+            self.segments[first:] = (s._replace(is_used=False) for s in self.segments[first:])
         except Lost as lost:
             finding = PlacedWarning(self._place, TextWarning("placeholder", str(lost)))
             self.findings.pop(finding, None)
             self.findings[finding._replace(untranslated=True)] = None
+            del self.segments[self._first_segment :]
         finally:
             self._place = outer
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """That of the least sure text in the current block."""
+        estimates = [segment.estimate for segment in self.segments[self._first_segment :]]
+        return min(estimates, key=lambda e: (e.origin == "memory", e.confidence), default=None)
+
+    def recall(self, content: str, context: str = "") -> str | None:
+        """The translators' own version of a whole message, if the memory has one."""
+        if known := self._recall(Text(content, context=context)):
+            self._note(content, known)
+        return known.candidates[0] if known else None
 
     def translate(
         self,
@@ -90,9 +129,26 @@ class Rendering:
         self.texts[text] = None
         if (translation := self._translations.get(text)) is None:
             return content
-        for warning in translation.warnings:
-            self.warn(warning._replace(span=reveal(warning.span)))
+        warnings = [warning._replace(span=reveal(warning.span)) for warning in translation.warnings]
+        for warning in warnings:
+            self.warn(warning)
+        self._note(
+            text.content,
+            translation._replace(warnings=warnings),
+            visible_text if format == "html" else str,
+        )
         return content.replace(text.content, translation.candidates[0].strip() or text.content, 1)
+
+    def _note(
+        self, source: str, translation: TextTranslation, shown: Callable[[str], str] = str
+    ) -> None:
+        if estimate := translation.estimate:
+            source, target = shown(source).strip(), shown(translation.candidates[0]).strip()
+            self.segments.append(
+                Segment(self._place, source, target, estimate, translation.warnings)
+            )
+            if estimate.confidence < self._min_confidence:
+                raise _Unsure
 
     def warn(self, warning: TextWarning) -> None:
         place = "as a whole" if warning.kind == "route" else self._place

@@ -54,6 +54,14 @@ class Element:
         return self.source.text[self.inner_end : self.end]
 
     @property
+    def indent(self) -> str:
+        """The white space before it."""
+        text, start = self.source.text, self.start
+        while start and text[start - 1].isspace():
+            start -= 1
+        return text[start : self.start]
+
+    @property
     def line(self) -> int:
         return self.source.line(self.start)
 

@@ -10,11 +10,13 @@ from orchestrator.engines.placement import EngineRequest, directions_by_priority
 from orchestrator.engines.pool import EnginePool
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
+from orchestrator.memory.memory import Memory, recall
+from orchestrator.memory.stored import Memories
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import Assessment, Route, Terminology
+from orchestrator.store.records import Assessment, Calibration, Route, Terminology
 from orchestrator.text.layer import Text, TextLayer, TextTranslation
 from orchestrator.text.rules import TextRules
 from orchestrator.text.search import Beam, Query
@@ -40,21 +42,30 @@ class Translator:
     routes: Mapping[str, Route] = field(default_factory=dict)
     default_route: Route = "direct"
     terminology: Terminology = field(default_factory=Terminology)
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+    memories: Memories = field(default_factory=Memories)
 
     @classmethod
     def of(cls, model: StoredModel, number: int, pool: EnginePool) -> Self:
-        lineage, terminology = (
-            Lineage.open(model.overlay_folders(number)),
-            model.terminology(number),
-        )
-        return cls(lineage, pool, terminology=terminology).scored_as(
-            model.version(number).assessment
-        )
+        """The version's model alone, as it is scored."""
+        lineage = Lineage.open(model.overlay_folders(number))
+        translator = cls(lineage, pool, terminology=model.terminology(number))
+        return translator.scored_as(model.ancestry(number)[-1].assessment)
+
+    @classmethod
+    def served(cls, model: StoredModel, number: int, pool: EnginePool) -> Self:
+        """The version as users get it: its model and its translation memory."""
+        return replace(cls.of(model, number, pool), memories=Memories.of(model, number))
 
     def scored_as(self, assessment: Assessment) -> Self:
         """In the precision and on the routes that the gate judged."""
-        routes, default = assessment.served_routes, assessment.default_route
-        return replace(self, precisions=assessment.precisions, routes=routes, default_route=default)
+        return replace(
+            self,
+            precisions=assessment.precisions,
+            routes=assessment.served_routes,
+            default_route=assessment.default_route,
+            calibrations=assessment.calibrations,
+        )
 
     def precision(self, direction: Direction) -> Precision:
         return self.precisions.get(direction, "float32")
@@ -74,13 +85,16 @@ class Translator:
         is_pivoted = self.route(direction) == "pivot"
         return self.lineage.pivot(direction) if is_pivoted else [self.lineage.view(direction)]
 
-    def needs(self, direction: Direction) -> list[EngineRequest]:
+    def needs(self, direction: Direction, memory: Memory | None = None) -> list[EngineRequest]:
         """The engines that a direction runs on."""
-        return [EngineRequest(view, self.precision(direction)) for view in self.legs(direction)]
+        needs = [EngineRequest(view, self.precision(direction)) for view in self.legs(direction)]
+        is_steered = len(needs) == 1 and (memory or self.memories[direction]).can_steer
+        return [*needs, needs[0]._replace(is_steered=True)] if is_steered else needs
 
     def with_engines_assigned(self) -> Self:
         """For a server: the directions that do not fit the pool's memory share one base."""
-        needs = (need for one in directions_by_priority(self.lineage) for need in self.needs(one))
+        directions = itertools.chain(directions_by_priority(self.lineage), self.memories)
+        needs = (need for direction in directions for need in self.needs(direction))
         return replace(self, pool=self.pool.with_engines_assigned(needs))
 
     def rules(self, direction: Direction) -> TextRules:
@@ -108,23 +122,37 @@ class Translator:
         beam: int = BEAM,
         count: int = 1,
         search: ViewSearch | None = None,
+        memory: Memory | None = None,
     ) -> list[TextTranslation]:
         """Up to `count` translations of each text. All their sentences are decoded together.
 
-        A server passes a `search` that waits for its turn at this translator's own.
+        A server passes a `search` that waits for its turn at this translator's own. A `memory`
+        takes the place of the version's.
         """
         if not 1 <= beam <= MAX_BEAM:
             raise InputError(f"the beam must be from 1 to {MAX_BEAM}, not {beam}")
-        precision, search = self.precision(direction), search or partial(self.search, beam=beam)
-        results = self.through_legs(
-            texts,
-            direction,
-            lambda view, leg_texts: self.translate_leg(view, precision, leg_texts, count, search),
-        )
-        if not self.is_untested(direction):
-            return results
-        untested = TextWarning("route", str(direction))
-        return [result._replace(warnings=[*result.warnings, untested]) for result in results]
+        precision, memory = self.precision(direction), memory or self.memories[direction]
+        search = search or partial(self._with_room(direction, memory).search, beam=beam)
+
+        def translate_leg(view: View, leg_texts: list[Text]) -> list[TextTranslation]:
+            matcher = memory if view.direction == direction else None
+            return self.translate_leg(view, precision, leg_texts, count, search, matcher)
+
+        recalled = [recall(memory, text) for text in texts]
+        unknown = [text for text, known in zip(texts, recalled, strict=True) if not known]
+        made = iter(self.through_legs(unknown, direction, translate_leg))
+        return [known or self._judged(next(made), direction) for known in recalled]
+
+    def _with_room(self, direction: Direction, memory: Memory) -> Self:
+        """With only the engine that steers, if the usual one does not fit the pool beside it."""
+        if not memory.can_steer:
+            return self
+        return replace(self, pool=self.pool.with_engines_assigned(self.needs(direction, memory)))
+
+    def _judged(self, result: TextTranslation, direction: Direction) -> TextTranslation:
+        estimate = result.evidence.estimate(self.calibrations.get(str(direction)))
+        untested = [TextWarning("route", str(direction))] if self.is_untested(direction) else []
+        return result._replace(estimate=estimate, warnings=[*result.warnings, *untested])
 
     def through_legs(
         self,
@@ -159,6 +187,7 @@ class Translator:
         texts: Sequence[Text],
         count: int = 1,
         search: ViewSearch | None = None,
+        memory: Memory | None = None,
     ) -> list[TextTranslation]:
         if (key := (view.key, view.direction)) not in self._layers:
             self._layers[key] = TextLayer(
@@ -167,7 +196,7 @@ class Translator:
                 lambda ids: view.output_limit(view.frame.around(ids)),
             )
         own_search = partial(search or self.search, view, precision)
-        return self._layers[key].translate(texts, own_search, count)
+        return self._layers[key].translate(texts, own_search, count, memory)
 
     def search(
         self, view: View, precision: Precision, queries: list[Query], beam: int = BEAM

@@ -9,6 +9,7 @@ from orchestrator.corpora.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.episode.harm import Harm
+from orchestrator.episode.memory import NewMemory
 from orchestrator.episode.overlap import overlap_warning
 from orchestrator.episode.phases import CURVE_FILE
 from orchestrator.episode.recipes import training_recipe_of
@@ -16,7 +17,9 @@ from orchestrator.episode.runner import Runner
 from orchestrator.evaluation.baselines import best_baseline
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.regressions import regressions
+from orchestrator.evaluation.served import with_served_scores
 from orchestrator.languages import Direction
+from orchestrator.memory.stored import Memories
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher
@@ -72,22 +75,24 @@ class TrainedOverlay:
 def add_version(
     overlay: TrainedOverlay,
     plan: Plan,
-    number: int,
     parent: int | None,
-    model: StoredModel,
+    memory: NewMemory,
     runner: Runner,
 ) -> Version:
+    model = memory.model
     version = Version(
         **vars(overlay.provenance),
         format=NEWEST_FORMAT,
-        version=number,
+        version=memory.number,
         parent=parent,
         training_recipe=training_recipe_of(plan, plan.entry(overlay.provenance.episode)),
-        assessment=runner.compute(partial(_assess, overlay, plan, model, parent)),
+        assessment=runner.compute(partial(_assess, overlay, plan, memory, parent)),
+        memory=memory.files,
         created=datetime.now(UTC),
     )
     held_out = overlay.data.folder(HELD_OUT_FILE) / HELD_OUT_FILE
-    files = {file.name: file for file in [*overlay.weights.files(), held_out]}
+    pairs = memory.stage.files() if memory.stage else []
+    files = {file.name: file for file in [*overlay.weights.files(), held_out, *pairs]}
     return model.add(version, [file for name, file in files.items() if name != CURVE_FILE])
 
 
@@ -97,7 +102,7 @@ def overlay_of(version: Version, model: StoredModel) -> TrainedOverlay:
     if not stage.exists():
         with stage.building() as draft:
             folder = model.version_folder(version.version)
-            for name in version.files:
+            for name in [HEADER_FILE, *version.overlay_files]:
                 shutil.copyfile(folder / name, draft / name)
             # The header as a lineage reads it names its start, whatever the file's format.
             start = Lineage.open(model.version_folder(v.version) for v in model.built_on(version))
@@ -107,8 +112,9 @@ def overlay_of(version: Version, model: StoredModel) -> TrainedOverlay:
 
 
 def _assess(
-    overlay: TrainedOverlay, plan: Plan, model: StoredModel, parent: int | None, watch: Watcher
+    overlay: TrainedOverlay, plan: Plan, memory: NewMemory, parent: int | None, watch: Watcher
 ) -> Assessment:
+    model = memory.model
     name, ancestors = overlay.provenance.episode, model.ancestry(parent)
     trained, terms = overlay.provenance.trained, overlay.provenance.terminology
     numbers = [version.version for version in ancestors]
@@ -118,6 +124,8 @@ def _assess(
         max_loss = plan.gate.max_int8_loss
         evaluator = evaluator.choose_precisions(precision, max_loss, f"{name}: {precision}", watch)
     assessment = evaluator.assess(f"{name}: scoring", watch)
+    memories = Memories(memory.files, memory.path_of)
+    assessment = with_served_scores(assessment, evaluator, memories, f"{name}: scoring", watch)
     harm = Harm(plan.entry(name), model, ancestors, evaluator, overlay.data)
     return harm.added_to(assessment, watch).changed(
         regressions=regressions(evaluator, assessment, model, parent, name, trained),

@@ -97,7 +97,7 @@ class Evaluator:
         return before != after
 
     def worst(self, direction: Direction) -> dict[Flaw, list[Sample]]:
-        translations = self._translations(self.candidate, "valid", direction)
+        translations = self.translations(self.candidate, "valid", direction)
         return worst_lines(self._lines(direction), translations)
 
     def assess(self, task: str, watch: Watcher) -> Assessment:
@@ -136,7 +136,7 @@ class Evaluator:
 
     def score(self, split: str, direction: Direction) -> Score:
         pairs = self.held_out[split][direction]
-        translations = self._translations(self.candidate, split, direction)
+        translations = self.translations(self.candidate, split, direction)
         outputs = [translation.candidates[0] for translation in translations]
         # A direction's score must not drift with the languages that come after it.
         lineage = self.candidate.lineage
@@ -217,9 +217,9 @@ class Evaluator:
         ]
 
     def outputs(self, translator: Translator, split: str, direction: Direction) -> list[str]:
-        return [result.candidates[0] for result in self._translations(translator, split, direction)]
+        return [result.candidates[0] for result in self.translations(translator, split, direction)]
 
-    def _translations(
+    def translations(
         self, translator: Translator, split: str, direction: Direction
     ) -> list[TextTranslation]:
         texts = [Text(source) for source, _ in self.held_out[split][direction]]

@@ -12,6 +12,7 @@ from orchestrator.store.garbage import OUTPUTS
 from orchestrator.store.path import Damaged
 from orchestrator.store.records import Record
 from orchestrator.store.stages import Stages
+from orchestrator.text.confidence import Evidence
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.warnings import TextWarning
 
@@ -22,6 +23,7 @@ class _Outputs(Record):
     lines: list[str]
     warnings: list[list[TextWarning]]
     has_spans: list[bool]
+    evidence: list[Evidence]
 
 
 @cache
@@ -59,7 +61,11 @@ def cached_leg(
             lines=[translation.candidates[0] for translation in made],
             warnings=[list(translation.warnings) for translation in made],
             has_spans=[translation.has_spans for translation in made],
+            evidence=[translation.evidence for translation in made],
         )
         outputs.write(file)
-    rows = zip(outputs.lines, outputs.warnings, outputs.has_spans, strict=True)
-    return [TextTranslation([line], 0, 0, warnings, spans) for line, warnings, spans in rows]
+    rows = zip(outputs.lines, outputs.warnings, outputs.has_spans, outputs.evidence, strict=True)
+    return [
+        TextTranslation([line], 0, 0, warnings, spans, found)
+        for line, warnings, spans, found in rows
+    ]

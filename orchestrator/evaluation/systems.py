@@ -10,6 +10,7 @@ from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.metric import Metric, SentenceStats, paired_p
 from orchestrator.evaluation.metrics import intact_percent
 from orchestrator.languages import Direction
+from orchestrator.memory.memory import Memory
 from orchestrator.progress import Progress, Watcher
 from orchestrator.text.layer import Text, TextTranslation
 
@@ -28,18 +29,19 @@ class System:
     @classmethod
     def measure(
         cls,
-        label: str,
         translator: Translator,
         direction: Direction,
         sources: Sequence[str],
         metrics: Mapping[str, Metric],
         watch: Watcher,
+        label: str,
+        memory: Memory | None = None,
     ) -> Self:
         translations, stats = list[TextTranslation](), {}
         for done in range(0, len(sources), _CHUNK):
             watch(Progress(label, done, len(sources), "translating"))
             texts = [Text(source) for source in sources[done : done + _CHUNK]]
-            translations += translator.translate_texts(texts, direction)
+            translations += translator.translate_texts(texts, direction, memory=memory)
         outputs = [translation.candidates[0] for translation in translations]
         for name, metric in metrics.items():
             watch(Progress(label, note=metric.title))

@@ -112,7 +112,7 @@ direction, and decodes {target}.
 def model_card(
     model: StoredModel, number: int, view: View, names: Sequence[str], layout: str, folder: Path
 ) -> str:
-    direction, assessment = view.direction, model.version(number).assessment
+    direction, assessment = view.direction, model.ancestry(number)[-1].assessment
     forced = [names[row] for row in view.frame.start[1:]]
     engine, call, given = _CALLS[view.architecture.family.peft_task]
     loading = {"transformers": _TRANSFORMERS, "peft": _PEFT}

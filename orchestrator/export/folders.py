@@ -42,7 +42,7 @@ def export(
         )
     if layout == "ctranslate2" and not is_expressible(view):
         raise InputError("CTranslate2 cannot express this network; use --format transformers")
-    vocabulary, assessment = ExportedVocabulary(view), model.version(number).assessment
+    vocabulary, assessment = ExportedVocabulary(view), model.ancestry(number)[-1].assessment
     names = vocabulary.names
     with building(folder.resolve()) as draft:
         vocabulary.tokenizer.save(str(draft / "tokenizer.json"))

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 # What a machine's translation is written with: on the target in XLIFF 1.2, on the segment in 2.
 FOR_REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
+FROM_MEMORY_1 = FOR_REVIEW_1 | {"state-qualifier": "tm-suggestion"}
 FOR_REVIEW_2 = {"state": "translated", "subState": "lingraft:needs-review"}
 
 UNTRANSLATED = {"new", "needs-translation", "initial"}
@@ -50,6 +51,11 @@ BREAK_TYPES = {"lb", "pb", "xlf:lb", "xlf:pb"}  # of a line or a page
 def code_types(attributes: Mapping[str, str]) -> set[str]:
     """What an inline code says that it is, in the terms of TMX, XLIFF 1.2 or XLIFF 2."""
     return {attributes[name] for name in ("type", "ctype", "subType") if name in attributes}
+
+
+def unit_name(attributes: Mapping[str, str]) -> str:
+    """What a unit is called, which is its context in a translation memory."""
+    return attributes.get("resname") or attributes.get("name") or attributes.get("id", "")
 
 
 def is_signed_off(state: str, approved: str | None) -> bool:

@@ -48,6 +48,7 @@ class PlanEntry(Section):
     training: Training = Training()
     precision: Precision | None = None  # left out, it is as in the entry before
     protect: list[Annotated[str, AfterValidator(_is_expression)]] = []  # from this version on
+    memory: bool = False  # its version carries the pairs of `train` as a translation memory
 
     @property
     def trained(self) -> list[Direction]:

@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.precision import REDUCED
-from orchestrator.report import evidence, lines, plots, tables
+from orchestrator.report import evidence, lines, plots, served, tables
 from orchestrator.report.terms import terms_in
 from orchestrator.report.wording import protection, uses, why_chosen
 from orchestrator.store.licences import Licence
@@ -24,7 +24,10 @@ def render_report(model: StoredModel, versions: list[Version]) -> str:
         production=promotions.current and model.standing(promotions.current),
         origins=_origins(model, versions),
         lineage=tables.lineage(model, versions),
-        scores=[tables.scores(versions, split) for split in ("valid", "test")],
+        scores=[
+            tables.scores([v for v in versions if v.has_overlay], split)
+            for split in ("valid", "test")
+        ],
         entries=[_entry(model, version) for version in versions],
         area=(plots.LEFT, plots.RIGHT, plots.BOTTOM),
     )
@@ -69,7 +72,12 @@ def _entry(model: StoredModel, version: Version) -> dict[str, Any]:
         "unchanged": evidence.unchanged(version),
         "limits": evidence.limits(verdict),
         "worst": lines.worst(version, verdict),
-        "details": [tables.integrity(version), tables.routes(version)],
+        "details": [
+            served.memory(version),
+            served.confidence(version),
+            tables.integrity(version),
+            tables.routes(version),
+        ],
         "why_chosen": why_chosen(version) if len(version.trials) > 1 else None,
         "trials": tables.trials(version),
         "plots": plots.plots_of(version),

@@ -44,7 +44,22 @@ _TERMS = [
     Term(
         "Not scored",
         "not scored",
-        "An imported base had no validation text, so the gate had nothing to judge.",
+        "The gate had nothing to judge: the version is an imported base without validation text, "
+        "or only adds pairs to the memory.",
+    ),
+    Term(
+        "Translation memory",
+        "translation memory",
+        "Reviewed pairs. A text that is among them comes back as it was written, and near matches "
+        "steer the model. Scored text and its twins are hidden in it, and all other scores are "
+        "the model's alone.",
+    ),
+    Term(
+        "Confidence",
+        "confidence",
+        "Each translation's estimate of its own chrF, tried on lines that it was not fitted to. "
+        "Spearman is 1 if it ranks them as their chrF does, and 0 if by chance. “Caught” is how "
+        "much of the worst tenth is in the least sure fifth; by chance that is 20%.",
     ),
     Term(
         "Forced",

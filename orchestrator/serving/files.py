@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import PureWindowsPath
 from urllib.parse import quote
 
@@ -14,9 +15,10 @@ from starlette.datastructures import UploadFile as FormFile
 
 from orchestrator.documents.document import Document
 from orchestrator.documents.paths import translated_name
-from orchestrator.documents.rendering import AUTO, TooMuchText
+from orchestrator.documents.rendering import AUTO, Segment, TooMuchText
 from orchestrator.formats.html import visible_text
 from orchestrator.languages import Direction
+from orchestrator.memory.memory import recall
 from orchestrator.serving import downloads
 from orchestrator.serving.batcher import QueueFull
 from orchestrator.serving.live import Served
@@ -30,6 +32,7 @@ from orchestrator.serving.protocol import (
     validated,
 )
 from orchestrator.serving.service import Service, detect
+from orchestrator.text.confidence import Origin
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.rules import TextRules
 
@@ -51,10 +54,31 @@ class FileCaveat(Caveat):
     untranslated: bool = Field(description="Whether the text was left as it was because of this.")
 
 
+class UnsureSegment(Answer):
+    place: str
+    source: str
+    translated_text: str
+    confidence: float
+    calibrated: bool
+    origin: Origin
+
+    @classmethod
+    def of(cls, segment: Segment) -> "UnsureSegment":
+        return cls(
+            place=segment.place,
+            source=segment.source,
+            translated_text=segment.translation,
+            confidence=segment.estimate.confidence,
+            calibrated=segment.estimate.is_calibrated,
+            origin=segment.estimate.origin,
+        )
+
+
 class TranslatedFile(Answer):
     translated_file_url: str
     file_name: str
     warnings: list[FileCaveat]
+    least_sure: list[UnsureSegment] = Field(description="What needs a person first.")
     detected_language: Detection | None
     model: str
     version: int
@@ -98,7 +122,8 @@ class FileService:
         source = detection.language if detection else upload.source
         direction = lineage.direction(source, upload.target)
         request.state.usage.direction = str(direction)
-        document = Document(name, content, direction, MAX_CHARACTERS)
+        known = partial(recall, served.translator.memories[direction])
+        document = Document(name, content, direction, MAX_CHARACTERS, known)
 
         rules = TextRules(tuple(upload.glossary.items()))
 
@@ -106,9 +131,9 @@ class FileService:
             ruled = [text._replace(rules=rules) for text in texts]
             return anyio.from_thread.run(self._batch, served, direction, ruled, request)
 
-        translated, findings = document.translate(translate)
+        result = document.translate(translate)
         file_name = translated_name(name, direction)
-        kept_as = downloads.keep(file_name, translated)
+        kept_as = downloads.keep(file_name, result.content)
         return TranslatedFile(
             translated_file_url=str(request.url_for("download_file", name=quote(kept_as))),
             file_name=file_name,
@@ -119,8 +144,9 @@ class FileService:
                     message=str(f),
                     **f.warning._asdict(),
                 )
-                for f in findings
+                for f in result.warnings
             ],
+            least_sure=list(map(UnsureSegment.of, result.least_sure())),
             detected_language=detection,
             model=self._service.live.name,
             version=served.number,

@@ -76,7 +76,8 @@ class LiveModel:
         return self._pinned(number)
 
     def _open(self, number: int) -> Served:
-        return Served(number, Translator.of(self.model, number, self._pool).with_engines_assigned())
+        translator = Translator.served(self.model, number, self._pool)
+        return Served(number, translator.with_engines_assigned())
 
     def _warm(self, number: int) -> Served:
         served = self._open(number)

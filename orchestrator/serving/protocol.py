@@ -22,6 +22,7 @@ from starlette.types import Message
 
 from orchestrator.corpora.glossary import MAX_TERM_CHARACTERS
 from orchestrator.store.records import Route
+from orchestrator.text.confidence import Origin
 from orchestrator.text.warnings import Kind, TextWarning
 
 MAX_BYTES = 1_000_000
@@ -82,6 +83,7 @@ class TranslateRequest(DirectedRequest, DetectRequest):
     format: Literal["text", "html"] = "text"
     alternatives: int = Field(0, ge=0, description="How many other translations; at most 3 come.")
     glossary: Glossary = {}
+    context: str = Field("", description="Chooses among exact matches, as a msgctxt does.")
 
 
 class SuggestRequest(DirectedRequest):
@@ -121,6 +123,10 @@ class Translated(Answer):
     warnings: list[Caveat] | list[list[Caveat]] | None = Field(
         None, description="If there are any."
     )
+    confidence: float | list[float] = Field(description="From 0 to 1: an estimate of its chrF.")
+    calibrated: bool | list[bool] = Field(description="If not, the confidence only ranks.")
+    origin: Origin | list[Origin]
+    match: int | list[int | None] | None = Field(None, description="The memory's, in percent.")
     route: Route | list[Route] = Field(description="pivot, if it went through a third language.")
     model: str
     version: int

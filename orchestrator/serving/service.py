@@ -26,10 +26,12 @@ from orchestrator.serving.protocol import (
     Translated,
     TranslateRequest,
 )
+from orchestrator.text.confidence import Estimate
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.rules import TextRules
 
 _SURE = 0.5
+_UNCHANGED = Estimate(0, "model", None, is_calibrated=False)  # nothing was translated
 
 
 class Service:
@@ -67,7 +69,10 @@ class Service:
         for source in places.keys() - {target}:
             direction = lineage.direction(source, target)
             usage.direction = str(direction) if len(places) == 1 else f"auto-{target}"
-            batch = [Text(texts[place], request.format, rules) for place in places[source]]
+            batch = [
+                Text(texts[place], request.format, rules, request.context)
+                for place in places[source]
+            ]
             translated = await self.batcher.translate(served, direction, batch, count)
             for place, result in zip(places[source], translated, strict=True):
                 results[place] = result
@@ -75,7 +80,12 @@ class Service:
         usage.target_tokens = sum(result.target_tokens for result in results)
 
         warnings = [list(map(Caveat.of, result.warnings)) for result in results]
+        estimates = [result.estimate or _UNCHANGED for result in results]
         answers = {
+            "confidence": [estimate.confidence for estimate in estimates],
+            "calibrated": [estimate.is_calibrated for estimate in estimates],
+            "origin": [estimate.origin for estimate in estimates],
+            "match": [e.match for e in estimates] if any(e.match for e in estimates) else None,
             "translated_text": [result.candidates[0] for result in results],
             "alternatives": [r.candidates[1:] for r in results] if request.alternatives else None,
             "detected_language": detections,

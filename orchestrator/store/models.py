@@ -13,7 +13,7 @@ from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.disk import OnDisk
 from orchestrator.store.files import DRAFT, checksums, expand_home
 from orchestrator.store.path import Locked, StorePath
-from orchestrator.store.records import Production, Retest, Terminology, Verdict, Version
+from orchestrator.store.records import MemoryFile, Production, Retest, Terminology, Verdict, Version
 from orchestrator.store.stages import VERSIONS, Stage, Stages
 from orchestrator.store.standing import Standing
 from orchestrator.store.upgrade import upgraded_manifest
@@ -124,11 +124,24 @@ class StoredModel:
         return [self.version(number) for number in self.numbers()]
 
     def ancestry(self, number: int | None) -> list[Version]:
-        """A version's ancestors and itself, the base first."""
+        """The versions whose overlays it has, the base first. `remember` makes none of them."""
         if number is None:
             return []
         version = self.version(number)
-        return [*self.ancestry(version.parent), version]
+        ancestors = self.ancestry(version.parent)
+        return [*ancestors, version] if version.has_overlay else ancestors
+
+    def parts(self, number: int) -> list[Version]:
+        """The versions whose files it needs, oldest first."""
+        numbers = {number, *(version.version for version in self.ancestry(number))}
+        numbers |= {file.version for file in self.memory(number)}
+        return list(map(self.version, sorted(numbers)))
+
+    def memory(self, number: int | None) -> list[MemoryFile]:
+        return self.manifest(number).memory if number else []
+
+    def memory_path(self, file: MemoryFile) -> Path:
+        return self.version_folder(file.version, file.name) / file.name
 
     def built_on(self, version: Version) -> list[Version]:
         """The ancestors whose overlays a version's own was trained on top of, the base first."""

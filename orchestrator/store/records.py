@@ -18,6 +18,8 @@ FORMAT = 1  # of the documents that have never changed
 NEWEST_FORMAT = 4  # of every new version: an older reader would miss its guards and general text
 
 HEADER_FILE = "graft.json"  # says what an overlay is for, and what it is built on
+REMEMBER = "remember"  # the method, and the episode, of a version that `lingraft remember` made
+_MEMORY = "memory."  # starts the name of each file of a translation memory
 
 Settings = dict[str, int | float | str | None]
 # SHA-256 by relative path. No part starts with a dot, so none leads out of its folder.
@@ -160,6 +162,40 @@ class Baseline(Record):
     p_value: float  # one-sided, that the version is ahead of it
 
 
+class Calibration(Record):
+    """What turns a direction's signals into a confidence, and how well that held."""
+
+    weights: dict[str, float]  # by signal; see `text/confidence.py`
+    origins: list[str]  # those that the validation text had enough of
+    sentences: int
+    # Each is measured on sentences that the weights were not fitted to.
+    spearman: float | None  # with sentence chrF; None if either is the same throughout
+    mean_error: float  # in points of chrF
+    caught: float  # the percentage of the worst tenth that is in the least sure fifth
+
+
+class ServedScore(Record):
+    """A direction's validation score with near matches from the memory, less that text itself."""
+
+    bleu: float
+    chrf: float
+    matched: int  # the sentences that the memory had a part in
+    steers: bool  # false if the model does better alone; then only exact matches are served
+
+
+class MemoryFile(Record):
+    """A part of a translation memory. It lies in the folder of the version that made it."""
+
+    direction: Direction
+    version: int
+    pairs: int
+    episode: str | None = None  # whose training text it is; None if it came from `remember`
+
+    @property
+    def name(self) -> str:
+        return f"{_MEMORY}{self.direction}.jsonl.gz"
+
+
 class Assessment(Record):
     """Everything measured on a version. The gate reads all but the test scores.
 
@@ -186,6 +222,8 @@ class Assessment(Record):
     hubs: dict[str, str] = {}  # for each pivoted direction, the language that it goes through
     default_route: Route = "direct"  # of a zero-shot direction that has no validation text
     test_warnings: dict[str, str] = {}  # by direction, where test text may have been trained on
+    calibrations: dict[str, Calibration] = {}  # by direction, where there was text enough
+    with_memory: dict[str, ServedScore] = {}  # `scores` has the model's own
 
     @property
     def precisions(self) -> dict[Direction, Precision]:
@@ -274,10 +312,16 @@ class Version(Record):
     trials: list[Trial]
     assessment: Assessment
     terminology: Terminology = Terminology()  # what its own entry adds
+    memory: list[MemoryFile] = []  # all that it serves, its ancestors' too
     seconds: float = 0.0  # spent on the probe or other precomputing, and on the chosen trial
     added_bytes: int = 0
     files: Checksums = {}
     stages: list[str] = []  # the names of those that it was made from; see `data_stage`
+
+    @property
+    def has_overlay(self) -> bool:
+        """False for a version that only adds pairs to the memory. None is its child."""
+        return self.method != REMEMBER
 
     @property
     def data_stage(self) -> str | None:
@@ -287,7 +331,10 @@ class Version(Record):
     @property
     def overlay_files(self) -> Checksums:
         """The checksums that identify its overlay, whatever the version's parent."""
-        return {name: checksum for name, checksum in self.files.items() if name != HEADER_FILE}
+        files = self.files.items()
+        return {
+            name: digest for name, digest in files if not name.startswith((HEADER_FILE, _MEMORY))
+        }
 
 
 class Retest(Record):

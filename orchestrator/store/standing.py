@@ -41,7 +41,7 @@ class Standing:
                 refusals[included] = "forced" if included in forced else by_plan
         if binding := [included for included, overruled in refusals.items() if not overruled]:
             return cls(number, "refused", binding[0])
-        if verdicts[number] is None:
+        if verdicts[number] is None and version.has_overlay:
             return cls(number, "pending", overruled="forced" if number in forced else None)
         if refusals:
             return cls(number, "refused", *next(iter(refusals.items())))
@@ -65,7 +65,7 @@ class Standing:
         """What follows the version's name in a sentence."""
         words = {
             "pending": "has not been judged by the gate yet",
-            "unscored": "was imported and not scored",
+            "unscored": "was not scored",
             "passed": "passed the gate",
             "refused": "was refused by the gate",
         }[self.gate]

@@ -67,7 +67,7 @@ class Sentence:
         normalize_punctuation: Callable[[str], str],
         speller: Speller,
     ) -> None:
-        self._direction, self._speller = direction, speller
+        self.source, self._direction, self._speller = text, direction, speller
         self._normalize_punctuation = normalize_punctuation
         start, end = _inside_emoji(text, spans)
         self._before, self._text, self._after = text[:start], text[start:end], text[end:]

@@ -6,16 +6,20 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
+from orchestrator.formats.lines import normalize
 from orchestrator.languages import Direction
-from orchestrator.text.attempts import Beams, Sentence, SentenceResult, run_attempts
+from orchestrator.text.attempts import Sentence
 from orchestrator.text.characters import FragileCharacters
+from orchestrator.text.confidence import Estimate, Evidence, combined
+from orchestrator.text.decoding import Codec, Outcome, translate_sentences
 from orchestrator.text.markup import render_html
 from orchestrator.text.rules import NO_RULES, TextRules
-from orchestrator.text.search import Hypothesis, Query, Search
+from orchestrator.text.search import Example, Match, Matcher, Search
 from orchestrator.text.segments import Lookup, Segmenter
 from orchestrator.text.sentinels import Sentinels
 from orchestrator.text.spans import SpanFinder
 from orchestrator.text.spelling import Speller
+from orchestrator.text.standins import masked_pair
 from orchestrator.text.warnings import TextWarning
 from orchestrator.vocabulary.punctuation import punctuation_normalizer
 from orchestrator.vocabulary.vocabulary import Vocabulary
@@ -27,6 +31,7 @@ class Text(NamedTuple):
     content: str
     format: Literal["text", "html"] = "text"
     rules: TextRules = NO_RULES
+    context: str = ""  # chooses among exact matches
 
 
 class TextTranslation(NamedTuple):
@@ -37,6 +42,8 @@ class TextTranslation(NamedTuple):
     target_tokens: int
     warnings: Sequence[TextWarning] = ()
     has_spans: bool = False
+    evidence: Evidence = Evidence()
+    estimate: Estimate | None = None  # from the evidence, once the direction's weights are known
 
     def then(self, onward: "TextTranslation") -> "TextTranslation":
         """Join this translation into a pivot language and its `onward` translation into one."""
@@ -44,6 +51,7 @@ class TextTranslation(NamedTuple):
             source_tokens=self.source_tokens,
             warnings=list(dict.fromkeys([*self.warnings, *onward.warnings])),
             has_spans=self.has_spans or onward.has_spans,
+            evidence=combined([(self.evidence, 1), (onward.evidence, 1)]),
         )
 
 
@@ -73,57 +81,52 @@ class TextLayer:
     def finder(self, rules: TextRules) -> SpanFinder:
         return SpanFinder(self._characters, rules)
 
-    def translate(self, texts: Sequence[Text], search: Search, count: int) -> list[TextTranslation]:
+    def translate(
+        self, texts: Sequence[Text], search: Search, count: int, memory: Matcher | None = None
+    ) -> list[TextTranslation]:
         """Up to `count` translations of each text. All their sentences are decoded together."""
         encode, sentence = cache(self._reader.encode), cache(self._sentence)
-        written: dict[str, int] = {}  # tokens, by plain sentence
+        codec = Codec(encode, self._writer.decode, self._example, self._room, self._limit)
+        recall = cache(memory.exact) if memory else lambda text: None
 
         def fits(rules: TextRules, text: str) -> bool:
             return len(encode(sentence(rules, text).plain)) <= min(MAX_SENTENCE_TOKENS, self._room)
 
-        def decode(plains: list[str]) -> Beams:
-            """An attempt whose stand-ins make it too long for the model gets no output."""
-            fitting = [plain for plain in plains if len(encode(plain)) <= self._room]
-            beams = dict(zip(fitting, search([Query(encode(p)) for p in fitting]), strict=True))
-            written.update((plain, len(beam[0].ids)) for plain, beam in beams.items())
-            nothing = [Hypothesis([], 0.0)]
-            return [[self._writer.decode(h.ids) for h in beams.get(p, nothing)] for p in plains]
-
-        def cut_off(sentences: Sequence[Sentence]) -> list[TextWarning]:
-            plains = dict.fromkeys(s.plain for s in sentences if s.plain in written)
-            limit = self._limit
-            return [
-                TextWarning("cut", p) for p in plains if limit and written[p] >= limit(encode(p))
-            ]
-
         layouts = [
             _TextLayout(
                 text,
-                Segmenter(self._direction, partial(fits, text.rules), text.rules),
+                Segmenter(self._direction, partial(fits, text.rules), text.rules, recall),
                 partial(sentence, text.rules),
             )
             for text in texts
         ]
         # Markup asks for more sentences once it has seen how the first ones came out.
-        results: dict[Sentence, SentenceResult] = {}
+        outcomes: dict[Sentence, Outcome] = {}
         unfinished = layouts
-        while unfinished := [layout for layout in unfinished if not layout.fill(results)]:
-            wanted = (s for layout in unfinished for s in layout.sentences if s not in results)
-            results |= run_attempts(list(dict.fromkeys(wanted)), decode, count)
-        return [
-            TextTranslation(
-                layout.candidates(results, count),
-                source_tokens=sum(len(encode(s.plain)) for s in layout.sentences),
-                target_tokens=sum(written.get(s.plain, 0) for s in layout.sentences),
-                warnings=layout.warnings(results) + cut_off(layout.sentences),
-                has_spans=any(results[s].has_spans for s in layout.sentences),
-            )
-            for layout in layouts
-        ]
+        while unfinished := [layout for layout in unfinished if not layout.fill(outcomes)]:
+            wanted = (s for layout in unfinished for s in layout.sentences if s not in outcomes)
+            matches: dict[Sentence, list[Match]] = {}
+            for one in dict.fromkeys(wanted):
+                if known := recall(one.source):
+                    outcomes[one] = Outcome.recalled(known)
+                else:
+                    matches[one] = memory.near(one.source) if memory else []
+            outcomes |= translate_sentences(matches, codec, search, count)
+        return [layout.translation(outcomes, count) for layout in layouts]
 
     def _sentence(self, rules: TextRules, text: str) -> Sentence:
         spans = self.finder(rules)(text)
         return Sentence(text, spans, self._direction, self.normalize_punctuation, self._speller)
+
+    def _example(self, match: Match) -> Example | None:
+        """A match as the model would have met it in training, unless it is too long."""
+        pair = normalize(match.source), normalize(match.target)
+        source, target = masked_pair(*pair, self.finder(NO_RULES))
+        example = Example(
+            self._reader.encode(self.normalize_punctuation(source)), self._writer.encode(target)
+        )
+        most = min(MAX_SENTENCE_TOKENS, self._room // 2)
+        return example if max(map(len, example)) <= most else None
 
 
 class _TextLayout:
@@ -139,32 +142,38 @@ class _TextLayout:
         self._best = text.content
         self.sentences: list[Sentence] = []
 
-    def fill(self, results: Mapping[Sentence, SentenceResult]) -> bool:
+    def fill(self, outcomes: Mapping[Sentence, Outcome]) -> bool:
         """Put in the translations that there are, and say whether they were all that it needs."""
         self.sentences = []
 
         def best(text: str) -> str:
             self.sentences.append(sentence := self._sentence(text))
-            return results[sentence].candidates[0] if sentence in results else text
+            return outcomes[sentence].result.candidates[0] if sentence in outcomes else text
 
         self._best = self._render(best)
-        return all(sentence in results for sentence in self.sentences)
+        return all(sentence in outcomes for sentence in self.sentences)
 
-    def candidates(self, results: Mapping[Sentence, SentenceResult], count: int) -> list[str]:
+    def translation(self, outcomes: Mapping[Sentence, Outcome], count: int) -> TextTranslation:
+        used = [outcomes[sentence] for sentence in self.sentences]
+        warnings = dict.fromkeys(warning for one in used for warning in one.result.warnings)
+        return TextTranslation(
+            self._candidates(outcomes, count),
+            source_tokens=sum(one.source_tokens for one in used),
+            target_tokens=sum(one.target_tokens for one in used),
+            warnings=[TextWarning(kind, self._objects.reveal(span)) for kind, span in warnings],
+            has_spans=any(one.result.has_spans for one in used),
+            evidence=combined([(outcomes[s].evidence, len(s.source)) for s in self.sentences]),
+        )
+
+    def _candidates(self, outcomes: Mapping[Sentence, Outcome], count: int) -> list[str]:
         def ranked(rank: int, text: str) -> str:
-            return results[self._sentence(text)].candidates[: rank + 1][-1]
+            return outcomes[self._sentence(text)].result.candidates[: rank + 1][-1]
 
         found = [self._best]
         for rank in range(1, count):
             with suppress(KeyError):  # its markup would need a sentence that the best did not
                 found.append(self._render(partial(ranked, rank)))
         return list(dict.fromkeys(found))
-
-    def warnings(self, results: Mapping[Sentence, SentenceResult]) -> list[TextWarning]:
-        found = (warning for sentence in self.sentences for warning in results[sentence].warnings)
-        return [
-            TextWarning(kind, self._objects.reveal(span)) for kind, span in dict.fromkeys(found)
-        ]
 
     def _render(self, translate: Lookup) -> str:
         if self._text.format == "text":

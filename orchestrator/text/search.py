@@ -1,12 +1,28 @@
-"""What the text layer asks of a beam search, and what it gets back."""
+"""What the text layer asks of a translation memory and of a beam search, and what it gets back."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+
+class Match(NamedTuple):
+    """A stored pair whose source is near a sentence."""
+
+    source: str
+    target: str
+    percent: int
+
+
+class Matcher(Protocol):
+    """A translation memory; see `memory/memory.py`."""
+
+    def exact(self, text: str) -> str | None: ...
+
+    def near(self, sentence: str) -> list[Match]: ...
 
 
 class Example(NamedTuple):
-    """The token ids of a pair from the translation memory."""
+    """The token ids of a near match."""
 
     source: list[int]
     target: list[int]
@@ -21,7 +37,7 @@ class Query(NamedTuple):
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """An output's token ids, and its log-probability for each token, in which engines round."""
+    """An output's token ids, and their mean log-probability, which each engine rounds its way."""
 
     ids: list[int]
     score: float = field(compare=False)

@@ -30,6 +30,7 @@ class Segmenter:
     direction: Direction
     fits: Callable[[str], bool]
     rules: TextRules = NO_RULES
+    is_known: Callable[[str], object] = lambda text: False  # to the memory, so that it stays whole
 
     def render(self, text: str, translate: Lookup) -> str:
         """Translate a text. Line breaks, tabs, indentation and fenced code stay as they are."""
@@ -47,10 +48,10 @@ class Segmenter:
             pieces += [line[done : span.start], sentinels.hide(span.written)]
             done = span.end
         plain = normalize(visible("".join(pieces) + line[done:]))
+        is_whole = self.is_known(sentinels.reveal(plain))
+        sentences = [plain] if is_whole else split_sentences(plain, primary(self.direction.source))
         parts = [
-            part
-            for sentence in split_sentences(plain, primary(self.direction.source))
-            for part in self._fitting(sentence.strip(), sentinels)
+            part for sentence in sentences for part in self._fitting(sentence.strip(), sentinels)
         ]
         space = "" if primary(self.direction.target) in _NO_SPACE_AFTER_SENTENCE else " "
         body = space.join(translate(part) if has_words(part) else part for part in parts)
@@ -58,8 +59,9 @@ class Segmenter:
 
     def _fitting(self, sentence: str, sentinels: Sentinels) -> Iterator[str]:
         """Halve an overlong sentence, at a clause or a word near its middle if there is one."""
-        if len(sentence) < 2 or self.fits(sentinels.reveal(sentence)):
-            yield from filter(None, [sentinels.reveal(sentence)])
+        whole = sentinels.reveal(sentence)
+        if len(sentence) < 2 or self.fits(whole) or self.is_known(whole):
+            yield from filter(None, [whole])
             return
         middle = len(sentence) // 2
         for pattern in _BREAKS:

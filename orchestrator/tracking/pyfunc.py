@@ -50,7 +50,7 @@ def write_model(
     """Write a version as an MLflow model. Ancestors that are not `logged` are copied in."""
     copy = Store.at(folder / _STORE).model(model.name)
     known, referred = {entry.version: entry for entry in logged}, []
-    for version in model.ancestry(number):
+    for version in model.parts(number):
         if version.version in known:
             referred.append(known[version.version])
         else:
@@ -77,7 +77,7 @@ class _Predictor:
         (versions := Path(str(whole.folder / VERSIONS))).mkdir(parents=True)
         for number, folder in folders.items():
             (versions / str(number)).symlink_to(folder)
-        self._translator = Translator.of(whole, max(folders), EnginePool())
+        self._translator = Translator.served(whole, max(folders), EnginePool())
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[str]:
         """Translate texts, or a table's column `text`. Languages are columns or parameters."""

@@ -72,7 +72,7 @@ def test_only_words_change(name):
 def test_a_warning_names_each_line_of_its_text():
     warning = TextWarning("number", "7")
     document = Document("a.txt", b"7 dogs\n\ncats\n7 dogs", EN_DE)
-    _, findings = document.translate(
+    _, findings, _ = document.translate(
         lambda texts: [TextTranslation(["x"], 0, 0, [warning] * ("7" in t.content)) for t in texts]
     )
     assert list(map(str, findings)) == [f"line 1: {warning}", f"line 4: {warning}"]

@@ -32,7 +32,7 @@ def translated(name, content, change=shout, target="de", seen=None):
 
     is_text = isinstance(content, str)
     document = Document(name, content.encode() if is_text else content, Direction("en", target))
-    result, findings = document.translate(translate)
+    result, findings, _ = document.translate(translate)
     return result.decode() if is_text else result, list(map(str, findings))
 
 

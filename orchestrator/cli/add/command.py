@@ -1,5 +1,6 @@
 """Writes an episode into a plan, runs the plan, and shows the result."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,22 @@ from orchestrator.cli import plans
 from orchestrator.cli.add.draft import Draft
 from orchestrator.cli.add.request import Request
 from orchestrator.cli.check import print_left
-from orchestrator.cli.console import out, store_option
+from orchestrator.cli.console import err, out, store_option
 from orchestrator.corpora.arguments import corpus_paths, general_paths, seen_from
 from orchestrator.corpora.heldout import CORRECTIONS
 from orchestrator.errors import GateRefusal, InputError
 from orchestrator.evaluation.worst import describe
+from orchestrator.formats.lines import normalize
 from orchestrator.languages import english_name, script_of
+from orchestrator.memory.index import read_entries
+from orchestrator.memory.stored import Memories
 from orchestrator.plan.schema import Episode
 from orchestrator.report.wording import score_change, what_it_is_good_for
 from orchestrator.store.files import expand_home
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
+
+_NAMED = 20
 
 
 def add(request: Request, store: Store) -> None:
@@ -46,8 +52,31 @@ def add(request: Request, store: Store) -> None:
     version = draft.version_of(episode.name, model)
     if version and model.standing(version.version).is_accepted:
         _print_result(request, model, version)
+        if episode.continues:
+            _name_overruled(version, model)
     if refusal:
-        raise GateRefusal(f"{refusal}\nAfter a change to {draft.path}: lingraft run {draft.path}")
+        remedies = [f"After a change to {draft.path}: lingraft run {draft.path}"]
+        if episode.continues and model.production():
+            source, target = request.languages
+            arguments = shlex.join([model.name, "--from", source, "--to", target, *request.train])
+            command = f"lingraft remember {arguments}{store_option(store)}"
+            remedies.append(f"These corrections are not served. Without training: {command}")
+        raise GateRefusal("\n".join([str(refusal), *remedies]))
+
+
+def _name_overruled(version: Version, model: StoredModel) -> None:
+    """Warn of the corrections that the version does not give back."""
+    memories = Memories.of(model, version.version)
+    for file in (file for file in version.memory if file.episode == version.episode):
+        overruled = [
+            f"  {source!r} gives {served!r}, not {target!r}"
+            for source, target, context, _ in read_entries(model.memory_path(file))
+            if normalize(served := memories[file.direction].exact(source, context) or "")
+            != normalize(target)
+        ]
+        if overruled:
+            err.print(f"warning: newer pairs overrule {len(overruled):,} of these corrections:")
+            err.print("\n".join(overruled[:_NAMED]))
 
 
 def _corpus(request: Request, draft: Draft) -> dict[str, Any]:
@@ -119,6 +148,11 @@ def _print_result(request: Request, model: StoredModel, version: Version) -> Non
                     f", where {model.label(version.parent)} has {score.bleu + loss.bleu:.1f} BLEU"
                 )
             out.print(line)
+    if (served := assessment.with_memory.get(name)) and served.steers and served.matched:
+        out.print(
+            f"  {served.bleu:.1f} BLEU and {served.chrf:.1f} chrF as served, with near matches "
+            "from its translation memory"
+        )
     if general := assessment.general.get(name):
         out.print(
             f"  {score_change(general.loss)} chrF on {general.sentences} general sentences, "

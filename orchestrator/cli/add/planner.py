@@ -37,7 +37,7 @@ class Planner:
         names = itertools.chain([str(request.direction)], numbered)
         name = next(n for n in names if n not in [entry.name for entry in plan.entries])
         method = request.method or ("modules" if plan.base.modular else "delta")
-        keys: dict[str, Any] = {"name": name, "method": method, "corpora": [corpus]}
+        keys: dict[str, Any] = {"name": name, "method": method, "memory": True, "corpora": [corpus]}
         if plain := [seen_from(draft.path.parent, path) for path in request.monolingual]:
             keys["monolingual"] = {request.languages[1]: plain}
         keys["training"] = sizing.UNCHOSEN

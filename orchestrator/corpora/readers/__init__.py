@@ -4,20 +4,22 @@ To add a format, write a module in this folder and give its ending a line in `RE
 needs one function, `read(path, wanted)`, which yields pairs in the order of `wanted.languages`.
 It opens the file with `text_lines` or `opened`, which also decompress it, and raises `InputError`
 for a fault. A missing translation is an empty side, and an unconfirmed one goes through
-`unless_marked`. `tables.read_json_lines` is a short example.
+`unless_marked`. A format with contexts or dates yields `Unit`s. `tables.read_json_lines` is a
+short example.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.corpora.readers import gettext, lines, tables, xliff, xml
-from orchestrator.corpora.readers.files import COMPRESSED, Wanted
+from orchestrator.corpora.readers.files import COMPRESSED, Unit, Wanted
 from orchestrator.corpora.readers.unreviewed import unreviewed_mark
 from orchestrator.formats.lines import normalize
 from orchestrator.languages import Pair
 
-__all__ = ["READERS", "Wanted", "format_of", "read_pairs", "unreviewed_mark"]
+__all__ = ["READERS", "Unit", "Wanted", "format_of", "read_pairs", "read_units", "unreviewed_mark"]
 
 
 class CorpusFormat(NamedTuple):
@@ -27,7 +29,7 @@ class CorpusFormat(NamedTuple):
     file counts as declaring both if `read` follows the order in which they are asked for.
     """
 
-    read: Callable[[Path, Wanted], Iterator[Pair]]
+    read: Callable[[Path, Wanted], Iterator[Pair] | Iterator[Unit]]
     languages: Callable[[Path, Wanted], Sequence[str]] | None = None
 
 
@@ -57,11 +59,17 @@ def format_of(name: str) -> str | None:
     return ending if ending in READERS else None
 
 
-def read_pairs(files: Sequence[Path], wanted: Wanted) -> Iterator[Pair]:
-    """Stream normalised pairs from one file, or from two line-aligned ones."""
+def read_units(files: Sequence[Path], wanted: Wanted) -> Iterator[Unit]:
+    """Stream pairs as they are written, from one file or from two line-aligned ones."""
     if len(files) == 2:
-        pairs = lines.read_aligned(*files)
-    else:
-        pairs = READERS[str(format_of(files[0].name))].read(files[0], wanted)
-    # An empty side passes as it is, since it may be `Unreviewed`.
-    return ((first and normalize(first), second and normalize(second)) for first, second in pairs)
+        return itertools.starmap(Unit, lines.read_aligned(*files))
+    return itertools.starmap(Unit, READERS[str(format_of(files[0].name))].read(files[0], wanted))
+
+
+def read_pairs(files: Sequence[Path], wanted: Wanted) -> Iterator[Pair]:
+    """Stream normalised pairs."""
+    return (
+        (first and normalize(first), second and normalize(second))  # "" may be `Unreviewed`
+        for first, second, _, _, is_plural in read_units(files, wanted)
+        if not is_plural
+    )

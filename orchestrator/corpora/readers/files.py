@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.errors import InputError
 from orchestrator.formats.lines import BLOCK_BYTES, MAX_LINE_BYTES, line_batches
-from orchestrator.languages import closest, primary, script_of
+from orchestrator.languages import Pair, closest, primary, script_of
 
 MAX_BLANK_BYTES = 50_000_000  # in a row; a spreadsheet can end in a million empty rows
 
@@ -21,6 +21,23 @@ COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open,
 
 class NoCorpus(InputError):
     """A file does not hold the text wanted. Among a folder's files it is passed over."""
+
+
+class Unit(NamedTuple):
+    """A pair, with what some formats say of it and a translation memory needs."""
+
+    first: str
+    second: str
+    context: str = ""
+    changed: str = ""  # a date that sorts as text
+    is_plural: bool = False  # one of a message's several forms; training takes the singular alone
+
+    @property
+    def pair(self) -> Pair:
+        return self.first, self.second
+
+    def turned(self) -> "Unit":
+        return self._replace(first=self.second, second=self.first)
 
 
 class Wanted(NamedTuple):

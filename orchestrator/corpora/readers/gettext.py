@@ -7,22 +7,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from orchestrator.corpora.readers.files import Wanted, opened, text_lines
+from orchestrator.corpora.readers.files import Unit, Wanted, opened, text_lines
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.errors import InputError
-from orchestrator.languages import Pair
+from orchestrator.formats.gettext import plural_context
 
 MAX_BYTES = 100_000_000  # a catalogue is parsed whole
 
 _CHARSET = re.compile(r'^"Content-Type:[^"]*charset=([\w-]+)', re.MULTILINE)
 
 
-def read_po(path: Path, wanted: Wanted) -> Iterator[Pair]:
-    return _pairs(path, _po(path), wanted)
+def read_po(path: Path, wanted: Wanted) -> Iterator[Unit]:
+    return _units(path, _po(path), wanted)
 
 
-def read_mo(path: Path, wanted: Wanted) -> Iterator[Pair]:
-    return _pairs(path, _mo(path), wanted)
+def read_mo(path: Path, wanted: Wanted) -> Iterator[Unit]:
+    return _units(path, _mo(path), wanted)
 
 
 def language_of(path: Path) -> str | None:
@@ -78,17 +78,28 @@ def _refuse_if_too_large(path: Path) -> None:
             raise InputError(f"{path} has over {MAX_BYTES:,} bytes; split it, or convert it to TMX")
 
 
-def _pairs(path: Path, catalogue: Any, wanted: Wanted) -> Iterator[Pair]:
-    """A pair for each entry; of plurals, the singular. A fuzzy entry is unreviewed."""
+def _units(path: Path, catalogue: Any, wanted: Wanted) -> Iterator[Unit]:
+    """A unit for each entry, and for each form of a plural. A fuzzy entry is unreviewed."""
     is_reversed = wanted.is_reversed(path, None, catalogue.parseheader().get("Language") or None)
     singular = _singular_form(catalogue.getheaderplural()[1])
     for entry in catalogue.units:
         if entry.istranslatable():
-            source, target = str(entry.source), str(entry.target)
-            if len(getattr(entry.source, "strings", ())) > 1 or entry.hasplural():
+            source, target, context = str(entry.source), str(entry.target), entry.getcontext() or ""
+            mark, sources, units = (
+                "fuzzy" if entry.isfuzzy() else None,
+                getattr(entry.source, "strings", ()),
+                [],
+            )
+            if len(sources) > 1 or entry.hasplural():
+                forms = [] if mark else list(map(str, entry.target.strings))
+                units = [
+                    Unit(str(sources[-1]), form, plural_context(context, number), is_plural=True)
+                    for number, form in enumerate(forms)
+                ]
                 target = "".join(map(str, entry.target.strings[singular : singular + 1]))
-            target = unless_marked(target, "fuzzy" if entry.isfuzzy() else None)
-            yield (target, source) if is_reversed else (source, target)
+                context = plural_context(context, singular)
+            units.append(Unit(source, unless_marked(target, mark), context))
+            yield from map(Unit.turned, units) if is_reversed else units
 
 
 def _singular_form(plural: str | None) -> int:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from orchestrator.corpora.readers.files import OneScript, Wanted
+from orchestrator.corpora.readers.files import OneScript, Unit, Wanted
 from orchestrator.corpora.readers.inline import attribute, text_of
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.corpora.readers.xml_stream import Element, elements
-from orchestrator.formats.xliff import MEMOQ_UNCONFIRMED, TRADOS_UNCONFIRMED, xliff_mark
+from orchestrator.formats.xliff import MEMOQ_UNCONFIRMED, TRADOS_UNCONFIRMED, unit_name, xliff_mark
 from orchestrator.languages import Pair
 
 _UNITS = ("trans-unit", "unit")
@@ -17,7 +17,7 @@ _UNITS = ("trans-unit", "unit")
 _PHRASE_CODE = re.compile(r"\{[biu_^\d]{1,5}>|<[biu_^\d]{1,5}\}|(\{j\})")
 
 
-def read_xliff(path: Path, wanted: Wanted) -> Iterator[Pair]:
+def read_xliff(path: Path, wanted: Wanted) -> Iterator[Unit]:
     scripts = OneScript(path)
 
     @cache
@@ -33,16 +33,16 @@ def read_xliff(path: Path, wanted: Wanted) -> Iterator[Pair]:
         is_for_translation = _is_for_translation(unit)
         segments = _segments_2 if unit.find("{*}segment") is not None else _segments_1
         for source, target in segments(unit):
-            target = target if is_for_translation else ""
-            yield (source, target) if step == 1 else (target, source)
+            found = Unit(source, target if is_for_translation else "", unit_name(unit.attrib))
+            yield found if step == 1 else found.turned()
 
 
-def read_mxliff(path: Path, wanted: Wanted) -> Iterator[Pair]:
+def read_mxliff(path: Path, wanted: Wanted) -> Iterator[Unit]:
     def plain(text: str) -> str:
         # An empty side passes as it is, since it may be `Unreviewed`.
         return text and _PHRASE_CODE.sub(lambda code: " " if code[1] else "", text)
 
-    return ((plain(first), plain(second)) for first, second in read_xliff(path, wanted))
+    return (Unit(plain(u.first), plain(u.second), u.context) for u in read_xliff(path, wanted))
 
 
 def languages_of(path: Path, wanted: Wanted) -> tuple[str, ...]:

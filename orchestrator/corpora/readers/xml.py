@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
-from orchestrator.corpora.readers.files import NoCorpus, OneScript, Wanted
+from orchestrator.corpora.readers.files import NoCorpus, OneScript, Unit, Wanted
 from orchestrator.corpora.readers.inline import text_of
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.corpora.readers.xml_stream import Element, elements
@@ -18,18 +18,20 @@ from orchestrator.languages import Pair, closest
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _STATUS = re.compile("Status|Authorization")
 _ADVISED_AGAINST = re.compile("deprecated|superseded|notRecommended|obsolete|rejected")
+_CONTEXTS = ("x-context", "context", "id")  # types of `prop`; the last is OmegaT's
 _MACHINE = "MT!"  # by custom, the author of a machine's translation
 
 
-def read_tmx(path: Path, wanted: Wanted) -> Iterator[Pair]:
+def read_tmx(path: Path, wanted: Wanted) -> Iterator[Unit]:
     choose = cache(OneScript(path).closest)
     seen, found = dict[str, None](), set[str]()
-    for variants in map(_variants, elements(path, "tu")):
+    for unit in elements(path, "tu"):
+        variants = _variants(unit)
         seen |= dict.fromkeys(variants)
         chosen = {code: choose(code, tuple(variants)) for code in wanted.languages}
         found.update(code for code, variant in chosen.items() if variant)
         first, second = (_reviewed_text(variants[key]) if key else "" for key in chosen.values())
-        yield first, second
+        yield Unit(first, second, _context(unit), _changed(unit))
     if seen and (missing := [code for code in wanted.languages if code not in found]):
         raise InputError(f"{path} has no {missing[0]} text; its languages are {', '.join(seen)}")
 
@@ -50,6 +52,17 @@ def _variants(unit: Element) -> dict[str, Element]:
         variant.get(_LANGUAGE) or variant.get("lang") or "": variant.find("{*}seg")
         for variant in unit.iterfind("{*}tuv")
     }
+
+
+def _context(unit: Element) -> str:
+    notes = unit.iterchildren("{*}prop")
+    return next((note.text or "" for note in notes if note.get("type") in _CONTEXTS), "")
+
+
+def _changed(unit: Element) -> str:
+    """The latest date of a unit or its variants. TMX writes them as 20260131T235959Z."""
+    nodes = (unit, *unit.iterchildren("{*}tuv"))
+    return str(max(node.get("changedate") or node.get("creationdate") or "" for node in nodes))
 
 
 def _reviewed_text(segment: Element | None) -> str:

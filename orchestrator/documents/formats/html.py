@@ -38,10 +38,9 @@ def render_fragment(source: SourceText, rendering: Rendering, first_line: int = 
     for block, following in itertools.pairwise(blocks):
         text = source.text[block.start : following.start]
         with rendering.at(first_line - 1 + source.line(block.start)):
-            if has_words(visible_text(text)):
-                text = rendering.translate(text, "html")
+            body = rendering.translate(text, "html") if has_words(visible_text(text)) else text
             # The text layer returns tags as they were written.
-            text = _START_TAG.sub(partial(_translated_tag, block, rendering), text)
+            text = _START_TAG.sub(partial(_translated_tag, block, rendering), body)
         parts.append(text)
     return "".join(parts)
 

@@ -33,7 +33,9 @@ def render(source: SourceText, rendering: Rendering) -> str:
         if is_metadata or (has_notes and keys[1] in _NOTE_KEYS):
             continue
         with rendering.at(line):
-            if (translated := Messages(rendering).translate(value)) != value:
+            if (
+                translated := Messages(rendering).translate(value, context=".".join(keys))
+            ) != value:
                 edits.append(Edit(*literal.span(), json.dumps(translated, ensure_ascii=is_escaped)))
     return source.edited(edits)
 

@@ -10,6 +10,7 @@ from orchestrator.documents.formats.plurals import PluralForms
 from orchestrator.documents.messages import Messages
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, SourceText
+from orchestrator.formats.gettext import plural_context
 from orchestrator.formats.placeholders import IN_MESSAGE, IN_PRINTF_MESSAGE, is_positional_printf
 
 _STRING = r'"((?:[^"\\\r\n]++|\\.)*+)"'
@@ -22,6 +23,7 @@ _ENTRY = re.compile(
     re.VERBOSE,
 )
 _COMMENTS = re.compile(r"(?:\s*+#[^\r\n]*+)*+\s*+")
+_NOTE = "# Lingraft: "  # a translator's comment, which editors show beside the entry
 _PRINTF_FLAG = re.compile(r"(?<![\w-])(?:c|objc|python|php|perl|javascript|awk|lua|tcl)-format")
 
 
@@ -31,6 +33,7 @@ class _Entry(NamedTuple):
     match: re.Match[str]
     flags: str | None
     flags_at: int
+    note: tuple[int, int]  # the place of our comment on its translation, or of an earlier one
 
     def value(self, group: str) -> str:
         return _text(self.match[group] or "")
@@ -67,6 +70,8 @@ def render(source: SourceText, rendering: Rendering) -> str:
         lines = _empty_targets(entry, forms) if is_filled else []
         with rendering.at(source.line(entry.match.start())):
             lines = _targets(entry, forms, rendering)
+            if estimate := rendering.estimate:
+                edits.append(Edit(*entry.note, f"{_NOTE}{estimate}{source.newline}"))
             if "fuzzy" not in re.split(r"[#,\s]+", entry.flags or ""):
                 mark = f"#, fuzzy{source.newline}" if entry.flags is None else " fuzzy,"
                 edits.append(Edit(entry.flags_at, entry.flags_at, mark))
@@ -115,24 +120,28 @@ def _entries(source: SourceText) -> Iterator[_Entry]:
             raise Malformed(
                 "not a valid PO entry; msgfmt can say what is wrong", source.line(comments.end())
             )
-        flags, flags_at = None, None
-        for comment in re.compile(r"#[^\r\n]*").finditer(text, done, match.start()):
+        flags, flags_at, note = None, None, None
+        for comment in re.compile(r"#[^\r\n]*\s*").finditer(text, done, match.start()):
+            note = note or (comment.start(), comment.start())
             if comment[0].startswith("#~"):  # the comments so far were an obsolete entry's
-                flags, flags_at = None, None
+                flags, flags_at, note = None, None, None
+            elif comment[0].startswith(_NOTE):
+                note = comment.span()
             elif comment[0].startswith("#,"):
                 flags, flags_at = (flags or "") + comment[0], comment.start() + len("#,")
             elif comment[0].startswith("#|") and flags_at is None:
                 flags_at = comment.start()
-        yield _Entry(match, flags, match.start() if flags_at is None else flags_at)
+        start = match.start()
+        yield _Entry(match, flags, start if flags_at is None else flags_at, note or (start, start))
         done = match.end()
 
 
 def _targets(entry: _Entry, forms: PluralForms, rendering: Rendering) -> list[str]:
     pattern = IN_PRINTF_MESSAGE if _PRINTF_FLAG.search(entry.flags or "") else IN_MESSAGE
     translate = Messages(rendering, pattern=pattern).translate
-    singular, plural = entry.value("singular"), entry.value("plural")
+    singular, plural, context = map(entry.value, ("singular", "plural", "context"))
     if entry.match["plural"] is None:
-        return _quoted("msgstr", translate(singular))
+        return _quoted("msgstr", translate(singular, context=context))
     # "One file" can serve only a form for one thing; Russian's first also counts 21 and 31.
     present, needed = set(pattern.findall(singular)), set(pattern.findall(plural))
     is_python = "python-format" in (entry.flags or "")  # which fails on an unused argument
@@ -142,7 +151,8 @@ def _targets(entry: _Entry, forms: PluralForms, rendering: Rendering) -> list[st
         counts = forms.counts(form)
         is_singular = 1 in counts and 2 not in counts
         fits = present == needed or (may_omit and counts == [1])
-        lines += _quoted(f"msgstr[{form}]", translate(singular if is_singular and fits else plural))
+        text = singular if is_singular and fits else plural
+        lines += _quoted(f"msgstr[{form}]", translate(text, context=plural_context(context, form)))
     return lines
 
 

@@ -13,6 +13,7 @@ from orchestrator.documents.xml import Element
 from orchestrator.formats import xliff
 
 _ANGULAR_TAG = re.compile(r"(START|CLOSE)_(\w+?)(?:_\d+)?")
+_AFTER_NOTES = ("originalData", "segment", "ignorable")  # in a unit of XLIFF 2
 _WRAP = re.compile(r"\n[ \t]+")
 
 
@@ -23,6 +24,7 @@ class _Unit(NamedTuple):
     source: Element
     target: Element | None
     is_preserved: bool
+    owner: Element  # has the unit's name and its notes: itself, or the `unit` of XLIFF 2
 
     @property
     def is_version_2(self) -> bool:
@@ -76,6 +78,7 @@ def _edits(parent: Element, source_key: str, target_key: str, rendering: Renderi
     units = list(_units(parent, parent.get("translate") != "no", _preserves_space(parent)))
     # Targets that only repeat their sources, in a file of no language yet, are no translations.
     has_only_copies = is_template and all(unit.is_copy for unit in units if unit.has_text)
+    notes: dict[int, tuple[Element, list[str]]] = {}  # by the start of their owner
     for unit in units:
         label = _other_language(unit, target_key, target if is_template else "", rendering)
         if label and unit.has_text and not unit.is_copy:
@@ -92,8 +95,26 @@ def _edits(parent: Element, source_key: str, target_key: str, rendering: Renderi
             unit_edits = _without_target(unit) if is_stale else []
             with rendering.at(unit.element.line):
                 unit_edits = _filled(unit, rendering)
+                if estimate := rendering.estimate:
+                    notes.setdefault(unit.owner.start, (unit.owner, []))[1].append(str(estimate))
             edits += unit_edits
-    return edits
+    return edits + [_note(owner, "; ".join(texts)) for owner, texts in notes.values()]
+
+
+def _note(owner: Element, text: str) -> Edit:
+    """Put in a note on a unit's translation, which CAT tools show, or replace an earlier one."""
+    prefix, notes = owner.prefix, owner.find("notes")
+    label = "category" if owner.tag == "unit" else "from"
+    note = f'<{prefix}note {label}="lingraft">{xml.escape(text)}</{prefix}note>'
+    for earlier in (notes or owner).elements("note"):
+        if earlier.get(label) == "lingraft":
+            return Edit(earlier.start, earlier.end, note)
+    if owner.tag != "unit" or (notes and notes.elements()):
+        last = (notes or owner).elements()[-1]
+        return Edit(last.end, last.end, last.indent + note)
+    first = next(child for child in owner.elements() if child.tag in _AFTER_NOTES)
+    start, end = (notes.start, notes.end) if notes else (first.start, first.start)
+    return Edit(start, end, f"<{prefix}notes>{note}</{prefix}notes>{'' if notes else first.indent}")
 
 
 def _other_language(unit: _Unit, key: str, declared: str, rendering: Rendering) -> str | None:
@@ -117,14 +138,19 @@ def _units(parent: Element, is_wanted: bool, is_preserved: bool) -> Iterator[_Un
         elif child.tag in ("trans-unit", "segment") and wanted:
             if (source := child.find("seg-source") or child.find("source")) is None:
                 raise Malformed(f"this {child.tag} has no source", child.line)
-            yield _Unit(child, source, child.find("target"), preserved or _preserves_space(source))
+            preserved = preserved or _preserves_space(source)
+            owner = parent if child.tag == "segment" else child
+            yield _Unit(child, source, child.find("target"), preserved, owner)
 
 
 def _filled(unit: _Unit, rendering: Rendering) -> list[Edit]:
     source, target = unit.source, unit.target
-    content = Messages(rendering, xml.escape).translate(*_pieces(source, unit.is_preserved))
+    pieces, context = _pieces(source, unit.is_preserved), xliff.unit_name(unit.owner.attributes)
+    content = Messages(rendering, xml.escape).translate(*pieces, context=context)
 
-    name, marks = f"{source.prefix}target", {} if unit.is_version_2 else dict(xliff.FOR_REVIEW_1)
+    is_recalled = rendering.estimate and rendering.estimate.origin == "memory"
+    marks_1 = xliff.FROM_MEMORY_1 if is_recalled else xliff.FOR_REVIEW_1
+    name, marks = f"{source.prefix}target", {} if unit.is_version_2 else dict(marks_1)
     if target:
         start, end, opening = target.start, target.end, re.sub(r"\s*/>$", ">", target.opening)
         indent = ""
@@ -133,8 +159,7 @@ def _filled(unit: _Unit, rendering: Rendering) -> list[Edit]:
     else:
         space = ' xml:space="preserve"' if _preserves_space(source) else ""
         start, end, opening = source.end, source.end, f"<{name}{space}>"
-        before = source.source.text[unit.element.inner_start : source.start]
-        indent = before[len(before.rstrip()) :]
+        indent = source.indent
     written = f"{indent}{xml.with_attributes(opening, marks)}{content}</{name}>"
     # An approval, or its denial, was of the text that is replaced.
     return [

@@ -1,0 +1,118 @@
+"""From sentences to checked translations: by near matches where they help, else by the model."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from orchestrator.text.attempts import Beams, Sentence, SentenceResult, run_attempts
+from orchestrator.text.confidence import RECALLED, Evidence, evidence_of
+from orchestrator.text.search import Beam, Example, Hypothesis, Match, Query, Search
+from orchestrator.text.warnings import TextWarning
+
+_WORD = re.compile(r"\w+")
+
+
+class Outcome(NamedTuple):
+    """A sentence's result, with what the layer reports beside it."""
+
+    result: SentenceResult
+    evidence: Evidence
+    source_tokens: int = 0
+    target_tokens: int = 0
+
+    @classmethod
+    def recalled(cls, translation: str) -> "Outcome":
+        return cls(SentenceResult([translation], [], has_spans=False), RECALLED)
+
+
+class Codec(NamedTuple):
+    """A direction's tokenizers and limits."""
+
+    encode: Callable[[str], list[int]]
+    decode: Callable[[list[int]], str]
+    example: Callable[[Match], Example | None]
+    room: int  # the most tokens in a source
+    limit: Callable[[list[int]], int] | None  # and in its output, where reaching that is a fault
+
+
+def translate_sentences(
+    matches: Mapping[Sentence, Sequence[Match]], codec: Codec, search: Search, count: int
+) -> dict[Sentence, Outcome]:
+    """Translate the sentences that are the keys. A steered translation with a fault is dropped."""
+    example = cache(codec.example)
+    examples = {
+        sentence.plain: usable
+        for sentence, near in matches.items()
+        if (usable := list(filter(None, map(example, near))))
+    }
+    steered, alone = _Decoding(codec, search, examples), _Decoding(codec, search)
+    outcomes = {}
+    helped = [sentence for sentence in matches if matches[sentence] and sentence.plain in examples]
+    for sentence, result in run_attempts(helped, steered, count).items():
+        outcome = steered.outcome(sentence, result, matches[sentence][0].percent)
+        own = [text for text in result.candidates if not _leaks(sentence, text, matches[sentence])]
+        if own[:1] == result.candidates[:1] and not outcome.result.warnings:
+            outcomes[sentence] = outcome._replace(result=result._replace(candidates=own))
+    others = [sentence for sentence in matches if sentence not in outcomes]
+    for sentence, result in run_attempts(others, alone, count).items():
+        outcomes[sentence] = alone.outcome(sentence, result)
+    return outcomes
+
+
+def _leaks(sentence: Sentence, output: str, matches: Sequence[Match]) -> bool:
+    """Whether an output translates a match rather than the sentence.
+
+    It does if it is the match's target although the sources differ, or has a name or a number
+    that the match carries over and the sentence lacks.
+    """
+    asked, written = _words(sentence.source), _words(output)
+    for match in matches:
+        source, target = _words(match.source), _words(match.target)
+        if written == target and asked != source:
+            return True
+        if set(written).intersection(source, target).difference(asked):
+            return True
+    return False
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+class _Decoding:
+    """Gives `run_attempts` its beams, and keeps them."""
+
+    def __init__(
+        self, codec: Codec, search: Search, examples: Mapping[str, list[Example]] | None = None
+    ) -> None:
+        self._codec, self._search, self._examples = codec, search, examples
+        self._beams: dict[str, Beam] = {}  # by plain sentence
+        self._outputs: dict[str, list[str]] = {}
+
+    def __call__(self, plains: list[str]) -> Beams:
+        """Too long an attempt gets no output. Nor does a second one, while matches steer."""
+        codec, examples = self._codec, self._examples
+        queries = {
+            plain: Query(codec.encode(plain), examples[plain] if examples else ())
+            for plain in plains
+            if len(codec.encode(plain)) <= codec.room and (not examples or plain in examples)
+        }
+        for plain, beam in zip(queries, self._search([*queries.values()]), strict=True):
+            self._beams[plain] = beam
+            self._outputs[plain] = [codec.decode(hypothesis.ids) for hypothesis in beam]
+        return [self._outputs.get(plain, [""]) for plain in plains]
+
+    def outcome(
+        self, sentence: Sentence, result: SentenceResult, match: int | None = None
+    ) -> Outcome:
+        plain, limit = sentence.plain, self._codec.limit
+        ids = self._codec.encode(plain)
+        if plain not in self._beams and not result.warnings:  # it has only spans
+            return Outcome(result, Evidence(), len(ids))
+        beam = self._beams.get(plain, [Hypothesis([], -10.0)])
+        if limit and len(beam[0].ids) >= limit(ids):
+            result = result._replace(warnings=[*result.warnings, TextWarning("cut", plain)])
+        outputs = self._outputs.get(plain, [""])
+        evidence = evidence_of(plain, len(ids), outputs, beam, len(result.warnings), match)
+        return Outcome(result, evidence, len(ids), len(beam[0].ids))
