@@ -4,10 +4,16 @@ EXTRAS := $(shell command -v nvidia-smi >/dev/null && echo dev,gpu || echo dev)
 # Modules are compiled when first used, which saves minutes of installing.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint gpu-check gpu-wheels
+.PHONY: demo quick test lint gpu-check gpu-wheels
 
 demo: .venv/installed
 	$(BIN)/lingraft demo
+
+# The tests that start no Ray, download nothing, and train no more than the toy model.
+QUICK := $(addprefix tests/,corpora documents evaluation memory plan text vocabulary controller \
+  engines/test_pivot.py cli/test_translate_command.py cli/test_evaluate_command.py test_languages.py)
+quick: .venv/installed
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/controller/test_overlays.py $(QUICK)
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder

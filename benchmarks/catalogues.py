@@ -30,7 +30,9 @@ class Catalogues(NamedTuple):
         units = ReviewedText.of(CorpusSpec(languages=("en", language), train=paths), Path()).units
         lines = (unit.pair for unit in units if not unit.is_plural)
         stripped = [(source.strip(), target.strip()) for source, target in lines]
-        usable = [p for p in stripped if "".join(p).isprintable() and "_" not in p[0] and p[0] != p[1]]
+        usable = [
+            p for p in stripped if "".join(p).isprintable() and "_" not in p[0] and p[0] != p[1]
+        ]
         pairs = list({wording(pair[0]): pair for pair in usable if len(pair[0]) < 200}.values())
         random.Random(0).shuffle(pairs)
         return cls(pairs[:held_out], pairs[held_out : 2 * held_out], pairs[2 * held_out :])

@@ -9,6 +9,7 @@ from rich.filesize import decimal
 from orchestrator.budget.estimate import Estimate, peak_bytes
 from orchestrator.budget.workload import Workload
 from orchestrator.languages import english_name
+from orchestrator.plan.schema import FEWEST_STEPS
 from orchestrator.store.models import Store
 
 MIN_VALID_PAIRS = 100
@@ -34,8 +35,8 @@ def advice(work: Workload) -> Iterator[str]:
         )
     elif corpora and work.pairs < _MIN_PAIRS:
         yield f"{name}: {_pairs(work.pairs)} is too little text to improve much else; add text"
-    if work.passes > _MAX_PASSES:
-        longest = max(trial.max_steps for trial in work.trials)
+    longest = max((trial.max_steps for trial in work.trials), default=0)
+    if work.passes > _MAX_PASSES and longest > FEWEST_STEPS:  # a few corrections need that many
         steps = max(1, round(longest * _USEFUL_PASSES / work.passes))
         yield (
             f"{name}: {work.passes:,.0f} passes over the text are too many, and it will be learned "

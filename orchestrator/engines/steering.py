@@ -101,9 +101,10 @@ class SteeredDecoder:
 def _read(view: View, weights: Weights, examples: Sequence[Example]) -> list[Tensor]:
     """For each example, the states [token, feature] before its target's tokens and its end."""
     start, states = list(view.frame.start), dict[int, Tensor]()
-    waiting = sorted(range(len(examples)), key=lambda place: -len(examples[place].target))
+    lengths = [len(example.source) + len(example.target) + 1 for example in examples]
+    waiting = sorted(range(len(examples)), key=lambda place: -lengths[place])
     while waiting:
-        size = max(1, _READ_TOKENS // (len(examples[waiting[0]].target) + 1))
+        size = max(1, _READ_TOKENS // lengths[waiting[0]])
         places, waiting = waiting[:size], waiting[size:]
         batch = [examples[place] for place in places]
         decoder = decoder_for(view, weights, [view.frame.around(one.source) for one in batch])

@@ -77,6 +77,8 @@ def export(
         and (loader := view.architecture.family.tokenizer_class) != "AutoTokenizer"
     ):
         warnings.append(f"AutoTokenizer would misread this family's tokenizer; load it by {loader}")
+    if any(file.direction == view.direction for file in model.memory(number)):
+        warnings.append("the export has the model alone, without the version's translation memory")
     if Translator(lineage).scored_as(assessment).route(view.direction) == "pivot":
         numbers = [version.version for version in model.ancestry(number)]
         by_folder = dict(zip(lineage.folders, numbers, strict=True))

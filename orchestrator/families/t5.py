@@ -184,6 +184,8 @@ class _T5Stack(Stack):
         buckets, behind = self._config["relative_attention_num_buckets"], queries[:, None] - keys
         if self._side == "encoder":  # the second half of its buckets is for the keys ahead
             buckets //= 2
+        else:  # a decoder does not attend to those
+            behind = behind.clamp(min=0)
         near, farthest = buckets // 2, self._config["relative_attention_max_distance"]
         distance = behind.abs()
         scaled = (distance.clamp(min=near) / near).log() / math.log(farthest / near)

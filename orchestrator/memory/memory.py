@@ -15,8 +15,8 @@ from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.search import Match
 
 # Chosen on validation text by `benchmarks/memory.py`.
-LEAST_MATCH = 0.5  # a sentence with no nearer match is translated as if there were no memory
-MATCHES = 4
+LEAST_MATCH = 0.4  # a sentence with no nearer match is translated as if there were no memory
+MATCHES = 3
 
 
 @dataclass(frozen=True)

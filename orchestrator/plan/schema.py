@@ -38,7 +38,7 @@ GENERAL_SHARE = 0.3  # of the target tokens in the batches of an anchored direct
 EARLIER_PER_NEW_PAIR = 3  # in its batches
 _CORRECTION_PASSES = 10
 _CORRECTION_RATE = 0.25  # of the usual learning rate
-_FEWEST_STEPS = 50
+FEWEST_STEPS = 50
 _SMALLEST_BATCH = 256  # tokens
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
@@ -217,8 +217,8 @@ class Episode(_WithMethodKeys):
 def _for_corrections(usual: Training, given: dict[str, Any], pairs: int) -> Training:
     """Gentler than usual, and only as long as it takes to read the new text a few times."""
     tokens = pairs * TOKENS_PER_PAIR * _CORRECTION_PASSES * (1 + EARLIER_PER_NEW_PAIR)
-    batch = min(usual.batch_tokens, max(_SMALLEST_BATCH, tokens // _FEWEST_STEPS))
-    steps = max(_FEWEST_STEPS, math.ceil(tokens / given.get("batch_tokens", batch)))
+    batch = min(usual.batch_tokens, max(_SMALLEST_BATCH, tokens // FEWEST_STEPS))
+    steps = max(FEWEST_STEPS, math.ceil(tokens / given.get("batch_tokens", batch)))
     budget = {"max_steps": min(steps, usual.max_steps), "batch_tokens": batch}
     return usual.override(budget, {"learning_rate": usual.learning_rate * _CORRECTION_RATE})
 

@@ -11,6 +11,7 @@ from orchestrator.text.search import Beam, Example, Hypothesis, Match, Query, Se
 from orchestrator.text.warnings import TextWarning
 
 _WORD = re.compile(r"\w+")
+_PARTICLE = re.compile(r"\b[a-z]{1,3}\b")  # such as "in", which two languages share by chance
 
 
 class Outcome(NamedTuple):
@@ -68,10 +69,10 @@ def _leaks(sentence: Sentence, output: str, matches: Sequence[Match]) -> bool:
     """
     asked, written = _words(sentence.source), _words(output)
     for match in matches:
-        source, target = _words(match.source), _words(match.target)
-        if written == target and asked != source:
+        target, names = _words(match.target), _words(_PARTICLE.sub("", match.source))
+        if written == target and asked != _words(match.source):
             return True
-        if set(written).intersection(source, target).difference(asked):
+        if set(written).intersection(names, target).difference(asked):
             return True
     return False
 

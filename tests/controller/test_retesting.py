@@ -87,7 +87,7 @@ def test_bad_new_test_text_is_refused_before_any_work(project, text, message):
     assert not toy.stored(project).retests.names()
 
 
-@pytest.mark.parametrize("name", PLANS)
+@pytest.mark.parametrize("name", [name for name in PLANS if "pretrained" not in name])  # reads de
 def test_a_released_store_takes_test_text_without_its_training_text(name, tmp_path):
     model, (base, *episodes) = released(name, tmp_path), PLANS[name]
     numbers, [text] = model.numbers(), base["corpora"]
