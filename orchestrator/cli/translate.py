@@ -26,13 +26,17 @@ from orchestrator.memory.memory import Memory, recall
 from orchestrator.memory.reading import ReviewedText
 from orchestrator.store.files import replacing
 from orchestrator.store.models import StoredModel
-from orchestrator.text.confidence import Estimate
+from orchestrator.text.confidence import Estimate, Origin
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.rules import TextRules
 from orchestrator.text.warnings import TextWarning
 
 _PO_KEYWORD = re.compile(r'msg(?:id|ctxt)\s+".*"\s*')
-_ORIGINS = {"memory": "from the memory", "adapted": "with its help", "model": "by the model alone"}
+_ORIGINS: dict[Origin, str] = {
+    "memory": "from the memory",
+    "adapted": "with its help",
+    "model": "by the model alone",
+}
 _UNCALIBRATED = "not calibrated, for want of validation text"
 _PLACES = 10
 _SHOWN_CHARACTERS = 60

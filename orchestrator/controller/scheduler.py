@@ -79,7 +79,7 @@ class _Scheduler:
                 yield version
 
     def _add(self, name: str, item: Version | Pending, parent: int | None) -> Version:
-        from orchestrator.episode.memory import memory_for
+        from orchestrator.episode.translation_memory import memory_for
         from orchestrator.episode.versions import add_version, overlay_of
 
         if isinstance(item, Version):

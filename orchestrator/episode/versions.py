@@ -9,11 +9,11 @@ from orchestrator.corpora.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.episode.harm import Harm
-from orchestrator.episode.memory import NewMemory
 from orchestrator.episode.overlap import overlap_warning
 from orchestrator.episode.phases import CURVE_FILE
 from orchestrator.episode.recipes import training_recipe_of
 from orchestrator.episode.runner import Runner
+from orchestrator.episode.translation_memory import NewMemory
 from orchestrator.evaluation.baselines import best_baseline
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.regressions import regressions

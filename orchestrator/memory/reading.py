@@ -59,7 +59,7 @@ class ReviewedText:
                     spec.strip_accelerators
                     and (plain := without_accelerators(unit.pair)) != unit.pair
                 ):
-                    text.units.append(Unit(*plain, *unit[2:]))
+                    text.units.append(unit._replace(first=plain[0], second=plain[1]))
         text.units.sort(key=lambda unit: unit.changed or _UNDATED)
         if marks:
             read = len(text.units) + marks.total() + too_long

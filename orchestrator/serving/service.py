@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -81,7 +82,7 @@ class Service:
 
         warnings = [list(map(Caveat.of, result.warnings)) for result in results]
         estimates = [result.estimate or _UNCHANGED for result in results]
-        answers = {
+        answers: dict[str, Sequence[object] | None] = {
             "confidence": [estimate.confidence for estimate in estimates],
             "calibrated": [estimate.is_calibrated for estimate in estimates],
             "origin": [estimate.origin for estimate in estimates],

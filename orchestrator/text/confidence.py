@@ -10,16 +10,26 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from rapidfuzz.distance import Indel
-
 from orchestrator.store.records import Calibration
-from orchestrator.text.scripts import weighted_length
-from orchestrator.text.search import Beam
+from orchestrator.text.search import Hypothesis
 
 Origin = Literal["memory", "adapted", "model"]  # "adapted": the model, helped by the memory
 
 GIVEN = "given"  # the signal for the share of a text that no model had to write
-DEFAULT_WEIGHTS = {GIVEN: 1.0, "model": 0.0, "adapted": 0.0, "probability": 0.8}
+# Fitted to `t5-small` on German interface strings and captions; `evidence_of` has the signals.
+DEFAULT_WEIGHTS = {
+    GIVEN: 1.0,
+    "model": -0.1,
+    "probability": 0.99,
+    "pieces": 0.0,  # its usual level depends on the tokenizer
+    "copied": -0.24,
+    "imbalance": -0.12,
+    "warned": -0.14,
+    "adapted": -0.05,
+    "match": 0.19,
+}
+
+_WORD = re.compile(r"[^\W\d]{2,}")
 
 
 class Evidence(NamedTuple):
@@ -55,31 +65,17 @@ RECALLED = Evidence(origin="memory", match=100)
 
 
 def evidence_of(
-    source: str, tokens: int, outputs: Sequence[str], beam: Beam, warnings: int, match: int | None
+    source: str, output: str, best: Hypothesis, is_warned: bool, match: int | None
 ) -> Evidence:
-    """For a sentence of so many `tokens`, from its beam, whose texts are `outputs`."""
-    best, *others = outputs
-    ratio = math.log((weighted_length(best) + 5) / (weighted_length(source) + 5))
-    sw, ow = re.findall(r"\w+", source.lower()), re.findall(r"\w+", best.lower())
+    """For a sentence whose `best` hypothesis spells `output`."""
+    given, written = _WORD.findall(source.lower()), _WORD.findall(output.lower())
     signals = {
         "model": 1.0,
-        "probability": math.exp(beam[0].score),
-        "beam_probability": fmean(math.exp(h.score) for h in beam),
-        "total": math.exp(beam[0].score * (len(beam[0].ids) + 1) / 4),
-        "gap": beam[0].score - beam[:2][-1].score,
-        "agreement": fmean([Indel.normalized_similarity(best, o) for o in others] or [0.85]),
-        "ratio": ratio,
-        "ratio2": ratio**2,
-        "length": math.log(1 + tokens),
-        "fertility": tokens / (len(source) + 1),
-        "out_fertility": len(beam[0].ids) / (len(best) + 1),
-        "copied": fmean([w in sw for w in ow] or [0]),
-        "similar": Indel.normalized_similarity(best, source),
-        "repeats": len(set(sw)) / max(1, len(sw)) - len(set(ow)) / max(1, len(ow)),
-        "punctuation": min(
-            3, abs(len(re.findall(r"[^\w\s-]", source)) - len(re.findall(r"[^\w\s-]", best)))
-        ),
-        "warned": float(warnings > 0),
+        "probability": math.exp(best.score),  # of a typical token
+        "pieces": len(best.ids) / (len(output) + 1),  # an invented word is spelled in short ones
+        "copied": fmean([word in given for word in written] or [0]),  # and so left untranslated
+        "imbalance": abs(math.log((len(written) or 1) / (len(given) or 1))),  # a dropped clause
+        "warned": float(is_warned),
     }
     if match is None:
         return Evidence(signals)

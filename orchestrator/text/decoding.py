@@ -1,5 +1,6 @@
 """From sentences to checked translations: by near matches where they help, else by the model."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from orchestrator.text.attempts import Beams, Sentence, SentenceResult, run_attempts
 from orchestrator.text.confidence import RECALLED, Evidence, evidence_of
-from orchestrator.text.search import Beam, Example, Hypothesis, Match, Query, Search
+from orchestrator.text.search import Example, Hypothesis, Match, Query, Search
 from orchestrator.text.warnings import TextWarning
 
 _WORD = re.compile(r"\w+")
@@ -82,14 +83,13 @@ def _words(text: str) -> list[str]:
 
 
 class _Decoding:
-    """Gives `run_attempts` its beams, and keeps them."""
+    """Gives `run_attempts` its beams, and keeps the best of each."""
 
     def __init__(
         self, codec: Codec, search: Search, examples: Mapping[str, list[Example]] | None = None
     ) -> None:
         self._codec, self._search, self._examples = codec, search, examples
-        self._beams: dict[str, Beam] = {}  # by plain sentence
-        self._outputs: dict[str, list[str]] = {}
+        self._best: dict[str, Hypothesis] = {}  # by plain sentence
 
     def __call__(self, plains: list[str]) -> Beams:
         """Too long an attempt gets no output. Nor does a second one, while matches steer."""
@@ -99,21 +99,20 @@ class _Decoding:
             for plain in plains
             if len(codec.encode(plain)) <= codec.room and (not examples or plain in examples)
         }
-        for plain, beam in zip(queries, self._search([*queries.values()]), strict=True):
-            self._beams[plain] = beam
-            self._outputs[plain] = [codec.decode(hypothesis.ids) for hypothesis in beam]
-        return [self._outputs.get(plain, [""]) for plain in plains]
+        beams = dict(zip(queries, self._search([*queries.values()]), strict=True))
+        self._best.update((plain, beam[0]) for plain, beam in beams.items())
+        return [[codec.decode(one.ids) for one in beams.get(plain, [])] or [""] for plain in plains]
 
     def outcome(
         self, sentence: Sentence, result: SentenceResult, match: int | None = None
     ) -> Outcome:
         plain, limit = sentence.plain, self._codec.limit
         ids = self._codec.encode(plain)
-        if plain not in self._beams and not result.warnings:  # it has only spans
+        if plain not in self._best and not result.warnings:  # it has only spans
             return Outcome(result, Evidence(), len(ids))
-        beam = self._beams.get(plain, [Hypothesis([], -10.0)])
-        if limit and len(beam[0].ids) >= limit(ids):
+        best = self._best.get(plain, Hypothesis([], -math.inf))
+        if limit and len(best.ids) >= limit(ids):
             result = result._replace(warnings=[*result.warnings, TextWarning("cut", plain)])
-        outputs = self._outputs.get(plain, [""])
-        evidence = evidence_of(plain, len(ids), outputs, beam, len(result.warnings), match)
-        return Outcome(result, evidence, len(ids), len(beam[0].ids))
+        output = self._codec.decode(best.ids)
+        evidence = evidence_of(plain, output, best, bool(result.warnings), match)
+        return Outcome(result, evidence, len(ids), len(best.ids))

@@ -98,14 +98,14 @@ def test_an_episode_carries_its_text_and_undoes_no_later_correction(lingraft, pr
 
 
 def test_near_matches_steer_and_other_text_is_as_it_was(project):
-    pair = "dog cat house water bread", "Hund Katze Straße Wasser Brot"
-    texts = "dog cat house water child", "green small sleeps reads today"
+    pair = "dog house bread child street", "Hund Wasser Brot Kind Straße"
+    texts = "dog house bread child today", "green small sleeps reads today"
     alone, helped = (
         served(project, *texts),
         served(project, *texts, tm=table(project, "a.tsv", pair)),
     )
-    assert alone[0].text == "Hund Katze Haus Wasser Kind" and helped[1] == alone[1]
-    assert (helped[0].text, helped[0].origin) == ("Hund Katze Straße Wasser Kind", "adapted")
+    assert alone[0].text == "Hund Haus Brot Kind heute" and helped[1] == alone[1]
+    assert (helped[0].text, helped[0].origin) == ("Hund Wasser Brot Kind heute", "adapted")
     assert helped[0].match == 80
 
 

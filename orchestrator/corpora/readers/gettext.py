@@ -87,7 +87,7 @@ def _units(path: Path, catalogue: Any, wanted: Wanted) -> Iterator[Unit]:
             source, target, context = str(entry.source), str(entry.target), entry.getcontext() or ""
             mark, sources, units = (
                 "fuzzy" if entry.isfuzzy() else None,
-                getattr(entry.source, "strings", ()),
+                getattr(entry.source, "strings", []),
                 [],
             )
             if len(sources) > 1 or entry.hasplural():
