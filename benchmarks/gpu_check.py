@@ -5,6 +5,7 @@ docs/gpu.md describes the stages and the file that it writes.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from dataclasses import replace
@@ -19,6 +20,7 @@ from checks.model import NLLB_600M, QWEN_600M, SMALL, Project, Size
 from checks.report import Report
 from races.meter import peak_operations, training_round
 
+from orchestrator.engines.conversions import FOLDER_VARIABLE
 from orchestrator.families.network import build_network
 from orchestrator.methods.bvp import Bvp
 from orchestrator.methods.delta import Delta
@@ -44,8 +46,10 @@ def main() -> None:
         peak_operations_per_second=peak,
     )
     with tempfile.TemporaryDirectory(prefix="lingraft-gpu-check-") as folder:
+        os.environ[FOLDER_VARIABLE] = folder
         _run(Project(Path(folder), size), report, peak)
     with tempfile.TemporaryDirectory(prefix="lingraft-gpu-check-") as folder:
+        os.environ[FOLDER_VARIABLE] = folder
         causal = QWEN_600M if torch.cuda.is_available() else SMALL
         check_causal(
             CausalProject(Path(folder), replace(causal, batch_tokens=size.batch_tokens)), report

@@ -195,6 +195,13 @@ def english_name(code: str) -> str:
     return str(name) + (f" ({rest})" if rest else "")
 
 
+def full_name(code: str) -> str:
+    """`Chinese (Traditional)` for `zh-Hant`, `Portuguese (Brazil)` for `pt-BR`."""
+    language, *subtags = code.split("-")
+    words = [_ENGLISH.scripts.get(tag) or _ENGLISH.territories.get(tag, tag) for tag in subtags]
+    return english_name(language) + (f" ({', '.join(words)})" if words else "")
+
+
 def own_name(code: str) -> str:
     """`čeština` for `cs`; the English name where CLDR has no other."""
     language = primary(code)

@@ -15,7 +15,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -177,6 +177,8 @@ def _private_home(home: Path) -> Iterator[None]:
     """
     real = Path.home()
     (home / "ray_bootstrap_config.yaml").write_text("{}")
+    with suppress(OSError):  # what workers download and convert must outlast the run
+        (real / ".cache").mkdir(exist_ok=True)
     for entry in real.glob(".*"):
         (home / entry.name).symlink_to(entry)
     # CUDA makes this folder when it first compiles a kernel, and it must outlast the run.

@@ -1,5 +1,6 @@
 import os
 import shutil
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -18,7 +19,9 @@ for name in ("LINGRAFT_STORE", "LINGRAFT_API_KEYS", "MLFLOW_TRACKING_URI", "RAY_
 os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
+CONVERSIONS = tempfile.TemporaryDirectory(prefix="lingraft-tests-", ignore_cleanup_errors=True)
 os.environ.update(
+    LINGRAFT_CONVERSIONS=CONVERSIONS.name,
     AWS_ACCESS_KEY_ID=servers.S3_KEY,
     AWS_SECRET_ACCESS_KEY=servers.S3_SECRET,
     AWS_DEFAULT_REGION="us-east-1",

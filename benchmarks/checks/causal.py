@@ -42,7 +42,7 @@ class CausalProject(Project):
         with best_device():
             network = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
         network.save_pretrained(checkpoint)
-        self._tokenizer().save_pretrained(checkpoint)
+        self.tokenizer().save_pretrained(checkpoint)
         plan = {"pretrained": checkpoint.name, "corpora": [{"languages": OLD, "valid": "unread"}]}
         pretrained = PretrainedModel.open(Base.model_validate(plan), self.folder)
         architecture, weights = pretrained.load()
@@ -53,7 +53,7 @@ class CausalProject(Project):
     def inputs(self) -> EpisodeInputs:
         return self.inputs_for([OLD], self.lineage().vocabulary)
 
-    def _tokenizer(self) -> transformers.PreTrainedTokenizerFast:
+    def tokenizer(self) -> transformers.PreTrainedTokenizerFast:
         """Learned from the text, and filled up with pieces so that the softmax has every row."""
         tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
         split = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -73,7 +73,9 @@ def check_causal(project: CausalProject, report: Report) -> None:
     with report.stage("causal/base"):
         project.make_base()
     with report.stage("causal/training") as figures:
-        method = Lora(rank=16)
-        check_training(project, method.setup(project.inputs, {}), method.load, figures)
+        method, shape = Lora(rank=16), project.inputs.architecture.family.shape
+        check_training(
+            project, method.setup(project.inputs, {}), method.trainable_share(shape), figures
+        )
     with report.stage("causal/translation") as figures:
         figures |= engine_rates(project, project.lineage().view(OLD))

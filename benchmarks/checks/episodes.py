@@ -19,6 +19,7 @@ from orchestrator.overlays.lineage import save_overlay
 from orchestrator.overlays.overlay import Header
 from orchestrator.overlays.patch import pruned_percent
 from orchestrator.plan.resources import Resources
+from orchestrator.precision import BYTES
 from orchestrator.store.disk import OnDisk
 from orchestrator.training.checkpoints import Checkpoints
 from orchestrator.training.loop import Observer, train
@@ -45,13 +46,14 @@ def check_episode(project: Project, method: Method, report: Report, peak: float)
     if method.probed:
         with report.stage(f"{name}/probe") as figures:
             save_weights(
-                trained(probe_setup(inputs), method.load, figures), project.folder / _PROBE_FILE
+                trained(probe_setup(inputs), TrainableShare(1), figures),
+                project.folder / _PROBE_FILE,
             )
     with report.stage(f"{name}/setup"):
         setup = _setup(project, method)
     with report.stage(f"{name}/training") as calm:
         masks = method.patch(inputs, setup, setup.weights).masks if method.fixed_mask else {}
-        load = TrainableShare(pruned_percent(masks) / 100) if masks else method.load
+        load = TrainableShare(pruned_percent(masks) / 100) if masks else _share(project, method)
         weights = trained(setup, load, calm)
     if method.probed:
         with report.stage(f"{name}/kill_and_resume") as figures:
@@ -94,6 +96,10 @@ def _setup(project: Project, method: Method) -> TrainingSetup:
     return method.setup(project.inputs, probe)
 
 
+def _share(project: Project, method: Method) -> TrainableShare:
+    return method.trainable_share(project.inputs.architecture.family.shape)
+
+
 def _checkpoints(project: Project) -> Checkpoints:
     return Checkpoints(OnDisk(project.folder / "checkpoints"))
 
@@ -120,6 +126,8 @@ def _train(
         load,
         resources,
         itemsize=trainer.network.dtype.itemsize,
+        stored=BYTES[architecture.stored_as],
+        on_gpu=trainer.device.type == "cuda",
         new_rows=data.vocabulary.size - inputs.old_rows,
     )
     figures |= {
@@ -153,4 +161,4 @@ def _train_until_killed(project: Project, method: Method, resources: Resources) 
                 time.sleep(0.1)
             signal.raise_signal(signal.SIGKILL)
 
-    _train(project, _setup(project, method), method.load, resources, {}, die)
+    _train(project, _setup(project, method), _share(project, method), resources, {}, die)

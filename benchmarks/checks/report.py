@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from orchestrator.families.network import best_device
-from orchestrator.training.hardware import compute_dtype
+from orchestrator.families.products import compute_dtype
 
 Figures = dict[str, Any]
 

@@ -17,10 +17,10 @@ from checks.report import Figures, require
 from orchestrator.engines.decoder import CachedDecoder
 from orchestrator.engines.pytorch import SharedBase, TorchEngine
 from orchestrator.families.network import best_device, build_network
+from orchestrator.families.products import compute_dtype
 from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.text.search import Beam
-from orchestrator.training.hardware import compute_dtype
 
 _BEAM = 4
 _ROUNDING = 1e-5  # a GPU may round a weight's sum with its difference otherwise than a CPU

@@ -21,9 +21,9 @@ from transformers import (
 )
 
 from orchestrator.families.network import Network, best_device, noise
+from orchestrator.families.products import compute_dtype
 from orchestrator.methods.inputs import EpisodeInputs
 from orchestrator.plan.settings import Training
-from orchestrator.training.hardware import compute_dtype
 
 RANK = 16
 IGNORED = -100  # transformers' label for padding

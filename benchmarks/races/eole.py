@@ -9,10 +9,10 @@ from statistics import fmean
 import torch
 
 from orchestrator.families.network import best_device
+from orchestrator.families.products import compute_dtype
 from orchestrator.methods.finetune import Finetune
 from orchestrator.methods.inputs import EpisodeInputs
 from orchestrator.plan.settings import Dimensions, Training
-from orchestrator.training.hardware import compute_dtype
 from races.meter import our_run
 from races.workload import BASE_NAME, Rounds, Section, Workload, tiny_base
 

@@ -10,13 +10,13 @@ from transformers import TrainerCallback
 
 from orchestrator.batches.tokens import Bitext
 from orchestrator.families.network import best_device
+from orchestrator.families.products import compute_dtype
 from orchestrator.families.weights import Weights
 from orchestrator.methods.bvp import Bvp
 from orchestrator.methods.division import probe_setup
 from orchestrator.methods.inputs import EpisodeInputs
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import PRETRAINED_MASKED, PRETRAINED_PROBE, Training
-from orchestrator.training.hardware import compute_dtype
 from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.trainer import Trainer
 from orchestrator.training.workers import SINGLE_WORKER

@@ -11,9 +11,9 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from orchestrator.engines.ctranslate import open_translator
 from orchestrator.families.network import best_device
+from orchestrator.families.products import compute_dtype
 from orchestrator.languages import Direction
 from orchestrator.store.models import StoredModel
-from orchestrator.training.hardware import compute_dtype
 from races import by_hand
 from races.endpoint import served
 from races.workload import T5, Figures, Rounds, Workload

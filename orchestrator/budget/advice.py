@@ -62,6 +62,12 @@ def advice(work: Workload) -> Iterator[str]:
         )
 
 
+def memory_advice(estimates: Sequence[Estimate]) -> Iterator[str]:
+    for cost in estimates:
+        for need in (need for need in cost.memory if not need.fits(cost.device)):
+            yield f"{need.describe(cost.device)}; {need.remedy}"
+
+
 def disk_advice(estimates: Sequence[Estimate], store: Store) -> Iterator[str]:
     if store.path:
         existing = next(folder for folder in (store.path, *store.path.parents) if folder.exists())

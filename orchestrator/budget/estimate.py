@@ -1,4 +1,4 @@
-"""From workloads and a machine's speed to time and disk. `check` shows it, and `add` plans by it.
+"""From workloads and a machine's speed to time, memory and disk, for `check` and `add`.
 
 The constants were fitted to `t5-small` on two cores of an Intel Ice Lake Xeon, the reference
 machine. `Speed.python` scales those that are in seconds.
@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from orchestrator.budget.speed import Speed, measure
 from orchestrator.budget.workload import Amount, Workload
 from orchestrator.engines.translator import BEAM
+from orchestrator.episode.memory import Need
 from orchestrator.methods.delta import Delta
 from orchestrator.methods.regmean import tokens_to_read
 from orchestrator.plan.entry import Base
 from orchestrator.plan.settings import Training
+from orchestrator.precision import BYTES
+from orchestrator.training.memory import Device
 
 _START_SECONDS = 20  # Ray, the first worker's imports, and MLflow's database
 _PHASE_SECONDS = 2  # handing a phase to the worker, which is kept from one to the next
@@ -27,7 +30,6 @@ _IN_HASTE, _FORCED = 0.12, 0.23  # greedy int8 and forced decoding, as shares of
 _VALIDATION_BATCHES = 20
 _LOADS = 12  # how often an entry reads or writes the whole network, training aside
 _SCALE_LOADS = 4  # and for each scale of its overlay that it tries
-_MASKED_BYTES = 0.4  # for each weight of the matrices, at the usual share of 6%
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Estimate:
     other: float  # starting, tokenising, loading and storing
     kept: int  # bytes that stay in the store
     passing: int  # bytes of checkpoints and copies, which go when the entry is done
+    memory: list[Need]
+    device: Device  # that the memory is for
 
     @property
     def seconds(self) -> float:
@@ -61,8 +65,8 @@ def estimates(work: Sequence[Workload], speed: Speed) -> list[Estimate]:
         phases = [*_phases(workload), *(_phases(workload.first_run) if workload.first_run else ())]
         fixed = _START_SECONDS * (index == 0) + _VERSION_SECONDS + _PHASE_SECONDS * len(phases)
         fixed += _TUNE_SECONDS * (len(workload.trials) > 1)
-        # The overlay of each trial, MLflow's copy of the chosen one, and the probe's weights.
-        kept = overlay * (max(1, len(workload.trials)) + 1) + network * bool(workload.probe)
+        # The overlay of each trial, and the probe's weights.
+        kept = overlay * max(1, len(workload.trials)) + network * bool(workload.probe)
         # A checkpoint is written before the last is removed.
         passing = [2 * _checkpoint_bytes(workload, dense) for s, dense in phases if _saves(s)]
         found.append(
@@ -74,7 +78,9 @@ def estimates(work: Sequence[Workload], speed: Speed) -> list[Estimate]:
                 + preparing_seconds(workload, speed)
                 + (_LOADS + _SCALE_LOADS * workload.scales) * network * speed.storing,
                 kept=round(kept + 4 * (workload.train.source + workload.train.target)),
-                passing=round(max([overlay, *passing])),
+                passing=round(max(passing, default=0)),
+                memory=workload.memory.needs(speed.device),
+                device=speed.device,
             )
         )
     return found
@@ -154,9 +160,12 @@ def _overlay_bytes(work: Workload) -> float:
     rows = 4 * work.new_rows * shape.width
     if isinstance(entry, Base):
         stacks = len(entry.languages) if entry.modular else 1
-        return 4 * (shape.weights + (stacks - 1) * shape.matrices)
+        return BYTES[work.memory.base.stored_as] * (shape.weights + (stacks - 1) * shape.matrices)
     if entry.method_class is Delta:
         return rows + shape.weights * Delta.from_settings(entry.candidates[0]).bits / 8
     if entry.method_class.dense:
         return 4 * shape.weights
-    return rows + _MASKED_BYTES * shape.matrices
+    method = entry.method_class.from_settings(entry.candidates[0])
+    # A mask takes a bit for each weight, besides its values.
+    mask_bytes = 0 if method.adds_modules else 1 / 8
+    return rows + (4 * method.trained_share(shape) + mask_bytes) * shape.matrices

@@ -13,10 +13,8 @@ from orchestrator.budget.estimate import (
 from orchestrator.budget.speed import Speed
 from orchestrator.budget.workload import Workload
 from orchestrator.corpora.twins import WANTED_HELD_OUT, usual_held_out
-from orchestrator.methods.delta import Delta
 from orchestrator.plan.schema import Episode
 from orchestrator.plan.settings import Training
-from orchestrator.training.memory import estimate_memory
 
 MARGIN = 1.1  # an estimate may be this much too low, and the work still ends in time
 # The `training` of a new episode until `choose_training` fills it in. It counts no steps.
@@ -36,20 +34,19 @@ _SCORING_SHARE, _PREPARING_SHARE, _VALIDATION_SHARE = 0.15, 0.2, 0.05  # of the 
 _SHORT_RATES = {(True, True): 1e-3, (True, False): 2e-3, (False, True): 3e-4, (False, False): 5e-4}
 _SHORT_STEPS, _RATED_WIDTH = 500, 512
 _NARROWEST = 128  # a network that is narrower still gets no higher rate
-_HOST_COPIES = 1.5  # beside the trainer's own memory: the old weights, and the best so far
 
 
 def choose_method(work: Workload, speed: Speed) -> tuple[str, str]:
     """The name of the best method, and the reason. See docs/choosing.md."""
-    plan, shape = work.pending.plan, work.shape
-    if plan.base.modular:
+    if work.pending.plan.base.modular:
         return "modules", "the only one for a modular base"
-    needed = estimate_memory(shape, Delta().load, plan.resources, itemsize=4)
-    if (gigabytes := needed.total(_SMALLEST_BATCH) * _HOST_COPIES / 1e9) > speed.memory / 1e9:
-        return "lora", (
-            f"since delta, which learns more, would need about {gigabytes:.0f} GB of this "
-            f"machine's {speed.memory / 1e9:.0f} GB"
-        )
+    training = Training(batch_tokens=max(_SMALLEST_BATCH, work.shape.width))
+    for need in work.with_overrides(method="delta", training=training).memory.needs(speed.device):
+        if need.role == "training" and not need.fits(speed.device):
+            return (
+                "lora",
+                f"since delta, which learns more, does not fit: {need.describe(speed.device)}",
+            )
     return "delta", (
         "which has measured level with full fine-tuning and spends no steps on a probe. "
         "Other directions keep their output"

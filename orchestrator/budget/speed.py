@@ -1,8 +1,11 @@
 """How fast this machine is, measured in a few seconds on a thin slice of the network."""
 
+import multiprocessing
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +15,7 @@ import torch
 
 from orchestrator.batches.tokens import Bitext, Sentences
 from orchestrator.budget.workload import Amount
+from orchestrator.errors import LingraftError
 from orchestrator.families.architecture import Architecture
 from orchestrator.families.network import best_device, initial_weights
 from orchestrator.families.shape import Shape
@@ -19,7 +23,8 @@ from orchestrator.languages import Direction
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.store.files import sha256
-from orchestrator.training.hardware import total_memory
+from orchestrator.training.hardware import describe
+from orchestrator.training.memory import Device
 from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.trainer import Trainer, TrainingData
 from orchestrator.training.workers import SINGLE_WORKER
@@ -40,31 +45,38 @@ class Speed:
     decoding: float  # for each multiplication in float32
     storing: float  # for each byte, written and hashed
     python: float  # how many times as long as on the reference machine plain Python takes
-    memory: int  # bytes, of the GPU if there is one
+    device: Device
 
 
 def measure(shape: Shape, text: Amount, dropout: float, cpus: int | None) -> Speed:
+    """In a process that ends, and so gives back its memory and the GPU."""
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(_measure, shape, text, dropout, cpus).result()
+    except BrokenProcessPool:
+        raise LingraftError(
+            "the process that times this machine was killed, most likely for want of memory; "
+            "`lingraft doctor PLAN` says how much the plan needs"
+        ) from None
+
+
+def _measure(shape: Shape, text: Amount, dropout: float, cpus: int | None) -> Speed:
     """Train one layer of each kind, with a share of the rows to match, on sentences like `text`."""
     rows, outputs = (max(8, round(2 * n / shape.layers)) for n in (shape.rows, shape.outputs))
     thin = replace(Architecture.of(shape.size).family.shape, rows=rows, outputs=outputs)
     lengths = [max(2, round(tokens / text.sentences)) for tokens in (text.source, text.target)]
     sentences = _BATCH_TOKENS[best_device().type] // lengths[1] + 2
-    threads = torch.get_num_threads()
-    torch.set_num_threads(cpus or threads)
-    try:
-        one = _step_seconds(_trainer(thin, lengths, 1, dropout), at_least=0.7)
-        many = _step_seconds(_trainer(thin, lengths, sentences, dropout), at_least=2)
-        decoding = _product_seconds(shape.width, shape.feed_forward)
-    finally:
-        torch.set_num_threads(threads)
+    torch.set_num_threads(cpus or torch.get_num_threads())
+    one = _step_seconds(_trainer(thin, lengths, 1, dropout), at_least=0.7)
+    many = _step_seconds(_trainer(thin, lengths, sentences, dropout), at_least=2)
     per_sentence = max(many - one, many / 4) / (sentences - 1)  # the floor is against noise
     return Speed(
         training=per_sentence / thin.products(*lengths),
         step=(many - per_sentence * sentences) / thin.weights,
-        decoding=decoding,
+        decoding=_product_seconds(shape.width, shape.feed_forward),
         storing=_storing_seconds(),
         python=_seconds(_loop, at_least=0.3) / _REFERENCE_LOOP_SECONDS,
-        memory=total_memory(best_device()),
+        device=describe(best_device()),
     )
 
 

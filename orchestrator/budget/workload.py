@@ -8,8 +8,8 @@ from orchestrator.augmentation.continuation import COMPARED_PAIRS
 from orchestrator.corpora.corpus import Corpus
 from orchestrator.corpora.general import packaged_sentences
 from orchestrator.corpora.heldout import ANCHOR, load_held_out
-from orchestrator.episode.jobs import new_pieces
-from orchestrator.episode.pending import Pending, base_shape
+from orchestrator.episode.memory import BaseSize, EntryMemory, entry_memories
+from orchestrator.episode.pending import Pending, new_pieces
 from orchestrator.episode.prepare import insists_on_pieces
 from orchestrator.evaluation.general import GATE_LINES
 from orchestrator.families.shape import Shape
@@ -64,6 +64,7 @@ class Workload:
     """One entry's network and text. All its directions are counted together."""
 
     pending: Pending
+    memory: EntryMemory
     shape: Shape
     new_rows: int
     new_languages: list[str]
@@ -108,7 +109,7 @@ class Workload:
     def first_run(self) -> "Workload | None":
         """The training that back-translates its monolingual text."""
         if isinstance(entry := self.entry, Episode) and entry.monolingual:
-            return replace(self, pending=replace(self.pending, entry=entry.reverse_run))
+            return self._of_entry(entry.reverse_run)
         return None
 
     @property
@@ -181,17 +182,20 @@ class Workload:
 
     def with_overrides(self, **keys: Any) -> "Workload":
         """As it would be if the entry had these keys, which must not change its text."""
-        entry = self.entry.model_copy(update=keys)
-        return replace(self, pending=replace(self.pending, entry=entry))
+        return self._of_entry(self.entry.model_copy(update=keys))
+
+    def _of_entry(self, entry: Base | Episode) -> "Workload":
+        pending, memory = replace(self.pending, entry=entry), replace(self.memory, entry=entry)
+        return replace(self, pending=pending, memory=memory)
 
 
 def workloads(plan: Plan, items: Sequence[Version | Pending], model: StoredModel) -> list[Workload]:
     """For the pending ones of `items`, as `resolve_plan` gives them."""
     survey = _Survey(plan, items[0], model)
-    found = []
+    found, memories = [], iter(entry_memories(items, model))
     for item in items:
         if isinstance(item, Pending):
-            found.append(survey.workload(item))
+            found.append(survey.workload(item, next(memories)))
         else:
             survey.note(item)
     return found
@@ -202,7 +206,7 @@ class _Survey:
 
     def __init__(self, plan: Plan, base: Version | Pending, model: StoredModel) -> None:
         self._plan, self._model = plan, model
-        self._shape, self._vocabulary = base_shape(base, model), Vocabulary()
+        self._shape, self._vocabulary = BaseSize.of(base, model).shape, Vocabulary()
         self._imported = Vocabulary()  # a pretrained base's, which covers what it was trained for
         if isinstance(base, Version):
             lineage = Lineage.open([model.version_folder(base.version)])
@@ -228,7 +232,7 @@ class _Survey:
             for direction, pairs in texts.items():
                 self._held_out[split, direction] = self._amount(direction, pairs, len(pairs))
 
-    def workload(self, pending: Pending) -> Workload:
+    def workload(self, pending: Pending, memory: EntryMemory) -> Workload:
         entry = pending.entry
         new = [code for code in entry.languages if not self._knows(code)]
         new_rows = self._draft_tokenizers(pending, new)
@@ -258,7 +262,9 @@ class _Survey:
         valid = {direction: self._held_out["valid", direction] for direction in entry.parallel}
         shape = replace(self._shape, rows=max(rows, outputs), outputs=outputs)
         before, self._trained = self._trained, self._trained + entry.trained
-        return Workload(pending, shape, new_rows, new, before, adapted, blind, train, valid, scored)
+        return Workload(
+            pending, memory, shape, new_rows, new, before, adapted, blind, train, valid, scored
+        )
 
     def _scored(
         self,

@@ -76,6 +76,10 @@ def add(
         str | None,
         typer.Option(metavar="HUB_OR_FOLDER", help="The checkpoint that a new model starts from."),
     ] = None,
+    prompt: Annotated[
+        str | None,
+        typer.Option(help="How that checkpoint is asked, with {source}, {target} and {text}."),
+    ] = None,
     minutes: Annotated[
         float | None,
         typer.Option(min=0.1, help="For the whole command. Default: what the text can use."),
@@ -126,6 +130,7 @@ def add(
         monolingual=monolingual or (),
         general=general or (),
         base=base,
+        prompt=prompt,
         plan=plan,
         method=method,
         minutes=minutes,

@@ -107,9 +107,10 @@ class Survey:
     def warnings(self) -> list[str]:
         found = [warning for _, corpus in self.corpora for warning in corpus.warnings()]
         if self.work:
-            from orchestrator.budget.advice import advice, disk_advice
+            from orchestrator.budget.advice import advice, disk_advice, memory_advice
 
             found += [warning for work in self.work for warning in advice(work)]
+            found += memory_advice(self.estimates)
             found += disk_advice(self.estimates, self.store)
         return list(dict.fromkeys(found))
 
@@ -129,6 +130,7 @@ class Survey:
             "estimates": [
                 {"episode": work.entry.name, "passes": round(work.passes, 2)}
                 | {"seconds": round(cost.seconds), "bytes": cost.kept}
+                | {"memory": {n.title: {"host": n.host, "gpu": n.card} for n in cost.memory}}
                 for work, cost in zip(self.work, self.estimates, strict=True)
             ],
         }
@@ -167,6 +169,9 @@ class Survey:
         )
         seconds, peak = sum(cost.seconds for cost in self.estimates), peak_bytes(self.estimates)
         out.print(f"In all about {duration(seconds)}, and at most {decimal(peak)} of disk.")
+        needs = (need for cost in self.estimates for need in cost.memory)
+        largest = max(needs, key=lambda need: (need.card, need.host))
+        out.print(f"At the most, {largest.describe(self.estimates[0].device)}.")
         for work in self.work:
             if work.precomputes:
                 out.print(f"{work.entry.name}: that leaves out what its method computes first.")

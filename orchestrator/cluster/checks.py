@@ -9,16 +9,16 @@ import ctranslate2
 import psutil
 import torch
 
-from orchestrator.cluster.requirements import Demands, PhaseMemory
+from orchestrator.cluster.requirements import Demands
 from orchestrator.engines import cuda
 from orchestrator.engines.self_test import try_ctranslate2, try_torch
 from orchestrator.errors import LingraftError
 from orchestrator.families.network import best_device
+from orchestrator.families.products import compute_dtype
 from orchestrator.precision import BYTES, Precision
 from orchestrator.store.path import StorePath
-from orchestrator.training.hardware import compute_dtype, total_memory
-
-_FEWEST_TOKENS = 256  # in a micro-batch, which the trainer lowers by itself until it fits
+from orchestrator.training.hardware import describe, total_memory
+from orchestrator.training.memory import Device
 
 
 class Diagnosis(NamedTuple):
@@ -45,8 +45,8 @@ def examine(has_gpu: bool, demands: Demands) -> Iterator[Diagnosis]:
     yield Diagnosis("device", _device(device))
     yield Diagnosis.of("torch", partial(_torch, device))
     yield Diagnosis.of("CTranslate2", partial(_ctranslate2, device, demands.precisions))
-    if demands.workloads:
-        yield Diagnosis.of("memory", partial(_memory, device, demands.workloads))
+    if demands.entries:
+        yield from _memory(describe(device), demands)
 
 
 def require_able(has_gpu: bool, demands: Demands) -> None:
@@ -67,7 +67,7 @@ def _store(marker: StorePath) -> str:
 
 
 def _device(device: torch.device) -> str:
-    memory = _gigabytes(total_memory(device))
+    memory = f"{total_memory(device) / 1e9:,.1f} GB"
     if device.type == "cpu":
         return f"CPU, {len(psutil.Process().cpu_affinity())} cores, {memory}"
     found = cuda.driver()
@@ -91,21 +91,8 @@ def _ctranslate2(device: torch.device, wanted: Sequence[Precision]) -> str:
     return f"{ctranslate2.__version__} translates here, and has {names}"
 
 
-def _memory(device: torch.device, workloads: Sequence[PhaseMemory]) -> str:
-    itemsize, whole = compute_dtype(device).itemsize, total_memory(device)
-    needed, largest = max(
-        ((phase.estimate(itemsize=itemsize).total(_FEWEST_TOKENS), phase) for phase in workloads),
-        key=lambda pair: pair[0] / pair[1].share,
-    )
-    has = whole * largest.share
-    text = f"{largest.title} needs about {_gigabytes(needed)} of a worker's {_gigabytes(has)}"
-    if needed > has:
-        raise LingraftError(
-            f"{text}; under resources set fsdp with more workers, or choose a method that trains "
-            "less, such as lora, or a larger device"
-        )
-    return text
-
-
-def _gigabytes(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB"
+def _memory(device: Device, demands: Demands) -> Iterator[Diagnosis]:
+    for need in (need for entry in demands.entries for need in entry.needs(device)):
+        if share := demands.shares.get(need.role):
+            text, fits = need.describe(device, share), need.fits(device, share)
+            yield Diagnosis("memory", text if fits else f"{text}; {need.remedy}", fits)

@@ -169,7 +169,7 @@ def _drive(job: Callable[[Runner], T], plan: Plan, watch: Watcher, fleet: "Fleet
 
 @contextmanager
 def _without_gpus() -> Iterator[None]:
-    """Hide the GPUs, which Ray has counted, from this process: it tries versions out."""
+    """Hide the GPUs, which Ray has counted, from this process: they are the workers'."""
     visible = os.environ.get(name := "CUDA_VISIBLE_DEVICES")
     os.environ[name] = ""
     try:

@@ -1,7 +1,9 @@
 """From a stored version to production: the gate's verdict, and when a version is promoted."""
 
 from collections.abc import Callable
+from functools import partial
 
+from orchestrator.episode.runner import InProcessRunner, Runner
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.evaluation.gate import judge
 from orchestrator.evaluation.worst import describe
@@ -16,17 +18,17 @@ def release(
     plan: Plan,
     model: StoredModel,
     version: Version,
-    watch: Watcher = unwatched,
+    runner: Runner,
     may_promote: bool = True,
 ) -> Standing:
     """Judge a version under the plan's gate, and promote it if it is accepted and due.
 
     Verdicts come from stored scores, so a changed gate takes effect without any training.
     """
-    give_verdict(plan, model, version, watch)
+    give_verdict(plan, model, version, runner.watch)
     standing = model.standing(version.version)
     if may_promote and standing.is_accepted and is_due(plan, model, version):
-        promote(model, version.version)
+        promote(model, version.version, runner)
     return standing
 
 
@@ -44,11 +46,11 @@ def give_verdict(
     return verdict
 
 
-def promote(model: StoredModel, number: int) -> None:
+def promote(model: StoredModel, number: int, runner: Runner | None = None) -> None:
     """Put any version into production. If the gate holds it back, the move counts as forced."""
     seen = model.promotions()
     forced = not model.standing(number, seen.promoted(number)).is_accepted
-    _try_out(model, number)
+    (runner or InProcessRunner()).compute(partial(_try_out, model, number))
     model.move_production(seen, seen.promoted(number, forced))
 
 
@@ -107,7 +109,7 @@ def refusal(model: StoredModel, number: int, remedy: str = "") -> GateRefusal:
     )
 
 
-def _try_out(model: StoredModel, number: int) -> None:
+def _try_out(model: StoredModel, number: int, watch: Watcher = unwatched) -> None:
     """Raise unless a version loads and translates, so that production never moves to it."""
     from orchestrator.engines.pool import EnginePool  # imports torch
     from orchestrator.engines.translator import Translator

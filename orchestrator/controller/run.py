@@ -24,7 +24,7 @@ def run_plan(
     refused: list[int] = []
 
     def judge(version: Version, is_new: bool) -> bool:
-        standing = release(plan, model, version, runner.watch, promote)
+        standing = release(plan, model, version, runner, promote)
         announce(version, is_new)
         if not standing.is_accepted:
             refused.append(standing.refused or version.version)

@@ -1,19 +1,20 @@
 """Beam search on CTranslate2, with a model that is assembled from a view."""
 
 import itertools
-import tempfile
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import ctranslate2
 import torch
 
+from orchestrator.engines.conversions import load_converted
 from orchestrator.engines.ctranslate_spec import assemble, is_expressible
 from orchestrator.engines.cuda import load_cublas
 from orchestrator.engines.search import Capacity, Limit, limit_of_each
 from orchestrator.families.network import best_device
 from orchestrator.overlays.view import View
-from orchestrator.precision import Precision
+from orchestrator.precision import HALF, Precision
 from orchestrator.text.search import Beam, Hypothesis
 
 _CAUSAL_CAPACITY = Capacity(1, 16)  # each hypothesis has its own copy of the prompt's state
@@ -21,9 +22,9 @@ _CAUSAL_CAPACITY = Capacity(1, 16)  # each hypothesis has its own copy of the pr
 
 def can_run(view: View, precision: Precision) -> bool:
     """On a CPU, CTranslate2 has no half precision."""
-    is_half = precision in ("float16", "bfloat16")
+    is_half = precision in HALF
     lacks = is_half and precision not in ctranslate2.get_supported_compute_types(best_device().type)
-    return is_expressible(view) and not lacks
+    return is_expressible(view, precision) and not lacks
 
 
 def open_translator(
@@ -58,10 +59,13 @@ class CTranslate2Engine:
     """Holds a whole copy of a view's network. A token's name there is the number of its row."""
 
     def __init__(self, view: View, precision: Precision) -> None:
-        names, causal = list(map(str, range(view.vocabulary.size))), view.architecture.is_causal
-        with tempfile.TemporaryDirectory() as folder:
-            assemble(view, names, names, for_int8=precision == "int8").save(folder)
-            self._translator = opened = open_translator(folder, precision, causal=causal)
+        def convert(folder: str) -> None:
+            names = list(map(str, range(view.vocabulary.size)))
+            assemble(view, names, names, precision).save(folder)
+
+        causal = view.architecture.is_causal
+        load = partial(open_translator, precision=precision, causal=causal)
+        self._translator = opened = load_converted((view.key, precision), convert, load)
         self.capacity = (
             _CAUSAL_CAPACITY
             if causal

@@ -15,10 +15,13 @@ from ctranslate2.specs import (
 )
 
 from orchestrator.engines.balance import NormedOutput
+from orchestrator.engines.conversions import is_convertible
+from orchestrator.engines.footprint import weight_count
 from orchestrator.families.architecture import BIAS, HEAD
 from orchestrator.families.family import Family, SpecWriter
-from orchestrator.families.weights import Weights
+from orchestrator.families.weights import Weights, dtype_of
 from orchestrator.overlays.view import View
+from orchestrator.precision import Precision
 
 _ACTIVATIONS = {
     "relu": Activation.RELU,
@@ -31,19 +34,26 @@ _ACTIVATIONS = {
 _NEVER = -1e9  # the output bias of a token that must not be produced
 
 
-def is_expressible(view: View) -> bool:
-    """Whether CTranslate2 has all the layers that the view's network needs."""
-    family = view.architecture.family
+def is_expressible(view: View, precision: Precision = "float32") -> bool:
+    """Whether CTranslate2 has all the layers that the view's network needs, and takes its size."""
+    family, size = view.architecture.family, dtype_of(precision).itemsize
+    table = view.vocabulary.size * view.architecture.width
+    if not is_convertible(weight_count(view) * size, table * size):
+        return False
     return family.suits_ctranslate2 and family.activation in _ACTIVATIONS and not view.has_adapters
 
 
 def assemble(
-    view: View, source_names: Sequence[str], target_names: Sequence[str], for_int8: bool
+    view: View, source_names: Sequence[str], target_names: Sequence[str], precision: Precision
 ) -> TransformerSpec | TransformerDecoderModelSpec:
-    """A float32 model whose output layer holds only the target language's rows."""
+    """A model whose output layer holds only the target language's rows.
+
+    For int8 it is in float32, which CTranslate2 quantises as it loads it.
+    """
+    weights, for_int8 = view.weights_in(precision), precision == "int8"
     if view.architecture.is_causal:
-        return _assemble_causal(view, target_names, for_int8)
-    architecture, weights, framing = view.architecture, view.weights(), view.vocabulary.framing
+        return _assemble_causal(view, weights, target_names, for_int8)
+    architecture, framing = view.architecture, view.vocabulary.framing
     family = architecture.family
     spec = TransformerSpec(*(_stack(family, side, weights) for side in ("encoder", "decoder")))
 
@@ -74,10 +84,10 @@ def assemble(
 
 
 def _assemble_causal(
-    view: View, names: Sequence[str], for_int8: bool
+    view: View, weights: Weights, names: Sequence[str], for_int8: bool
 ) -> TransformerDecoderModelSpec:
     """Its one vocabulary begins with the rows that it may write, which are its output layer."""
-    architecture, weights, framing = view.architecture, view.weights(), view.vocabulary.framing
+    architecture, framing = view.architecture, view.vocabulary.framing
     decoder = _stack(architecture.family, "decoder", weights)
     outputs = set(view.target.outputs)
     written = sorted(outputs.union(view.frame.start))  # a search's first token must be among them

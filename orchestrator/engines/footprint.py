@@ -20,13 +20,13 @@ def own_copy(view: View, precision: Precision) -> Footprint:
     rows = sum(end - start for start, end in view.target.output_ranges)
     shares_table = rows == view.vocabulary.size and precision != "int8"
     extra = 0 if shares_table else rows * view.architecture.width
-    return {("copy", view.key, precision): (_weight_count(view) + extra) * BYTES[precision]}
+    return {("copy", view.key, precision): (weight_count(view) + extra) * BYTES[precision]}
 
 
 def on_shared_base(view: View, precision: Precision) -> Footprint:
     """On torch: the base, and each of the view's overlays."""
     base = view.overlays[0].header.digest
-    return {("base", base, precision): _weight_count(view) * BYTES[precision]} | {
+    return {("base", base, precision): weight_count(view) * BYTES[precision]} | {
         ("overlay", base, precision, overlay.header.digest): _overlay_bytes(overlay.folder)
         for overlay in view.patches
     }
@@ -41,12 +41,12 @@ def part_sizes(footprints: Iterable[Footprint]) -> list[int]:
     return list(sizes.values())
 
 
-def _weight_count(view: View) -> int:
+def weight_count(view: View) -> int:
     if isinstance(view, ModularView):
         return sum(path.stat().st_size for path in view.module_files) // BYTES["float32"]
     base, architecture = view.overlays[0], view.architecture
     new_rows = (view.vocabulary.size - base.vocabulary.size) * len(architecture.tables)
-    stored = (base.folder / WEIGHTS_FILE).stat().st_size // BYTES["float32"]
+    stored = (base.folder / WEIGHTS_FILE).stat().st_size // BYTES[architecture.stored_as]
     return stored + new_rows * architecture.width
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import linear
 
 from orchestrator.batches.packing import IGNORED
 from orchestrator.batches.sampling import Sampler
@@ -16,12 +15,12 @@ from orchestrator.batches.tokens import SOFT_LABEL, SOFT_TOKENS, Bitext
 from orchestrator.families.causal import capped
 from orchestrator.families.network import (
     Network,
-    best_device,
-    build_network,
     decoder_states,
+    frozen_network,
     logit_cap,
     output_layer,
 )
+from orchestrator.families.products import linear
 from orchestrator.overlays.view import View
 
 _BATCH_TOKENS = 512
@@ -30,7 +29,7 @@ LogProbabilities = NDArray[np.float32]  # of each token of one target, and of it
 
 
 class ForcedDecoder:
-    """Loads its own copy of the network when it is first used."""
+    """Builds a network of its own when it is first used."""
 
     def __init__(self, view: View) -> None:
         self.view = view
@@ -68,9 +67,9 @@ class ForcedDecoder:
             lengths = [forced + int(bitext.targets.lengths[row]) + 1 for _, row in pairs]
             places = torch.cat([sentence[forced:] for sentence in places.split(lengths)])
             states = decoder_states(network, batch).flatten(0, 1)[places.to(network.device)]
-            logits = capped(linear(states, *layer), logit_cap(network))
+            logits = capped(linear(states, *layer).float(), logit_cap(network))
             yield logits.log_softmax(-1), batch.labels.flatten()[places].to(network.device)
 
     @cached_property
     def _network(self) -> Network:
-        return build_network(self.view.architecture, self.view.weights(), best_device()).eval()
+        return frozen_network(self.view.architecture, self.view.weights())

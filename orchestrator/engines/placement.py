@@ -37,9 +37,9 @@ def directions_by_priority(lineage: Lineage) -> Iterator[Direction]:
             yield direction
 
 
-def on_torch(precision: Precision) -> Precision:
+def on_torch(view: View, precision: Precision) -> Precision:
     """The precision in which the torch engine runs a direction. It has no int8."""
-    return "float32" if precision == "int8" else precision
+    return view.architecture.precision if precision == "int8" else precision
 
 
 def keys_with_own_copy(needs: Iterable[EngineRequest], memory: int) -> frozenset[str] | None:
@@ -48,7 +48,7 @@ def keys_with_own_copy(needs: Iterable[EngineRequest], memory: int) -> frozenset
     distinct = {(view.key, precision, is_steered): view for view, precision, is_steered in needs}
     for (key, precision, is_steered), view in distinct.items():
         if is_steered:
-            fixed.append(on_shared_base(view, on_torch(precision)))
+            fixed.append(on_shared_base(view, on_torch(view, precision)))
         elif not ctranslate.can_run(view, precision):
             fixed.append(on_shared_base(view, precision))
         elif precision == "int8":  # which the torch engine lacks

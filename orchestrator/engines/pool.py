@@ -100,7 +100,7 @@ class EnginePool:
     def _key(self, view: View, precision: Precision, is_steered: bool) -> _Key:
         if not is_steered and self.engine_name(view, precision) == "ctranslate2":
             return _Key("ctranslate2", view.key, precision)
-        return _Key("torch", view.weights_key, on_torch(precision))
+        return _Key("torch", view.weights_key, on_torch(view, precision))
 
     def _load(self, view: View, key: _Key) -> Engine:
         engine: Engine

@@ -12,7 +12,7 @@ from orchestrator.engines.resident import ResidentWeights
 from orchestrator.engines.search import Capacity, Limit, beam_search, limit_of_each
 from orchestrator.engines.steering import Standardiser, SteeredDecoder, decoder_for
 from orchestrator.families.network import best_device
-from orchestrator.families.weights import Weights
+from orchestrator.families.weights import Weights, dtype_of
 from orchestrator.languages import Direction
 from orchestrator.overlays.edits import Edited, LoadedOverlay, TensorFile
 from orchestrator.overlays.view import View
@@ -30,7 +30,7 @@ class SharedBase:
     """
 
     def __init__(self, precision: Precision) -> None:
-        self.weights = ResidentWeights(best_device(), getattr(torch, precision))
+        self.weights = ResidentWeights(best_device(), dtype_of(precision))
         self._overlays: WeakValueDictionary[str, LoadedOverlay] = WeakValueDictionary()
         self._files: WeakValueDictionary[Path, TensorFile] = WeakValueDictionary()
         self._loading = threading.Lock()

@@ -30,7 +30,7 @@ ViewSearch = Callable[[View, Precision, list[Query]], list[Beam]]
 class Translator:
     """Translates with one version.
 
-    `precisions` has the directions that are not served in float32. `routes` has those that were
+    `precisions` has the directions that are not served as the base is. `routes` has those that were
     scored, and a zero-shot direction that was not goes by `default_route`.
     """
 
@@ -57,7 +57,7 @@ class Translator:
         return replace(self, precisions=assessment.precisions, routes=routes, default_route=default)
 
     def precision(self, direction: Direction) -> Precision:
-        return self.precisions.get(direction, "float32")
+        return self.precisions.get(direction, self.lineage.architecture.precision)
 
     def route(self, direction: Direction) -> Route:
         route = self.routes.get(str(direction), self.default_route)

@@ -11,22 +11,23 @@ from orchestrator.augmentation.back_translation import BackTranslation, PlainTex
 from orchestrator.augmentation.continuation import Continuation
 from orchestrator.augmentation.mixing import Mixer
 from orchestrator.augmentation.teaching import Teaching
-from orchestrator.corpora.heldout import save_held_out
-from orchestrator.episode.pending import Pending
+from orchestrator.episode.importing import BaseImport
+from orchestrator.episode.pending import Pending, new_pieces
 from orchestrator.episode.phases import BasePhase, ModularBasePhase, ProbePhase, curve_of
 from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import Runner
 from orchestrator.episode.scaling import Scaling
 from orchestrator.episode.search import Search
 from orchestrator.episode.versions import Provenance, TrainedOverlay
+from orchestrator.errors import InputError
 from orchestrator.families.architecture import Architecture
 from orchestrator.languages import Direction
-from orchestrator.overlays.lineage import Lineage, save_overlay
+from orchestrator.overlays.lineage import Lineage
 from orchestrator.overlays.overlay import Header
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import TOKENS_PER_PAIR, Episode, Plan
 from orchestrator.plan.settings import Training
-from orchestrator.progress import Progress, Watcher
+from orchestrator.progress import Watcher
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Settings
 from orchestrator.store.stages import Stage
@@ -42,10 +43,14 @@ def job_for(pending: Pending, built_on: tuple[int, ...], model: StoredModel, wat
     """Do what needs the plan's files, here, and return the rest as a job for any process."""
     entry, plan = pending.entry, pending.plan
     if isinstance(entry, Base) and entry.pretrained:
-        imported = _import_base(pending, entry, model, watch)
-        return lambda runner: imported
+        return BaseImport.of(pending, _provenance(pending, "pretrained"), model)
     provenance = _provenance(pending, "base" if isinstance(entry, Base) else entry.method)
     start = Lineage.open(map(model.version_folder, built_on))
+    if built_on and entry.precision == "float32" != (served := start.architecture.precision):
+        raise InputError(
+            f"{entry.name} asks for float32, but the base is served in {served}; state "
+            "precision: float32 under base, which makes every version anew"
+        )
 
     def prepared(pending: Pending) -> _Run:
         size = entry.pieces if isinstance(entry, Base) else new_pieces(pending, entry)
@@ -187,26 +192,6 @@ class _Run:
         return TrainedOverlay(stages[-1], data, replace(provenance, stages=names, seconds=seconds))
 
 
-def _import_base(
-    pending: Pending, base: Base, model: StoredModel, watch: Watcher
-) -> TrainedOverlay:
-    pretrained, task = pending.pretrained, f"base: importing {base.pretrained}"
-    assert pretrained
-    provenance = _provenance(pending, "pretrained")
-    stage = model.stages.stage("pretrained", pending.recipe, pending.sources, pretrained.revision)
-    if not stage.exists():
-        watch(Progress(task))
-        architecture, weights = pretrained.load()
-        header = Header(architecture=architecture, trained=[], retention="exact")
-        with stage.building() as draft:
-            save_overlay(draft, header, weights, pretrained.vocabulary, on=Lineage())
-            save_held_out(pending.corpora, pending.general, draft)
-        watch(Progress(task, finished=True))
-    settings: Settings = {"seed": pending.plan.seed, "pretrained": base.pretrained}
-    settings |= {"revision": pretrained.revision, "license": ", ".join(pretrained.licences) or None}
-    return TrainedOverlay(stage, stage, replace(provenance, settings=settings, stages=[stage.name]))
-
-
 def _provenance(pending: Pending, method: str) -> Provenance:
     """What is known of an entry's overlay before training. Its time counts from now."""
     return Provenance(
@@ -238,13 +223,3 @@ def _readable_tokens(episode: Episode, settings: Training) -> int:
         {key: max(episode.axes[key]) for key in _BUDGET & episode.axes.keys()}
     )
     return longest.max_steps * longest.batch_tokens
-
-
-def new_pieces(pending: Pending, episode: Episode) -> int:
-    """The size of a new language's vocabulary."""
-    base = pending.plan.base
-    if episode.vocabulary_size:
-        return episode.vocabulary_size
-    if base.pretrained:
-        return min(32_000, max(1000, pending.pairs // 10))
-    return base.pieces if base.modular else base.pieces // 2

@@ -1,18 +1,14 @@
 """An entry of a plan that has yet to be trained."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from orchestrator.corpora.corpus import Corpus
 from orchestrator.corpora.heldout import TextSet
 from orchestrator.corpora.monolingual import Monolingual
-from orchestrator.families.architecture import Architecture
-from orchestrator.families.registry import family_of
-from orchestrator.families.shape import Shape
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import Episode, Plan
-from orchestrator.store.models import StoredModel
-from orchestrator.store.records import HEADER_FILE, Source, Terminology, Version
+from orchestrator.store.records import Source, Terminology
 
 if TYPE_CHECKING:
     from orchestrator.families.pretrained import PretrainedModel
@@ -39,16 +35,11 @@ class Pending:
         return sum(corpus.stats["train"].kept for corpus in self.corpora if corpus.spec.train)
 
 
-def base_shape(base: Version | Pending, model: StoredModel) -> Shape:
-    """The shape of a plan's base, with the most rows that its embedding table has or will have."""
-    if isinstance(base, Version):
-        from orchestrator.overlays.overlay import Header  # imports torch
-
-        file = model.version_folder(base.version, HEADER_FILE) / HEADER_FILE
-        family = Header.read(file).architecture.family
-        rows = int(family.config.get("vocab_size") or base.settings["vocabulary_size"] or 0)
-    elif base.pretrained:
-        family, rows = family_of(base.pretrained.config.to_dict()), base.pretrained.vocabulary.size
-    else:
-        family, rows = Architecture.of(base.plan.base.size).family, base.plan.base.pieces
-    return replace(family.shape, rows=rows)
+def new_pieces(pending: Pending, episode: Episode) -> int:
+    """The size of a new language's vocabulary."""
+    base = pending.plan.base
+    if episode.vocabulary_size:
+        return episode.vocabulary_size
+    if base.pretrained:
+        return min(32_000, max(1000, pending.pairs // 10))
+    return base.pieces if base.modular else base.pieces // 2

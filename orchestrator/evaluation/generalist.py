@@ -85,7 +85,7 @@ class Generalist:
     def translate(self, lines: Iterator[str], in_haste: bool = False) -> Iterator[Sound]:
         """Shard by shard, and nothing if under half of the first lines come out sound.
 
-        `in_haste` decodes greedily and in int8, which is good enough for training text.
+        `in_haste` decodes greedily, and in int8 for float32, which is good enough for training text.
         """
         trial = list(itertools.islice(lines, _TRIAL_LINES))
         if not trial or 2 * len((first := self._sound(trial, in_haste)).pairs) < len(trial):
@@ -100,7 +100,9 @@ class Generalist:
         return self._decoder.read(Bitext.of(self.direction, masked, self.view.vocabulary))
 
     def _sound(self, lines: list[str], in_haste: bool) -> Sound:
-        precision: Precision = "int8" if in_haste and is_expressible(self.view) else self.precision
+        precision = self.view.architecture.precision if in_haste else self.precision
+        if in_haste and precision == "float32" and is_expressible(self.view):
+            precision = "int8"
         texts, beam = list(map(Text, lines)), 1 if in_haste else BEAM
         made = cached_leg(self.stages, self.translator, precision, self.view, texts, beam)
         pairs = [

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from orchestrator.engines.translator import Translator
 from orchestrator.evaluation.metrics import Bleu
-from orchestrator.families.network import best_device, build_network, stacks_of
+from orchestrator.families.network import best_device, frozen_network, stacks_of
 from orchestrator.languages import Direction, Pair
 from orchestrator.overlays.view import View
 from orchestrator.progress import Progress, Watcher
@@ -75,7 +75,7 @@ def measure_space(
 def pooled(view: View, sentences: Sequence[str]) -> Tensor:
     """For each sentence, the mean of the outputs at its own tokens, of the stack that reads it."""
     device = best_device()
-    encoder = stacks_of(build_network(view.architecture, view.weights(), device).eval())[0].module
+    encoder = stacks_of(frozen_network(view.architecture, view.weights()))[0].module
     framing, frame = view.vocabulary.framing, view.frame
     reader, first = view.vocabulary.source_tokenizer(view.direction.source), len(frame.before)
     room, means = view.vocabulary.room(view.direction), []
@@ -89,4 +89,4 @@ def pooled(view: View, sentences: Sequence[str]) -> Tensor:
         means += [
             states[n, first : first + max(1, len(ids))].mean(0) for n, ids in enumerate(encoded)
         ]
-    return torch.stack(means)
+    return torch.stack(means).float()

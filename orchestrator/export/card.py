@@ -24,7 +24,7 @@ from transformers import {auto_class}, AutoTokenizer, GenerationConfig
 folder = {folder!r}
 tokenizer, config = AutoTokenizer.from_pretrained(folder), PeftConfig.from_pretrained(folder)
 base = {auto_class}.from_pretrained(
-    config.base_model_name_or_path, revision=config.revision, dtype="float32"
+    config.base_model_name_or_path, revision=config.revision, dtype={dtype!r}
 )
 base.generation_config = GenerationConfig.from_pretrained(folder)
 model = PeftModel.from_pretrained(base, folder)
@@ -120,6 +120,8 @@ def model_card(
     offset += slope * (len(view.frame.around([])) - sum(map(len, view.input_frame)))
     wanted = f"{slope} * length {'-' if offset < 0 else '+'} {abs(offset)}"
     prompt = view.vocabulary.framing.whole_prompt(direction) if layout == "peft" else None
+    dtype = view.architecture.precision
+    compute_type = dtype if dtype == "float32" else "default"  # as saved, if the device has that
     code = (loading[layout] + _GENERATE if layout in loading else _CTRANSLATE2 + call).format(
         auto_class=view.architecture.family.auto_class,
         tokenizer_class=view.architecture.family.tokenizer_class,
@@ -129,7 +131,8 @@ def model_card(
         folder=str(folder.resolve()),
         beam=BEAM,
         limit=f"min({view.vocabulary.framing.positions} - {given}, 1 << ({wanted}).bit_length())",
-        precision="int8" if assessment.is_direct_in_int8(direction) else "float32",
+        dtype=dtype,
+        precision="int8" if assessment.is_direct_in_int8(direction) else compute_type,
         prefix=f"[{forced!r}], " if forced else "",
     )
     scores = [

@@ -40,16 +40,21 @@ def export(
             f"{view.direction} runs on adapters, for which no format has a place; "
             "train it with another method, such as lora"
         )
-    if layout == "ctranslate2" and not is_expressible(view):
-        raise InputError("CTranslate2 cannot express this network; use --format transformers")
-    vocabulary, assessment = ExportedVocabulary(view), model.version(number).assessment
+    assessment, precision = model.version(number).assessment, view.architecture.precision
+    if assessment.is_direct_in_int8(view.direction):
+        precision = "int8"
+    if layout == "ctranslate2" and not is_expressible(view, precision):
+        raise InputError(
+            "CTranslate2 cannot express this network, or it is too large to convert; "
+            "use --format transformers"
+        )
+    vocabulary = ExportedVocabulary(view)
     names = vocabulary.names
     with building(folder.resolve()) as draft:
         vocabulary.tokenizer.save(str(draft / "tokenizer.json"))
         _write_json(draft / "tokenizer_config.json", vocabulary.config())
         if layout == "ctranslate2":
-            int8 = assessment.is_direct_in_int8(view.direction)
-            assemble(view, names[vocabulary.offset :], names, int8).save(str(draft))
+            assemble(view, names[vocabulary.offset :], names, precision).save(str(draft))
         else:
             _write_json(draft / "generation_config.json", _generation_settings(view, len(names)))
         if layout == "transformers":
@@ -93,7 +98,7 @@ def export(
 
 
 def _transformers(view: View, vocabulary: ExportedVocabulary, folder: Path) -> None:
-    weights, rows = view.weights(), len(vocabulary.names)
+    weights, rows = view.weights_in(view.architecture.precision), len(vocabulary.names)
     for name in view.architecture.tables if vocabulary.offset else ():
         weights[name] = torch.cat([weights[name]] * 2)
     if BIAS in weights:

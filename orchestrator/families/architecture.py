@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 
 from orchestrator.families.registry import family_class
 from orchestrator.plan.settings import Dimensions
+from orchestrator.precision import Precision
 from orchestrator.store.records import Record
 from orchestrator.vocabulary.framing import Framing
 
@@ -21,6 +22,9 @@ SHARED = "model.shared.weight"  # the only embedding table of a base that Lingra
 HEAD = "lm_head.weight"
 BIAS = "final_logits_bias"  # kept as a column, so that it has a row per token like the others
 
+# A default that is not written, and so leaves the digests of earlier bases as they are.
+_FLOAT32: Any = Field("float32", exclude_if=lambda value: value == "float32")
+
 
 class Architecture(Record):
     """A transformers configuration, and which weights are tied in the actual checkpoint."""
@@ -33,6 +37,9 @@ class Architecture(Record):
     tables: list[str]  # the weights that have a row for each token
     pretrained: bool
     modular: bool = Field(default=False, exclude_if=operator.not_)  # the M2 model
+    stored_as: Precision = _FLOAT32  # the type of the base's file
+    # What it is scored and served in, where a version chose nothing else. See `episode/memory.py`.
+    precision: Precision = _FLOAT32
 
     @classmethod
     def of(

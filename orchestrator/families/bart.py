@@ -30,10 +30,11 @@ class Bart(Family):
     @property
     def shape(self) -> Shape:
         config, width = self.config, self.config["d_model"]
-        weights, activations = {}, 0
+        weights, activations, lora_weights = {}, 0, 0
         for side, attentions in (("encoder", 1), ("decoder", 2)):
             count, hidden = config[f"{side}_layers"], config[f"{side}_ffn_dim"]
             weights[side] = count * width * (4 * attentions * width + 2 * hidden)
+            lora_weights += count * (8 * attentions * width + 2 * (width + hidden))
             feed_forward = 3 * width + (1 if self.activation == "relu" else 2) * hidden
             activations += count * (attentions * (7 * width + ATTENDED_TOKENS) + feed_forward)
         return Shape(
@@ -42,6 +43,7 @@ class Bart(Family):
             heads=config["encoder_attention_heads"],
             layers=config["encoder_layers"] + config["decoder_layers"],
             activations=activations,
+            lora_weights=lora_weights,
             **weights,
         )
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import embedding, scaled_dot_product_attention
 
 from orchestrator.batches.packing import Sequences, Side
+from orchestrator.families.products import needs_widening
 
 _ATTENTION = "in_sequences"
 
@@ -65,11 +66,14 @@ def _attention(
     # The heads that share their keys become one head with more queries.
     queries = _gathered(queries, sequences.queries).unflatten(1, (-1, groups)).flatten(2, 3)
     mask = mask.repeat(1, 1, groups, 1)
+    if needs_widening(queries):
+        queries, keys, values = queries.float(), keys.float(), values.float()
     if softcap or queries.is_cpu:  # where the fused kernel's bf16 backward pass is slow
         mixed = (capped(queries @ keys.mT * scaling, softcap) + mask).softmax(-1) @ values
     else:
         mixed = scaled_dot_product_attention(queries, keys, values, mask, scale=scaling)
-    by_token = mixed.unflatten(2, (groups, -1)).permute(0, 3, 1, 2, 4).flatten(2).flatten(0, 1)
+    by_group = mixed.to(mask.dtype).unflatten(2, (groups, -1))
+    by_token = by_group.permute(0, 3, 1, 2, 4).flatten(2).flatten(0, 1)
     return embedding(sequences.places, by_token).unflatten(1, (heads, -1))[None], None
 
 

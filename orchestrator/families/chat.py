@@ -12,6 +12,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from orchestrator.errors import InputError
+from orchestrator.families.prompts import known_prompt
 from orchestrator.languages import Direction, closest
 from orchestrator.plan.entry import Base
 from orchestrator.vocabulary.framing import TEXT, Framing
@@ -40,7 +41,8 @@ def chat_vocabulary(config: Any, tokenizer: Any, base: Base) -> Vocabulary:
         for row, token in backend.get_added_tokens_decoder().items()
         if token.special or _is_control(token.content, str(tokenizer.chat_template))
     }
-    prompt, reply_lead, end = _rendered(tokenizer, controls, base.prompt)
+    stated = base.prompt or known_prompt(str(base.pretrained), str(tokenizer.chat_template))
+    prompt, reply_lead, end = _rendered(tokenizer, controls, stated)
     # Many have no token for <unk> or for padding, and any that is otherwise unused will do.
     unused = (row for name, row in controls.items() if name not in prompt)
     idle = [row for row in unused if row != end and row < config.vocab_size]
@@ -65,6 +67,7 @@ def chat_vocabulary(config: Any, tokenizer: Any, base: Base) -> Vocabulary:
         start=end,
         positions=_positions(config),
         prompt=stored,
+        full_names=True,
         line_ends=tuple(row for row, rest in breaks.items() if not rest.strip()),
     )
     languages = _languages(base, Language(reader, writer, output_ranges=outputs))

@@ -63,6 +63,11 @@ class Family(ABC):
         """Its sizes, for estimates of time and memory."""
 
     @property
+    def table_count(self) -> int:
+        """Its embedding tables, as far as the configuration tells: 2 with an untied output."""
+        return 1 if self.config.get("tie_word_embeddings", True) else 2
+
+    @property
     @abstractmethod
     def activation(self) -> str:
         """transformers' name for the activation of its feed-forward blocks."""
@@ -118,7 +123,8 @@ class SpecWriter:
 
     def linear(self, spec: Any, *names: str) -> None:
         """Several layers are fused into one."""
-        spec.weight = torch.cat([self.weights[f"{name}.weight"] for name in names])
+        matrices = [self.weights[f"{name}.weight"] for name in names]
+        spec.weight = torch.cat(matrices) if len(names) > 1 else matrices[0]
         if f"{names[0]}.bias" in self.weights:
             spec.bias = torch.cat([self.weights[f"{name}.bias"] for name in names])
 

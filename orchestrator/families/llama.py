@@ -92,7 +92,9 @@ class Llama(Family):
         layers = config["num_hidden_layers"]
         weights = layers * width * (2 * queries + 2 * keys + 3 * hidden)
         # Each target token comes with about one of the source, which takes the same way.
-        return Shape(width, hidden, heads, layers, 0, weights, activations=2 * layers * kept)
+        activations = 2 * layers * kept
+        lora_weights = layers * (7 * width + 2 * queries + 2 * keys + 3 * hidden)
+        return Shape(width, hidden, heads, layers, 0, weights, activations, lora_weights)
 
     def prepare(self, network: Any, device: torch.device) -> None:
         keep_rope_exact(network, device)

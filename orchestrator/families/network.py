@@ -3,6 +3,7 @@
 transformers is imported late: it takes seconds, and most of Ray's processes build no network.
 """
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from orchestrator.batches.packing import Batch, Sequences, Side
 from orchestrator.families.adapters import attach_adapters
 from orchestrator.families.architecture import BIAS, Architecture
 from orchestrator.families.causal import causal_states
+from orchestrator.families.products import compute_dtype, widen_linear_layers
 from orchestrator.families.weights import Weights
 
 Network = Any  # one of transformers' model classes, which share no precise type
@@ -50,8 +52,12 @@ def build_network(
     weights: Weights,
     device: torch.device,
     dtype: torch.dtype = torch.float32,
+    frozen: Collection[str] = (),
 ) -> Network:
-    """A network that holds a copy of `weights`, tied as the architecture says. No dropout."""
+    """A network that holds a copy of `weights`, tied as the architecture says. No dropout.
+
+    The `frozen` ones must never be changed. They are not copied if their type and device suit.
+    """
     from transformers.initialization import no_init_weights
 
     # On a CPU the fused kernel's bf16 backward pass is much slower than plain products.
@@ -60,13 +66,25 @@ def build_network(
         network = _construct(architecture, len(weights[architecture.tables[0]]), attention)
     architecture.family.prepare(network, device)
     attach_adapters(network, architecture, weights)
-    parameters = {name: nn.Parameter(w.to(device, dtype, copy=True)) for name, w in weights.items()}
+    parameters = {
+        name: nn.Parameter(weight.to(device, dtype, copy=name not in frozen))
+        for name, weight in weights.items()
+    }
     for name, _ in list(network.named_parameters(remove_duplicate=False)):
         owner, _, attribute = name.rpartition(".")
         setattr(network.get_submodule(owner), attribute, parameters[architecture.kept_as(name)])
     if BIAS in weights:
         network.final_logits_bias = weights[BIAS].T.clone()
-    return nn.Module.to(network, device, dtype)
+    widen_linear_layers(nn.Module.to(network, device, dtype))
+    return network
+
+
+def frozen_network(architecture: Architecture, weights: Weights) -> Network:
+    """A network on the best device, only to be run. On a CPU it is in the served precision."""
+    device = best_device()
+    dtype = torch.float32 if device.type == "cpu" else compute_dtype(device)
+    dtype = dtype if architecture.precision == "float32" else torch.bfloat16
+    return build_network(architecture, weights, device, dtype, frozen=weights).eval()
 
 
 def stacks_of(network: nn.Module) -> list[StackModule]:

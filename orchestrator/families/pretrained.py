@@ -7,15 +7,17 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 import yaml
+from huggingface_hub import get_token
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from safetensors import SafetensorError
-from transformers.utils.hub import cached_file
+from transformers.utils.hub import cached_file, extract_commit_hash
 
 from orchestrator.errors import InputError
 from orchestrator.families.architecture import (
@@ -28,6 +30,7 @@ from orchestrator.families.registry import FAMILIES, family_class, family_of, su
 from orchestrator.families.vocabularies import Checkpoint
 from orchestrator.families.weights import Weights
 from orchestrator.plan.entry import Base
+from orchestrator.precision import HALF, Precision
 from orchestrator.store.licences import NLLB_LICENCE
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
@@ -39,6 +42,7 @@ _NOT_ARCHITECTURE = (
     "tokenizer_class",
 )
 _TOKEN_TABLES = ("shared.weight", "embed_tokens.weight", HEAD, BIAS)
+_WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")  # in the order that transformers tries
 
 
 @dataclass(frozen=True)
@@ -50,12 +54,14 @@ class PretrainedModel:
     config: Any
     vocabulary: Vocabulary
     licences: tuple[str, ...]  # as the hub spells them, such as apache-2.0
+    stored_as: Precision  # by its configuration; `load` goes by the weights themselves
+    token: str | None = field(repr=False)  # the user's for the hub, which a worker may lack
 
     @classmethod
     def open(cls, base: Base, folder: Path) -> "PretrainedModel":
         assert base.pretrained
         local = base.local_checkpoint(folder)
-        name = str(local or base.pretrained)
+        name = str(local.absolute() if local else base.pretrained)
         with _reading(name):
             if local and not (local / "config.json").is_file():
                 raise InputError(
@@ -72,7 +78,8 @@ class PretrainedModel:
                 raise InputError(
                     "its weights are quantised; use the checkpoint that it was made of"
                 )
-            revision = stated.get("_commit_hash") or base.revision
+            in_cache = cached_file(name, "config.json", revision=base.revision)
+            revision = extract_commit_hash(None if local else in_cache, None) or base.revision
             options = {"revision": revision, "trust_remote_code": False}
             config = transformers.AutoConfig.from_pretrained(name, **options)
             if family == WITH_VISION:
@@ -88,18 +95,38 @@ class PretrainedModel:
             licences = _stated_licences(_file(name, revision, "README.md"))
             if type(tokenizer).__name__.startswith("Nllb"):  # whatever a derived model's card says
                 licences.append(NLLB_LICENCE)
-            return cls(name, revision, config, vocabulary, tuple(dict.fromkeys(licences)))
+            stored_as = _precision_of(stated.get("dtype") or stated.get("torch_dtype"))
+            distinct, token = tuple(dict.fromkeys(licences)), None if local else get_token()
+            return cls(name, revision, config, vocabulary, distinct, stored_as, token)
+
+    @property
+    def is_reachable(self) -> bool:
+        """False for a folder that this machine does not have."""
+        return not Path(self.name).is_absolute() or Path(self.name).is_dir()
+
+    def download(self) -> None:
+        """Put the files of the weights into the hub's cache, without opening them."""
+        with _reading(self.name):
+            for whole in _WEIGHTS_FILES:
+                if _file(self.name, self.revision, whole):
+                    return
+                if index := _file(self.name, self.revision, f"{whole}.index.json"):
+                    for shard in set(json.loads(index.read_bytes())["weight_map"].values()):
+                        cached_file(self.name, shard, revision=self.revision)
+                    return
 
     def load(self) -> tuple[Architecture, Weights]:
-        """The weights in fp32, with every token table as long as the vocabulary."""
+        """The weights in their own type, with every token table as long as the vocabulary.
+
+        They are mapped from the checkpoint's files, and so take no memory of their own.
+        """
+        options = {"revision": self.revision, "token": self.token, "trust_remote_code": False}
         with _reading(self.name):
+            whole = transformers.AutoConfig.from_pretrained(self.name, **options)
+            whole.dtype = None  # so that "auto" asks the weights, about which it may be wrong
             loader = getattr(transformers, family_class(self.config.model_type).auto_class)
             network, report = loader.from_pretrained(
-                self.name,
-                revision=self.revision,
-                trust_remote_code=False,
-                dtype=torch.float32,
-                output_loading_info=True,
+                self.name, config=whole, dtype="auto", output_loading_info=True, **options
             )
             if missing := sorted(report["missing_keys"]):
                 raise InputError(f"it lacks {len(missing)} weights, such as {missing[0]}")
@@ -116,8 +143,8 @@ class PretrainedModel:
             weights[BIAS] = network.final_logits_bias.reshape(-1, 1)
         tables = [name for name in weights if name.endswith(_TOKEN_TABLES)]
         for name in tables:
-            short = self.vocabulary.size - len(weights[name])
-            weights[name] = torch.nn.functional.pad(weights[name], (0, 0, 0, short))
+            if short := self.vocabulary.size - len(weights[name]):
+                weights[name] = torch.nn.functional.pad(weights[name], (0, 0, 0, short))
 
         config = {k: v for k, v in self.config.to_dict().items() if k not in _NOT_ARCHITECTURE}
         kind = type(network).__name__.replace("Gemma3ForConditionalGeneration", "Gemma3ForCausalLM")
@@ -127,8 +154,13 @@ class PretrainedModel:
             aliases=aliases,
             tables=tables,
             pretrained=True,
+            stored_as=_precision_of(weights[tables[0]].dtype),
         )
         return architecture, weights
+
+
+def _precision_of(dtype: object) -> Precision:
+    return next((name for name in HALF if name == str(dtype).removeprefix("torch.")), "float32")
 
 
 def _text_parameters(network: Any) -> Iterator[tuple[str, torch.Tensor]]:
@@ -167,6 +199,16 @@ def _stated_licences(card: Path | None) -> list[str]:
     return [name.lower() for name in names if isinstance(name, str) and name.isprintable()]
 
 
+def _hub_refusal(name: str, error: Exception) -> str | None:
+    """transformers gives the remedy only after the first line of its message."""
+    remedy = "set HF_TOKEN to an access token of yours, or run: hf auth login"
+    if isinstance(error.__cause__, GatedRepoError):
+        return f"it is gated; accept its terms at https://huggingface.co/{name}, and {remedy}"
+    if isinstance(error.__cause__, RepositoryNotFoundError):
+        return f"it is neither a folder nor a public model on the hub; for a private one, {remedy}"
+    return None
+
+
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
     # Else a .bin checkpoint is sent to a conversion service, and then downloaded a second time.
@@ -180,5 +222,5 @@ def _reading(name: str) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"cannot use the checkpoint {name}: {error}") from None
     except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = _hub_refusal(name, error) or str(error).strip().partition("\n")[0]
         raise InputError(f"cannot open the checkpoint {name}: {reason}") from error

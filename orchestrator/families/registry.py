@@ -12,6 +12,7 @@ FAMILIES = {
     "m2m_100": "m2m_100:M2M100",
     "marian": "marian:Marian",
     "t5": "t5:T5",
+    "mt5": "t5:MT5",
     "llama": "llama:Llama",
     "qwen2": "llama:Qwen2",
     "qwen3": "llama:Qwen3",

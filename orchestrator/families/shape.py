@@ -20,7 +20,9 @@ class Shape:
     encoder: int  # 0 in a causal model
     decoder: int
     activations: int  # the values that training keeps for each target token and its source
+    lora_weights: int  # the parameters of LoRA's factors for each unit of rank
     rows: int = 0  # of the embedding table
+    tables: int = 1  # 2 if the output layer is not the embedding table
     outputs: int = 0  # the rows that the target language may produce
 
     @property
@@ -30,7 +32,7 @@ class Shape:
 
     @property
     def weights(self) -> int:
-        return self.matrices + self.rows * self.width
+        return self.matrices + self.tables * self.rows * self.width
 
     @property
     def size(self) -> Dimensions:

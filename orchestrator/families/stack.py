@@ -11,6 +11,7 @@ from functools import partial
 from torch import Tensor
 from torch.nn import functional
 
+from orchestrator.families import products
 from orchestrator.families.weights import Weights
 
 KeysValues = tuple[Tensor, Tensor]  # each [batch, head, position, feature]
@@ -31,7 +32,7 @@ def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     """A linear layer that computes in the weight's type, and gives float32."""
     rows = states.flatten(end_dim=-2).to(weight.dtype)
     if len(rows) > _FEW_ROWS or not rows.is_cpu:
-        product = functional.linear(rows, weight, bias)
+        product = products.linear(rows, weight, bias)
     else:
         product = (weight @ rows.T).T.contiguous()
         product = product if bias is None else product.add_(bias)

@@ -1,7 +1,8 @@
-"""T5, FLAN-T5 and MADLAD-400."""
+"""T5, FLAN-T5, MADLAD-400 and mT5."""
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -67,17 +68,24 @@ class T5(Family):
     def shape(self) -> Shape:
         config, is_gated = self.config, self.config["is_gated_act"]
         width, hidden, heads = config["d_model"], config["d_ff"], config["num_heads"]
-        inner, weights, activations, layers = heads * config["d_kv"], {}, 0, 0
+        inner, weights, activations, layers, lora = heads * config["d_kv"], {}, 0, 0, 0
         # It keeps more than other families: for more dropout, norms in fp32 and unfused attention.
         attention = 5 * width + 4 * inner + 3 * heads * ATTENDED_TOKENS
         feed_forward = 5 * width + (10 if is_gated else 3) * hidden
         for side, attentions in (("encoder", 1), ("decoder", 2)):
             layers += (count := len(self.layers(side)))
-            weights[side] = (
-                count * width * (4 * attentions * inner + (3 if is_gated else 2) * hidden)
-            )
+            projections, dense = 4 * attentions * count, (3 if is_gated else 2) * count
+            weights[side] = width * (projections * inner + dense * hidden)
+            lora += projections * (width + inner) + dense * (width + hidden)
             activations += count * (attentions * attention + feed_forward)
-        return Shape(width, hidden, heads, layers, activations=activations, **weights)
+        return Shape(
+            width, hidden, heads, layers, activations=activations, lora_weights=lora, **weights
+        )
+
+    @property
+    def table_count(self) -> int:
+        """transformers calls every T5 tied, but scales the output only of one that is."""
+        return 1 if self.config.get("scale_decoder_outputs") else 2
 
     def use_attention_dropout(self, stack: Any) -> dict[Any, bool]:
         from transformers import AttentionInterface
@@ -130,14 +138,24 @@ class T5(Family):
         return stack
 
 
-def _prompted_vocabulary(checkpoint: Checkpoint) -> Vocabulary:
+class MT5(T5):
+    """It was never trained to translate. Unless the plan names others, its language is English."""
+
+    title = "mT5"
+
+    def read_vocabulary(self, checkpoint: Checkpoint) -> Vocabulary:
+        return _prompted_vocabulary(checkpoint, () if checkpoint.base.corpora else ["en"])
+
+
+def _prompted_vocabulary(checkpoint: Checkpoint, known: Sequence[str] = ()) -> Vocabulary:
+    """Its languages are those of its own prompts, of the base's corpora, and the `known` ones."""
     config, base, framing = checkpoint.config, checkpoint.base, checkpoint.framing
     tokenizer, prompts = checkpoint.adopted(), {}
     for task, settings in (getattr(config, "task_specific_params", None) or {}).items():
         if (match := re.fullmatch("translation_(.+)_to_(.+)", task)) and "prefix" in settings:
             prompts[Direction(*map(language_name, match.groups()))] = settings["prefix"]
     sources, targets = declared_languages(
-        base, [w.source for w in prompts], [w.target for w in prompts]
+        base, [*known, *(w.source for w in prompts)], [*known, *(w.target for w in prompts)]
     )
     languages = {code: Language(tokenizer) for code in sources}
     for code in targets:
@@ -148,6 +166,7 @@ def _prompted_vocabulary(checkpoint: Checkpoint) -> Vocabulary:
         scheme="prompt",
         start=framing.pad if start is None else start,
         prompt=base.prompt or DEFAULT_PROMPT,
+        full_names=True,
         prompts={}
         if base.prompt
         else {str(direction): prompt for direction, prompt in prompts.items()},

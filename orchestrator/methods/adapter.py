@@ -10,6 +10,7 @@ from orchestrator.plan.settings import Count
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.shape import Shape
     from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
 
@@ -20,6 +21,11 @@ class Adapter(Ratio):
     rank: Count | None = None  # the bottleneck's width
 
     name = "adapter"
+    adds_modules = True
+
+    def trained_share(self, shape: Shape) -> float:
+        per_rank = 2 * shape.layers * shape.width
+        return self.rank * per_rank / shape.matrices if self.rank else self.percent / 100
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
         from orchestrator.families.adapters import adapter_rank, new_adapters

@@ -6,6 +6,7 @@ its own tokens, and keeps only what its own text needs of the difference (`regme
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +16,8 @@ from orchestrator.methods.method import Method
 from orchestrator.training.setup import Regularizer, TrainingSetup
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from orchestrator.families.weights import Masks, Weights
     from orchestrator.methods.inputs import EpisodeInputs
     from orchestrator.overlays.changes import Change
@@ -26,7 +29,7 @@ class Delta(Method):
 
     name = "delta"
     dense = True
-    copies = 2
+    keeps_old = True
     size_keys = ("bits",)
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
@@ -64,17 +67,18 @@ class QuantisationAware(Regularizer):
 
     best_after = 0.6
 
-    def forward_values(self, values: Weights, progress: float) -> Weights:
+    def forward_values(self, values: Weights, progress: float) -> Iterator[tuple[str, Tensor]]:
+        for name, entries in values.items():
+            is_quantised = progress >= self.best_after and name in self.old
+            yield name, self._as_stored(entries, self.old[name]) if is_quantised else entries
+
+    def _as_stored(self, entries: Tensor, old: Tensor) -> Tensor:
         from orchestrator.overlays.changes import quantise
 
-        if progress < self.best_after:
-            return values
-        quantised = dict(values)
-        for name in self.old.keys() & values:
-            old, quantised[name] = self.old[name], values[name].clone()
-            old_rows = quantised[name][: old.numel()].view_as(old)
-            levels, scales = quantise(old_rows.sub_(old), self.bits)
-            old_rows.copy_(old).addcmul_(levels, scales)
+        quantised = entries.clone()
+        old_rows = quantised[: old.numel()].view_as(old)
+        levels, scales = quantise(old_rows.sub_(old), self.bits)
+        old_rows.copy_(old).addcmul_(levels, scales)
         return quantised
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -10,6 +11,9 @@ from orchestrator.methods.sizes import RatioOfSmallest
 from orchestrator.training.setup import Regularizer, TrainingSetup, rate_factor, trainable_values
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
+    from orchestrator.families.shape import Shape
     from orchestrator.families.weights import Masks, Weights
     from orchestrator.methods.inputs import EpisodeInputs
     from orchestrator.overlays.patch import Patch
@@ -25,8 +29,7 @@ class Gradual(RatioOfSmallest):
     retentions = ("exact", "pruned")
     copies = 3
 
-    @property
-    def trained_share(self) -> float:
+    def trained_share(self, shape: Shape) -> float:
         return self.a / 100
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
@@ -77,11 +80,11 @@ class ShrinkingMask(Regularizer):
         left = min(1, max(0, (_END - progress) / (_END - _BEGIN)))
         return self.target + (1 - self.target) * left**3
 
-    def forward_values(self, values: Weights, progress: float) -> Weights:
+    def forward_values(self, values: Weights, progress: float) -> Iterable[tuple[str, Tensor]]:
         import torch
 
         if progress <= _BEGIN:
-            return values
+            return values.items()
         assert self.shards
         moves = {
             name: (values[name] - self.anchors[name]).abs_().div_(rate)
@@ -90,7 +93,8 @@ class ShrinkingMask(Regularizer):
         }
         sample = self.shards.sample(moves, _SAMPLE).sort().values
         threshold = sample[int((1 - self.kept(progress)) * len(sample))]
-        return values | {
+        masked = {
             name: torch.where(move >= threshold, values[name], self.anchors[name])
             for name, move in moves.items()
         }
+        return (values | masked).items()

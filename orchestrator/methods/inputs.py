@@ -41,14 +41,18 @@ class EpisodeInputs:
 
     @cached_property
     def old_weights(self) -> Weights:
-        """The weights before the episode."""
+        """The weights before the episode, which may be in half precision. Do not change them."""
         return self.start.weights()
 
     @cached_property
     def initial_weights(self) -> Weights:
         """The old weights, with embedding rows added for the new tokens."""
         vocabulary = self.data.vocabulary
-        tables = {name: self.old_weights[name] for name in self.architecture.tables}
+        if vocabulary.size == self.old_rows:
+            return dict(self.old_weights)
+        # Mapped apart from `old_weights`, so that their pages are let go once they are copied.
+        mapped = self.start.weights(only=self.architecture.tables)
+        tables = {name: mapped[name] for name in self.architecture.tables}
         # Aligned pieces are of no use where the encoder and the decoder have different ids.
         bitexts = [] if vocabulary.framing.split else self.data.train
         tables = extend_tables(tables, vocabulary.size, bitexts, self.seed)

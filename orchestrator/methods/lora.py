@@ -11,6 +11,7 @@ from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
     from orchestrator.families.network import Network
+    from orchestrator.families.shape import Shape
     from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
     from orchestrator.overlays.patch import Patch
@@ -26,6 +27,10 @@ class Lora(Ratio):
 
     name = "lora"
     adds_letters = False  # a PEFT adapter has no place for their rows
+    adds_modules = True
+
+    def trained_share(self, shape: Shape) -> float:
+        return self.rank * shape.lora_weights / shape.matrices if self.rank else self.percent / 100
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
         import torch

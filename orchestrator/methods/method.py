@@ -20,6 +20,7 @@ from orchestrator.training.memory import TrainableShare
 from orchestrator.training.setup import TrainingSetup
 
 if TYPE_CHECKING:
+    from orchestrator.families.shape import Shape
     from orchestrator.families.weights import Weights
     from orchestrator.methods.inputs import EpisodeInputs
     from orchestrator.overlays.patch import Patch
@@ -50,16 +51,15 @@ class Method(Section, ABC):
     # What `lingraft compare` tunes: a key, and the factor between one trial's value and the next.
     tuning: ClassVar[tuple[str, float]] = ("learning_rate", 2)
     copies: ClassVar[int] = 0  # of the trainable values, that its regularizer holds or makes
+    keeps_old: ClassVar[bool] = False  # its regularizer holds the old weights, in their own type
+    adds_modules: ClassVar[bool] = False  # it trains modules of its own, and none of the matrices
 
-    @property
-    def load(self) -> TrainableShare:
-        """What its largest phase trains, for an estimate of memory. A probe trains every layer."""
-        return TrainableShare(
-            1 if self.dense or self.probed else self.trained_share, self.dense, self.copies
-        )
+    def trainable_share(self, shape: Shape) -> TrainableShare:
+        """What it trains after any probe, for an estimate of memory."""
+        share = 1 if self.dense else self.trained_share(shape)
+        return TrainableShare(share, self.dense, self.copies, self.keeps_old, self.adds_modules)
 
-    @property
-    def trained_share(self) -> float:
+    def trained_share(self, shape: Shape) -> float:
         """Of the layers' weights, for a method that is not `dense`."""
         return 0
 

@@ -66,7 +66,7 @@ def _copied_from(inputs: EpisodeInputs, module: Module, donor: str) -> Weights:
     code, like = module.language, module._replace(language=donor)
     if not like.exists_in(inputs.start.vocabulary):
         return {}
-    weights = like.load(inputs.start.folders)
+    weights = load_file(like.find(inputs.start.folders))
     if module.part != "embedding":
         return weights
     sides = [(b.sources, b.targets) for b in inputs.data.train if b.direction == (code, donor)]

@@ -31,8 +31,6 @@ _SIMILAR_LETTERS_SHARE = 0.15
 def extend_tables(tables: Weights, size: int, bitexts: Sequence[Bitext], seed: int) -> Weights:
     """Embedding tables extended to `size` rows. A piece with no aligned piece starts at random."""
     known = len(next(iter(tables.values())))
-    if known == size:
-        return tables
     dice = sparse.csr_array((size - known, known))
     if bitexts:
         sides = [(_presence(b.sources, size), _presence(b.targets, size)) for b in bitexts]
@@ -77,13 +75,13 @@ def aligned_table(
 
 def _extend(table: Tensor, dice: sparse.csr_array, generator: torch.Generator) -> Tensor:
     noise = torch.randn(dice.shape[0], table.shape[1], generator=generator)
-    rows = table.mean(0) + noise * table.std(0) / 2
+    rows = table.mean(0).float() + noise * table.std(0) / 2
     for row in np.flatnonzero(np.diff(dice.indptr)):
         span = slice(dice.indptr[row], dice.indptr[row + 1])
         best = np.argsort(-dice.data[span], kind="stable")[:_NEIGHBOURS]
         share = torch.from_numpy(dice.data[span][best] ** 2).float()
-        rows[row] = share / share.sum() @ table[dice.indices[span][best].tolist()]
-    return torch.cat([table, rows])
+        rows[row] = share / share.sum() @ table[dice.indices[span][best].tolist()].float()
+    return torch.cat([table, rows.to(table.dtype)])
 
 
 def _association(sides: Sequence[tuple[sparse.csr_array, sparse.csr_array]]) -> sparse.csr_array:

@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from orchestrator.families.shape import Shape
 from orchestrator.methods.method import Method
 from orchestrator.plan.settings import Percent
 
@@ -16,6 +17,14 @@ class Percentiles(Method):
 
     size_keys = ("ratio", "rank", "b", "a")
 
+    @property
+    def percent(self) -> float:
+        """About as many weights as BVP takes, whose two criteria choose almost independently."""
+        return self.a * self.b / 100
+
+    def trained_share(self, shape: Shape) -> float:
+        return self.percent / 100
+
 
 class Ratio(Percentiles):
     """A percentage of the matrices' weights, stated directly or through `a` and `b`."""
@@ -24,12 +33,7 @@ class Ratio(Percentiles):
 
     @property
     def percent(self) -> float:
-        """Without `ratio`, about as many weights as BVP would take with the same `a` and `b`."""
-        return self.ratio or self.a * self.b / 100
-
-    @property
-    def trained_share(self) -> float:
-        return self.percent / 100
+        return self.ratio or super().percent
 
 
 class RatioOfSmallest(Ratio):

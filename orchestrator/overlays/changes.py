@@ -30,7 +30,7 @@ class Whole:
     def scaled(self, scale: float, old: Tensor) -> "Whole":
         """Rows that the `old` tensor lacks stay as they are."""
         value = self.value.clone()
-        value[: len(old)].lerp_(old, 1 - scale)
+        value[: len(old)].lerp_(old.to(value.dtype), 1 - scale)
         return Whole(value)
 
 

@@ -4,7 +4,7 @@ Edits are made in place. `materialised` makes them on a new copy of the network,
 `engines/resident.py` makes and undoes them on one copy that serves every view.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -152,13 +152,23 @@ def edits_of(
     return tensors
 
 
-def materialised(edits: Callable[[Loader, Opener], Mapping[str, Edited]]) -> Weights:
-    """The tensors on the host. Those without edits are only mapped, and so cost no memory yet."""
+def materialised(
+    edits: Callable[[Loader, Opener], Mapping[str, Edited]],
+    dtype: torch.dtype,
+    only: Collection[str] | None = None,
+) -> Weights:
+    """The tensors on the host, or `only` some.
+
+    Those with edits are copies in `dtype`. The others are mapped in the type of their file, and
+    so cost no memory yet.
+    """
     weights = {}
     for name, tensor in edits(LoadedOverlay, partial(TensorFile, backend="mmap")).items():
-        weights[name] = tensor.origin.read().clone() if tensor.edits else tensor.origin.read()
-        for edit in tensor.edits:
-            edit.apply(weights[name])
+        if only is None or name in only:
+            stored = tensor.origin.read()
+            weights[name] = stored.to(dtype, copy=True) if tensor.edits else stored
+            for edit in tensor.edits:
+                edit.apply(weights[name])
     return weights
 
 

@@ -1,13 +1,13 @@
 """A version as a base and its overlays, and the view that each direction gets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
 
 from orchestrator.errors import InputError
 from orchestrator.families.architecture import Architecture
-from orchestrator.families.weights import Weights, save_weights
+from orchestrator.families.weights import Weights, dtype_of, save_weights
 from orchestrator.languages import Direction
 from orchestrator.overlays.edits import edits_of, materialised
 from orchestrator.overlays.graph import Node, OverlayGraph, OverlayStack
@@ -85,10 +85,12 @@ class Lineage:
         """Identifies the weights and vocabularies, wherever they are stored."""
         return fingerprint(self.digests)
 
-    def weights(self) -> Weights:
-        """The weights of the last overlay, with all that it is built on."""
+    def weights(self, only: Collection[str] | None = None) -> Weights:
+        """Those of the last overlay with all that it is built on, as in `View.weights`."""
         stack = self._overlays_of(self.graph.stack(len(self.overlays) - 1))
-        return materialised(partial(edits_of, stack, ()))
+        return materialised(
+            partial(edits_of, stack, ()), dtype_of(self.architecture.precision), only
+        )
 
     def direction(self, source: str, target: str) -> Direction:
         """The direction that a user means, if the model has it."""

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from orchestrator.families.adapters import without_effect
-from orchestrator.families.weights import Masks, Weights, save_weights
+from orchestrator.families.weights import Masks, Weights, save_weights, with_entries
 from orchestrator.overlays.changes import Change, load_changes, save_changes
 from orchestrator.overlays.modules import Module
 
@@ -44,14 +44,17 @@ class Patch:
         return sum(t.nbytes for change in self.changes.values() for t in vars(change).values())
 
     def apply(self, parent: Weights) -> Weights:
-        patched = {n: parent[n].masked_scatter(m, self.values[n]) for n, m in self.masks.items()}
-        grown = {name: torch.cat([parent[name], rows]) for name, rows in self.rows.items()}
+        patched = {n: with_entries(parent[n], m, self.values[n]) for n, m in self.masks.items()}
+        grown = {n: torch.cat([parent[n], r.to(parent[n].dtype)]) for n, r in self.rows.items()}
         weights = parent | patched | grown
         return weights | {n: change.applied(n, weights) for n, change in self.changes.items()}
 
     def scaled(self, scale: float, parent: Weights) -> "Patch":
         """With its difference from the parent multiplied by `scale`. New rows stay as they are."""
-        values = {n: parent[n][m].lerp(self.values[n], scale) for n, m in self.masks.items()}
+        values = {
+            name: parent[name][mask].float().lerp(self.values[name].float(), scale)
+            for name, mask in self.masks.items()
+        }
         adapters = {
             name: without_effect(name, change.applied(name, parent))
             for name, change in self.changes.items()

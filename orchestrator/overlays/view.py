@@ -5,11 +5,12 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.families.architecture import SHARED, Architecture
-from orchestrator.families.weights import Weights
+from orchestrator.families.weights import Weights, dtype_of
 from orchestrator.languages import Direction
 from orchestrator.overlays.edits import AddRows, Edited, Loader, Opener, edits_of, materialised
 from orchestrator.overlays.modules import Module
 from orchestrator.overlays.overlay import Overlay
+from orchestrator.precision import Precision
 from orchestrator.store.files import fingerprint
 from orchestrator.vocabulary.framing import Frame
 from orchestrator.vocabulary.vocabulary import Language, Vocabulary
@@ -100,8 +101,13 @@ class View:
         return edits_of(self.overlays, self.pruned_by, load, open_file)
 
     def weights(self) -> Weights:
-        """A new copy of the whole network, with the overlays applied."""
-        return materialised(self.edits)
+        """The whole network. What no overlay changes is mapped, in the type of the base's file."""
+        return materialised(self.edits, dtype_of(self.architecture.precision))
+
+    def weights_in(self, precision: Precision) -> Weights:
+        """The whole network in one type, rounded as the torch engine rounds it."""
+        dtype = dtype_of(precision)
+        return {name: w.to(dtype) for name, w in materialised(self.edits, dtype).items()}
 
 
 class ModularView(View):

@@ -17,8 +17,10 @@ from orchestrator.plan.document import Keys, parseable
 _LINE_WIDTH = 80  # a longer list gets a line for each item
 
 
-def new_plan(model: str, pretrained: str) -> str:
-    return f"model: {_inline(model)}\n\nbase:\n  pretrained: {_inline(pretrained)}\n\nepisodes:\n"
+def new_plan(model: str, pretrained: str, prompt: str | None = None) -> str:
+    base = f"  pretrained: {_inline(pretrained)}\n"
+    base += f"  prompt: {json.dumps(prompt, ensure_ascii=False)}\n" if prompt else ""
+    return f"model: {_inline(model)}\n\nbase:\n{base}\nepisodes:\n"
 
 
 def episode_text(episode: Mapping[str, Any]) -> str:

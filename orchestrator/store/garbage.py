@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from orchestrator.store.disk import OnDisk
 from orchestrator.store.models import StoredModel
 from orchestrator.store.path import Damaged, StorePath
 from orchestrator.store.stages import VERSIONS, Stage
@@ -46,10 +47,18 @@ def room(model: StoredModel) -> dict[str, int]:
         sizes[part] += (model.stages.folder / name).size()
     return {
         "versions": (model.folder / VERSIONS).size(),
-        "mlflow": (model.store.root / MLFLOW_ARTIFACTS / model.name).size(),
+        "mlflow": _unlinked_size(model.store.root / MLFLOW_ARTIFACTS / model.name),
         **sizes,
         "checkpoints": model.checkpoints.size(),
     }
+
+
+def _unlinked_size(folder: StorePath) -> int:
+    """Without the files that are hard links to those of a version."""
+    if not isinstance(folder, OnDisk):
+        return folder.size()
+    files = (path.stat() for path in folder.path.rglob("*") if path.is_file())
+    return sum(file.st_size for file in files if file.st_nlink == 1)
 
 
 def _parts(model: StoredModel) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.disk import OnDisk
-from orchestrator.store.files import DRAFT, checksums, expand_home
+from orchestrator.store.files import DRAFT, checksums, expand_home, link_or_copy
 from orchestrator.store.path import Locked, StorePath
 from orchestrator.store.records import Production, Retest, Terminology, Verdict, Version
 from orchestrator.store.stages import VERSIONS, Stage, Stages
@@ -158,9 +157,9 @@ class StoredModel:
         return max(self.numbers(), default=0) + 1
 
     def add(self, version: Version, files: Iterable[Path]) -> Version:
-        """Store copies of `files` under a manifest that lists them."""
+        """Store `files`, which must never change, under a manifest that lists them."""
         with self._path(version.version).building(_MANIFEST) as draft:
-            size = sum(shutil.copyfile(file, draft / file.name).stat().st_size for file in files)
+            size = sum(link_or_copy(file, draft / file.name).stat().st_size for file in files)
             version = version.changed(files=checksums(draft), added_bytes=size)
             version.write(draft / _MANIFEST)
         return version

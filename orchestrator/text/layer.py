@@ -63,8 +63,7 @@ class TextLayer:
         self._room = vocabulary.room(direction)
         self._speller = Speller(writer, direction.target)
         self.normalize_punctuation = punctuation_normalizer(vocabulary, direction.source)
-        # In a language's own pieces only a loop is that long, and a loop has its own warning.
-        self._limit = limit if vocabulary.is_any_language(writer) else None
+        self._limit, self._forced_tokens = limit, int(vocabulary.framing.forces_tag)
         knows_bytes = vocabulary.is_any_language(reader)
         self._characters = FragileCharacters(
             direction, reader, writer, self.normalize_punctuation, knows_bytes
@@ -93,7 +92,9 @@ class TextLayer:
             plains = dict.fromkeys(s.plain for s in sentences if s.plain in written)
             limit = self._limit
             return [
-                TextWarning("cut", p) for p in plains if limit and written[p] >= limit(encode(p))
+                TextWarning("cut", p)
+                for p in plains
+                if limit and written[p] + self._forced_tokens >= limit(encode(p))
             ]
 
         layouts = [

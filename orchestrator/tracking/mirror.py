@@ -3,9 +3,12 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
@@ -159,18 +162,33 @@ class _Mirror:
         self._update_trials(version, identity, run)
 
         folder = self._model.version_folder(version.version)
-        with tempfile.TemporaryDirectory() as scratch:
-            write_artifacts(version, folder, Path(scratch))
+        artifacts = str(self._client.get_run(run).info.artifact_uri)
+        with self._filling(run, artifacts) as into:
+            write_artifacts(version, folder, into)
             if version.pruned_percent:
-                shutil.copy(folder / MASK_FILE, scratch)
+                shutil.copy(folder / MASK_FILE, into)
             logged = [] if os.environ.get("LINGRAFT_MLFLOW_WHOLE_MODELS") else self._logged
-            write_model(self._model, version.version, Path(scratch, "model"), logged)
-            self._client.log_artifacts(run, scratch)
+            write_model(self._model, version.version, into / "model", logged)
         self._client.set_terminated(run, end_time=milliseconds(version.created))
-        source = f"{self._client.get_run(run).info.artifact_uri}/model"
+        source = f"{artifacts}/model"
         return self._client.create_model_version(
             self._model.name, source, run, tags=tags | {ID_TAG: identity, _CHANGES_TAG: "true"}
         )
+
+    @contextmanager
+    def _filling(self, run: str, artifact_uri: str) -> Iterator[Path]:
+        """A folder for a run's artifacts.
+
+        Local ones are written in place, where weights can be hard links. MLflow would copy them.
+        """
+        if (location := urlsplit(artifact_uri)).scheme == "file":
+            (folder := Path(url2pathname(location.path))).mkdir(parents=True, exist_ok=True)
+            shutil.rmtree(folder / "model", ignore_errors=True)  # of an interrupted attempt
+            yield folder
+        else:
+            with tempfile.TemporaryDirectory() as scratch:
+                yield Path(scratch)
+                self._client.log_artifacts(run, scratch)
 
 
 def _start_of(version: Version) -> datetime:

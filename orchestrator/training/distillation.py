@@ -21,7 +21,7 @@ class DistillationLoss(TranslationLoss):
         self, architecture: Architecture, teacher: Weights, network: Network, *settings: Any
     ) -> None:
         super().__init__(network, *settings)
-        frozen = build_network(architecture, teacher, network.device, network.dtype)
+        frozen = build_network(architecture, teacher, network.device, network.dtype, teacher.keys())
         self._teacher = TranslationLoss(frozen.eval().requires_grad_(False), *settings)
 
     def __call__(self, batch: Batch) -> tuple[Tensor, int]:

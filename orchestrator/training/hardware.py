@@ -1,4 +1,4 @@
-"""The precision and the allocator settings that train fastest here, and the memory left."""
+"""The memory of this machine, and the settings of torch and glibc that train fastest on it."""
 
 import ctypes
 from pathlib import Path
@@ -6,18 +6,17 @@ from pathlib import Path
 import psutil
 import torch
 
+from orchestrator.families.products import compute_dtype
+from orchestrator.training.memory import Device
+
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _USABLE_SHARE = 0.9  # of a card's free memory; fragmentation and libraries take the rest
 
 
-def compute_dtype(device: torch.device) -> torch.dtype:
-    """bf16 where the hardware multiplies it natively; emulated, it is slower than fp32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+def describe(device: torch.device) -> Device:
+    card = total_memory(device) if device.type == "cuda" else None
+    return Device(total_memory(torch.device("cpu")), card, compute_dtype(device) == torch.bfloat16)
 
 
 def total_memory(device: torch.device) -> int:

@@ -73,6 +73,7 @@ def train(
                 state, due = TrainState(step=step, curve=[*state.curve, point]), -math.inf
             waited = _validations_since_best(state.curve, trainer)
             if point and waited == 0:
+                del best  # first, since a copy of all weights may be as large as the network
                 best = optimizer.values()
             ends = step == settings.max_steps or (waited or 0) >= settings.patience
             is_due = writer.is_idle() and not ends and time.perf_counter() >= due

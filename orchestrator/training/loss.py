@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, pad
+from torch.nn.functional import pad
 
 from orchestrator.batches.packing import IGNORED, Batch, upload
 from orchestrator.families.causal import capped
 from orchestrator.families.network import Network, decoder_states, logit_cap, output_layer
+from orchestrator.families.products import linear, matmul, needs_widening
 from orchestrator.training.memory import MAX_LOGITS
 from orchestrator.training.tables import frozen_rows, look_up
 from orchestrator.vocabulary.vocabulary import Vocabulary
@@ -41,7 +42,7 @@ class ProjectedCrossEntropy(torch.autograd.Function):
     ) -> Tensor:
         size = _BLOCK * max(1, MAX_LOGITS // len(rows) // _BLOCK)
         count, frozen = len(rows), len(rows) - len(trainable_rows)
-        if extra := -count % _ALIGNMENT:
+        if extra := 0 if rows.is_cpu else -count % _ALIGNMENT:
             rows, bias = (
                 pad(rows, (0, 0, 0, extra)),
                 None if bias is None else pad(bias, (0, extra)),
@@ -65,8 +66,10 @@ class ProjectedCrossEntropy(torch.autograd.Function):
                 error[: len(targets)].sub_(evenly.to(error.dtype))
                 error.scatter_add_(1, targets, -wanted.to(error.dtype))
                 error = error if slope is None else error.mul_(slope)
-                chunk_gradient.copy_((error @ rows)[: len(targets)])
-            if ctx.needs_input_grad[1]:
+                chunk_gradient.copy_(matmul(error, rows)[: len(targets)])
+            if ctx.needs_input_grad[1] and needs_widening(rows):
+                rows_gradient += matmul(error[:, first:].T, chunk)
+            elif ctx.needs_input_grad[1]:
                 rows_gradient.addmm_(error[:, first:].T, chunk)
         ctx.save_for_backward(states_gradient, rows_gradient[frozen - first : count - first])
         return -likelihood

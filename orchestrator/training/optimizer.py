@@ -8,7 +8,10 @@ from torch import Tensor, nn
 
 from orchestrator.errors import InputError
 from orchestrator.families.architecture import HEAD
-from orchestrator.families.weights import Weights
+from orchestrator.families.weights import Weights, with_entries
+from orchestrator.training.memory import moment_bytes
+from orchestrator.training.narrow_adam import NarrowAdam
+from orchestrator.training.reduction import GradientSum
 from orchestrator.training.sampled import sample_gradient, sampling_pays
 from orchestrator.training.setup import TrainingSetup, rate_factor
 from orchestrator.training.sharding import Shards
@@ -68,24 +71,22 @@ class MaskedAdam:
         sizes = {name: len(values) for name, values in self._values.items()}
         self.gradient = torch.zeros(sum(sizes.values()), device=shards.device)
         self._gradients = dict(zip(sizes, self.gradient.split([*sizes.values()]), strict=True))
-        self._unsharded = self.gradient[: sum(sizes[n] for n in sizes.keys() - shards.parts)]
+        unsharded = {name: size for name, size in sizes.items() if name not in shards.parts}
+        self.sum = GradientSum(self.gradient, unsharded, shards.group, overlaps=not shards.parts)
         self._route_gradients(network)
         groups: dict[float, list[Tensor]] = {}
         for name, values in self._values.items():
             factor = rate_factor(setup.weights[name]) if scale_rates else 1
             groups.setdefault(factor, []).append(values)
-        self._adam = torch.optim.Adam(
+        # Counted over all workers, so that their number changes no result.
+        entries = sum(shards.parts[n].total if n in shards.parts else sizes[n] for n in sizes)
+        self.unallocated = moment_bytes(entries) * len(self.gradient)  # until the first step
+        self._adam = (torch.optim.Adam if moment_bytes(entries) == 8 else NarrowAdam)(
             [{"params": values, "factor": factor} for factor, values in groups.items()],
             betas=(0.9, 0.98),
             fused=True,
         )
         self._update_network(0)
-
-    def average_gradient(self, tokens: Tensor) -> None:
-        """Sum `gradient` over the workers, where FSDP has not, and divide it by `tokens`."""
-        if len(self._unsharded):
-            self._shards.group.all_reduce(self._unsharded)
-        self.gradient.div_(tokens)
 
     def step(self, learning_rate: float, progress: float) -> None:
         """Apply and clear `gradient`, and write the new values into the network."""
@@ -105,12 +106,15 @@ class MaskedAdam:
         return {name: whole(name, held).to("cpu", copy=True) for name, held in self._values.items()}
 
     def weights(self, values: Weights) -> Weights:
-        """The starting weights with `values` put in, in fp32 on the CPU."""
+        """The starting weights with `values` put in, on the CPU.
+
+        A weight that trained whole is in fp32. One under a mask keeps its own type.
+        """
         weights = dict(self._setup.weights)
         for name, entries in values.items():
             start, mask = weights[name], self._setup.trainable[name]
             weights[name] = (
-                entries.view_as(start) if mask is None else start.masked_scatter(mask, entries)
+                entries.view_as(start) if mask is None else with_entries(start, mask, entries)
             )
         return weights
 
@@ -139,7 +143,7 @@ class MaskedAdam:
         shards = self._shards
         index = None if mask is None else shards.rows(name, mask).flatten().nonzero()[:, 0]
         start = shards.rows(name, self._setup.weights[name])
-        values = _gather(start, index).to(shards.device, copy=True)
+        values = _gather(start, index).to(shards.device, torch.float32, copy=True)
         if index is not None:
             return _Slot(parameter, index.to(shards.device), values)
         is_same = parameter.dtype == values.dtype and self._regularizer.is_transparent
@@ -153,7 +157,7 @@ class MaskedAdam:
         for name, slot in self._slots.items():
             into[slot.parameter] = slot.values.grad = gradient = self._gradients[name]
             slot.parameter.register_post_accumulate_grad_hook(
-                partial(_collect, self._shards, name, gradient, slot.index)
+                partial(_collect, self._shards, self.sum, name, gradient, slot.index)
             )
             layer = network.get_submodule(name.rpartition(".")[0])
             mask = self._setup.trainable[name]
@@ -176,15 +180,21 @@ class MaskedAdam:
 
     @torch.no_grad()
     def _update_network(self, progress: float) -> None:
-        for name, values in self._regularizer.forward_values(self._values, progress).items():
+        for name, values in self._regularizer.forward_values(self._values, progress):
             slot = self._slots[name]
             _scatter(self._shards.local(name, slot.parameter), slot.index, values)
 
 
 def _collect(
-    shards: Shards, name: str, into: Tensor, index: Tensor | None, parameter: Tensor
+    shards: Shards,
+    total: GradientSum,
+    name: str,
+    into: Tensor,
+    index: Tensor | None,
+    parameter: Tensor,
 ) -> None:
     """Move the trainable part of a gradient into `into`, and free the rest at once."""
     gradient, parameter.grad = parameter.grad, None
     if gradient is not None:  # else a lookup or a sampled product has added it already
         into.add_(_gather(shards.local(name, gradient), index))
+    total.note_done(name)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
@@ -42,7 +42,8 @@ def rate_factor(weight: Tensor) -> float:
     T5's embeddings are 400 times as large as its query matrices: no one rate suits both. Factors
     are rounded to powers of √2, because each one is a group of Adam's with its own kernel launches.
     """
-    size = float(weight.norm()) / math.sqrt(weight.numel())
+    # Row by row, since the norm of a whole table can overflow in float16.
+    size = float(weight.norm(dim=-1).float().norm()) / math.sqrt(weight.numel())
     return math.pow(2, round(2 * math.log2(max(1, size / _USUAL_WEIGHT))) / 2)
 
 
@@ -71,9 +72,12 @@ class Regularizer:
     def constrain(self, values: Weights, progress: float) -> None:
         """Change `values` in place, after the optimizer's step."""
 
-    def forward_values(self, values: Weights, progress: float) -> Weights:
-        """The values for the forward pass. Their gradient passes straight through to `values`."""
-        return values
+    def forward_values(self, values: Weights, progress: float) -> Iterable[tuple[str, Tensor]]:
+        """The values for the forward pass, by name. Each may be made only when it is asked for.
+
+        Their gradient passes straight through to `values`.
+        """
+        return values.items()
 
     @property
     def is_transparent(self) -> bool:
@@ -85,7 +89,7 @@ class Regularizer:
 class TrainingSetup:
     """One training run, as a method describes it."""
 
-    weights: Weights  # the initial values of all weights, trainable or not
+    weights: Weights  # the initial values of all weights, trainable or not, in any float type
     trainable: Trainable
     regularizer: Regularizer = field(default_factory=Regularizer)
     extra_data: Sequence[Bitext] = ()  # trained on besides the episode's own text

@@ -23,7 +23,7 @@ def shard_layers(network: nn.Module, stacks: list[StackModule], device: torch.de
     from torch.distributed.tensor import DTensor
 
     # T5's layers hand on their position bias as a view, which nothing changes in place.
-    warnings.filterwarnings("ignore", r"FSDP2-wrapped module \(FSDPT5Block\) returned a view")
+    warnings.filterwarnings("ignore", r"FSDP2-wrapped module \(FSDPM?T5Block\) returned a view")
     options: dict[str, Any] = {
         "mesh": DeviceMesh.from_group(distributed.group.WORLD, device.type),  # type: ignore[arg-type]
         "mp_policy": MixedPrecisionPolicy(reduce_dtype=torch.float32),

@@ -50,7 +50,7 @@ class _Lookup(torch.autograd.Function):
         into, first, ids, padding = ctx.target
         # A frozen row adds zeros to some other, so that no shape depends on the ids.
         rows, learns = (ids - first) % len(into), (ids >= first) & (ids != padding)
-        gradient = gradient.flatten(0, -2).float() * learns[:, None]
+        gradient = gradient.flatten(0, -2).to(torch.float32, copy=True).mul_(learns[:, None])
         if into.is_cpu:  # on each device, the one of the two that sums in a fixed order
             into.index_add_(0, rows, gradient)
         else:

@@ -4,7 +4,7 @@ import gc
 import itertools
 import math
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -17,18 +17,19 @@ from orchestrator.batches.tokens import Bitext
 from orchestrator.families.architecture import Architecture
 from orchestrator.families.modular import ModularNetwork
 from orchestrator.families.network import Network, best_device, build_network, layers_of, stacks_of
+from orchestrator.families.products import compute_dtype, widen_linear_layers
 from orchestrator.languages import Direction
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.training.dropout import KeyedDropout
 from orchestrator.training.hardware import (
     avoid_attention_plans,
-    compute_dtype,
+    describe,
     free_memory,
     keep_freed_memory,
 )
 from orchestrator.training.loss import TranslationLoss
-from orchestrator.training.memory import MemoryEstimate, pass_memory
+from orchestrator.training.memory import MemoryEstimate, cpu_micro_batch, pass_memory
 from orchestrator.training.micro_batches import MicroBatches, Share
 from orchestrator.training.optimizer import MaskedAdam
 from orchestrator.training.setup import TrainingSetup
@@ -69,12 +70,19 @@ class Trainer:
         keep_freed_memory()
         avoid_attention_plans()
         dtype, is_sharded = compute_dtype(device), resources.fsdp and group.size > 1
+        if architecture.precision != "float32":  # float32 may not fit
+            dtype = torch.bfloat16
         if is_sharded or resources.activation_checkpointing:
             gc.collect()  # both make reference cycles, in which an earlier network may linger
-        build = ModularNetwork if architecture.modular else build_network
-        self.network: Network = build(architecture, setup.weights, device, dtype)
+        frozen = setup.weights.keys() - setup.trainable.keys()
+        self.network: Network = (
+            ModularNetwork(architecture, setup.weights, device, dtype)
+            if architecture.modular
+            else build_network(architecture, setup.weights, device, dtype, frozen)
+        )
         setup.add_modules(self.network)
-        stacks = stacks_of(torch.nn.Module.to(self.network, dtype))
+        widen_linear_layers(torch.nn.Module.to(self.network, dtype))
+        stacks = stacks_of(self.network)
         self._dropout = KeyedDropout(architecture.family, stacks, settings.dropout)
         if resources.activation_checkpointing:
             for layer in (layer for stack in stacks for layer in layers_of(stack.module)):
@@ -88,9 +96,10 @@ class Trainer:
         self._loss_of = loss(self.network, data.vocabulary, settings.label_smoothing)
 
         self._step_tokens = round(settings.batch_tokens * setup.batches_per_step)
-        tokens = resources.micro_batch_tokens or self._tokens_that_fit(
-            pass_memory(architecture.family.shape, data.vocabulary.size, resources, dtype.itemsize)
-        )
+        shape = replace(architecture.family.shape, rows=data.vocabulary.size)
+        old_rows = any(setup.trainable.get(name, True) is None for name in architecture.tables)
+        needed = pass_memory(shape, resources, dtype.itemsize, old_rows, device.type == "cuda")
+        tokens = resources.micro_batch_tokens or self._tokens_that_fit(needed)
         self.micro_batches = MicroBatches(group.minimum(tokens, device), group, is_sharded)
         self.sampler = Sampler([*data.train, *setup.extra_data], data.vocabulary)
         self._held_out = Sampler(data.valid, data.vocabulary)
@@ -118,7 +127,7 @@ class Trainer:
         """
         self.network.train()
         totals = self._totals(share)
-        self.optimizer.average_gradient(totals[1])
+        self.optimizer.gradient.div_(totals[1])
         self.optimizer.step(self.settings.rate_at(step), step / self.settings.max_steps)
         return totals
 
@@ -131,7 +140,9 @@ class Trainer:
         return float(totals[0] / totals[1])
 
     def _totals(self, share: Share) -> Tensor:
-        totals = self.micro_batches.run(self._passes, share, undo=self.optimizer.gradient.zero_)
+        totals = self.micro_batches.run(self._passes, share, undo=self.optimizer.sum.restart)
+        if self.network.training:
+            self.optimizer.sum.finish()
         return self.group.all_reduce(totals)
 
     def _passes(self, batches: list[Batch]) -> Tensor:
@@ -140,6 +151,8 @@ class Trainer:
             self._dropout.expect(batch)
             loss, tokens = self._loss_of(batch)
             if self.network.training:
+                if batch is batches[-1]:
+                    self.optimizer.sum.begin()
                 loss.backward()
             totals[0].add_(loss.detach())
             totals[1].add_(tokens)
@@ -149,7 +162,8 @@ class Trainer:
         """The micro-batch that takes this worker's share in the fewest equal passes."""
         batch, share = self.settings.batch_tokens, self.settings.batch_tokens / self.group.size
         if self.device.type == "cpu":
-            return batch
-        moments = 2 * self.optimizer.gradient.nbytes  # which Adam's first step allocates
-        most = max(_FEWEST_TOKENS, needed.tokens_in(free_memory(self.device) - moments))
+            most = cpu_micro_batch(needed, describe(self.device))
+        else:
+            most = needed.tokens_in(free_memory(self.device) - self.optimizer.unallocated)
+        most = max(_FEWEST_TOKENS, most)
         return batch if most >= share else math.ceil(share / math.ceil(share / most))

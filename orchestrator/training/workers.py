@@ -35,6 +35,11 @@ class WorkerGroup:
             distributed.all_reduce(tensor)
         return tensor
 
+    def start_all_reduce(self, tensor: Tensor) -> distributed.Work:
+        """`all_reduce` in the background, for several workers. Wait for it before any use."""
+        work: distributed.Work = distributed.all_reduce(tensor, async_op=True)
+        return work
+
     def minimum(self, number: int, device: torch.device) -> int:
         """The least of all workers' numbers. With several workers it waits for the device."""
         if self.size == 1:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from orchestrator.languages import Direction, english_name
+from orchestrator.languages import Direction, english_name, full_name
 from orchestrator.store.records import Record
 
 Scheme = Literal[
@@ -50,6 +50,8 @@ class Framing(Record):
     split: bool = False  # whether the encoder and the decoder number their tokens differently
     prompt: str = DEFAULT_PROMPT
     prompts: dict[str, str] = {}  # by direction, where the checkpoint states its own
+    # Prompts say "Spanish (Latin America)". Bases from before that keep "Spanish (419)".
+    full_names: bool = Field(default=False, exclude_if=operator.not_)
     # Pieces that end a line, and with it the translation, as `end` does.
     line_ends: tuple[int, ...] = Field(default=(), exclude_if=operator.not_)
 
@@ -83,7 +85,7 @@ class Framing(Record):
         return self.prompt_for(direction) if self.is_one_sequence else None
 
     def prompt_for(self, direction: Direction) -> str:
-        source, target = map(english_name, direction)
+        source, target = map(full_name if self.full_names else english_name, direction)
         filled = self.prompt.replace("{source}", source).replace("{target}", target)
         filled = filled.replace("{source_code}", direction.source)
         filled = filled.replace("{target_code}", direction.target)

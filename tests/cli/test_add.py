@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import causal_checkpoints
 import checkpoints
 import django
 import pytest
@@ -22,8 +23,11 @@ from orchestrator.corpora.arguments import corpus_paths
 from orchestrator.corpora.sources import Location
 from orchestrator.plan.loader import load_plan
 from orchestrator.progress import Progress
+from orchestrator.training.memory import Device
 
-SPEED = Speed(training=1e-9, step=1e-8, decoding=1e-10, storing=1e-9, python=0.1, memory=10**10)
+SPEED = Speed(
+    training=1e-9, step=1e-8, decoding=1e-10, storing=1e-9, python=0.1, device=Device(10**10)
+)
 GREEK = ("add", "toy", "--from", "en", "--to", "el")
 
 
@@ -142,6 +146,16 @@ def test_a_first_plan_improves_a_direction_of_a_checkpoint(lingraft, fresh):
     assert "a new plan would replace it" in lingraft(fresh, *command, "--base", "checkpoint")[1]
 
 
+def test_a_prompt_goes_into_a_new_plan_and_must_match_an_old_one(lingraft, fresh):
+    causal_checkpoints.save("llama", fresh / "checkpoint")
+    prompt = 'Say in {target}: "${HOME}"\n{text}'
+    command = (*GREEK, "--base", "checkpoint", "--dry-run", "data/train", "--prompt")
+    code, printed = lingraft(fresh, *command, prompt)
+    assert code == 0 and r"Say in Greek: \"${HOME}\"\n{text}" in printed
+    toy.write_plan(fresh, {"pretrained": "checkpoint", "prompt": prompt})
+    assert "has another prompt" in lingraft(fresh, *command, "Translate: ")[1]
+
+
 def test_a_dry_run_fits_the_steps_to_the_time_and_writes_nothing(lingraft, project):
     def files():
         return {path: path.stat().st_mtime_ns for path in project.rglob("*")}
@@ -159,7 +173,7 @@ def test_a_dry_run_fits_the_steps_to_the_time_and_writes_nothing(lingraft, proje
     plain = planned("--minutes", 5, "--monolingual", "plain.txt")[1]
     assert re.search(r"el +monolingual +plain.txt +2 +2", plain)
     assert steps_in(plain) < 0.55 * steps_in(long)  # it trains twice
-    assert "The method is lora, since delta" in planned(memory=10**6)[1]
+    assert "The method is lora, since delta" in planned(device=Device(10**6))[1]
     code, printed = planned("--minutes", 1, python=3)
     assert code == 2 and "--minutes 1 is too little" in printed
     assert files() == before
@@ -239,6 +253,9 @@ def test_check_gives_costs_and_warns_of_what_will_not_work(lingraft, project):
     assert re.search(r"greek +en-el +train +data/train ", printed)
     for warning in ("48 pairs is too little text", "passes over", "on 5 pairs, too few"):
         assert re.search(f"warning: greek: .*{warning}", printed)
+    assert re.search(r"At the most, the probe of greek needs about [\d.]+ GB", printed)
+    cramped = lingraft(project, "check", plan, speed=replace(SPEED, device=Device(10**8)))[1]
+    assert "warning: scoring greek needs about" in cramped
     sound = toy.write_plan(project, toy.base(), CZECH, episode("greek", corpus("en", "el")))
     [cost] = json.loads(lingraft(project, "check", sound, "--json")[1].split("warning: ")[0])[
         "estimates"

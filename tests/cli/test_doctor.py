@@ -84,7 +84,9 @@ def test_only_what_is_left_of_a_plan_needs_memory(doctor, project):
 
 def test_a_plan_that_cannot_fit_is_a_fault_and_stops_the_first_worker(doctor, fresh):
     path, model = toy.write_plan(fresh, HUGE, toy.CZECH), toy.stored(fresh)
-    assert re.match(r"training the base needs about [\d,.]+ GB.*fsdp", doctor(path)[1]["memory"])
+    output, _ = doctor(path)
+    assert re.search(r"FAULT memory +training the base needs about [\d,.]+ GB.*fsdp", output)
+    assert re.search(r"FAULT memory +scoring czech needs about.*bfloat16", output)
     plan = load_plan(path)
     fleet = Fleet.granted(plan.resources, Nodes({"one": {"CPU": 1}}))
     fleet = with_demands(fleet, resolve_plan(plan, model, unwatched), model, None)

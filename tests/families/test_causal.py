@@ -128,6 +128,18 @@ def opened(folder, family="llama", prompt=None, template=None, **config):
     return PretrainedModel.open(Base(pretrained=str(folder), prompt=prompt), folder).vocabulary
 
 
+def test_translation_models_get_the_prompts_that_they_were_tuned_with(tmp_path):
+    refusing = "{{ raise_exception('<start_of_turn> needs a source_lang_code') }}"
+    gemma = opened(tmp_path / "any", "gemma3", template=refusing).framing.whole_prompt(EN_DE)
+    assert gemma.startswith("<bos><start_of_turn>user\nYou are a professional English (en) to Ger")
+    assert gemma.endswith("into German:\n\n\n{text}<end_of_turn>\n<start_of_turn>model\n")
+    tower = opened(tmp_path / "Tower-Plus-2B", "gemma2").framing.whole_prompt(
+        Direction("en", "pt-PT")
+    )
+    assert "source text to Portuguese (Portugal):\nEnglish: {text}\nPortuguese (Portugal):" in tower
+    assert "Say" in opened(tmp_path / "Tower-Plus-9B", prompt="Say: ").framing.prompt
+
+
 def test_the_prompt_has_the_ids_that_transformers_gives_it(family):
     view = view_of(family, 1)
     for text in ("dog house.", "Żółw ﬁn 12,5 € 😀", "grün schläft"):
@@ -181,7 +193,7 @@ def test_both_engines_have_the_logits_of_transformers(family, tmp_path):
 
     names = list(map(str, range(view.vocabulary.size)))
     for for_int8 in (False, True):
-        assemble(view, names, names, for_int8).save(str(tmp_path))
+        assemble(view, names, names, "int8" if for_int8 else "float32").save(str(tmp_path))
         tokens = [list(map(str, [*sources[1], *view.frame.start, *written]))]
         logits = ctranslate2.Generator(str(tmp_path)).forward_batch(tokens)
         own = torch.from_numpy(np.array(logits))[0, -len(written) - 1 :].log_softmax(1)

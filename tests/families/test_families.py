@@ -15,6 +15,8 @@ from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
 import orchestrator
 from orchestrator.cli.app import main
+from orchestrator.engines.pool import EnginePool
+from orchestrator.engines.translator import Translator
 from orchestrator.export.folders import export
 from orchestrator.families.pretrained import PretrainedModel
 from orchestrator.formats.lines import normalize
@@ -22,8 +24,10 @@ from orchestrator.languages import Direction
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.entry import Base
 from orchestrator.store.licences import Licence
+from orchestrator.text.layer import Text
 from orchestrator.tracking.experiment import tracking_uri
 from orchestrator.tracking.mirror import mirror
+from orchestrator.vocabulary.framing import Framing
 
 TAGS = [f"<2{code}>" for code in "en de ca CA fr fr_CA zh zh_Hant Latn translate".split()]
 
@@ -104,6 +108,32 @@ def test_madlad_translates_as_in_transformers_takes_a_language_and_exports(fresh
         assert export(model, 2, "en", "de", layout, fresh / layout) == []
         exported = Tokenizer.from_file(str(fresh / layout / "tokenizer.json"))
         assert exported.encode(texts[0]).ids == reference.ids(texts[0])
+
+
+def test_an_mt5_without_corpora_reads_english(tmp_path):
+    saved(tmp_path, checkpoints.mt5)
+    assert opened(tmp_path).vocabulary.sources == ["en"]
+
+
+def test_prompts_name_a_variety_in_words_unless_the_base_is_from_before_that(tmp_path):
+    saved(tmp_path, checkpoints.t5)
+    framing, direction = opened(tmp_path).vocabulary.framing, Direction("zh-Hant", "es-419")
+    wanted = "translate Chinese (Traditional) to Spanish (Latin America): "
+    assert framing.prompt_for(direction) == wanted
+    earlier = Framing.model_validate(framing.model_dump(exclude={"full_names"}))
+    assert earlier.prompt_for(direction) == "translate Chinese (Hant) to Spanish (419): "
+
+
+@pytest.mark.parametrize("engine", ["torch", "ctranslate2"])
+@pytest.mark.parametrize("family", ["t5", "nllb"])
+def test_an_output_that_reaches_its_limit_is_called_cut(tmp_path, family, engine):
+    torch.manual_seed(0)
+    saved(tmp_path, getattr(checkpoints, family))
+    translator = Translator.of(
+        run_here(tmp_path, {"pretrained": "checkpoint"}), 1, EnginePool(engine)
+    )
+    [result] = translator.translate_texts([Text("dog cat")], Direction("en", "de"), beam=1)
+    assert "cut" in [warning.kind for warning in result.warnings]  # a random model never ends
 
 
 def test_marian_writes_brazilian_portuguese_where_it_has_a_tag_for_it(tmp_path):

@@ -70,7 +70,7 @@ def engine_scores(view, pairs, folder, for_int8, precision):
     """The log probability of each target token."""
     names = list(map(str, range(view.vocabulary.size)))
     folder.mkdir(exist_ok=True)
-    assemble(view, names, names, for_int8).save(str(folder))
+    assemble(view, names, names, "int8" if for_int8 else "float32").save(str(folder))
     reader, writer = view.vocabulary.source_tokenizer("en"), view.vocabulary.target_tokenizer("de")
     results = ctranslate2.Translator(str(folder), compute_type=precision).score_batch(
         [[names[row] for row in view.frame.around(reader.encode(text))] for text, _ in pairs],

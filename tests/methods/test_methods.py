@@ -181,7 +181,7 @@ def test_gradual_ranks_each_move_by_the_rate_of_its_matrix(bench, monkeypatch):
     method = METHODS["gradual"](ratio=5)
     setup = method.setup(inputs, {})
     regularizer = setup.regularizer.placed(Shards(torch.device("cpu")))
-    seen = regularizer.forward_values(trainable_values(trained, setup.trainable), 1)
+    seen = dict(regularizer.forward_values(trainable_values(trained, setup.trainable), 1))
     for name, mask in method.patch(inputs, setup, trained).masks.items():
         in_training = (seen[name] != regularizer.anchors[name]).sum() / mask.numel()
         assert [float(in_training), pruned_percent({name: mask}) / 100] == pytest.approx(
@@ -192,9 +192,9 @@ def test_gradual_ranks_each_move_by_the_rate_of_its_matrix(bench, monkeypatch):
 def test_a_weight_that_gradual_hides_may_come_back():
     regularizer = ShrinkingMask({"w": torch.zeros(4)}, {"w": 1}, 0.5, Shards(torch.device("cpu")))
     values = {"w": torch.tensor([1.0, -2, 3, -4])}
-    assert regularizer.forward_values(values, 1)["w"].tolist() == [0, 0, 3, -4]
+    assert dict(regularizer.forward_values(values, 1))["w"].tolist() == [0, 0, 3, -4]
     values["w"][1] -= 1.5
-    assert regularizer.forward_values(values, 1)["w"].tolist() == [0, -3.5, 0, -4]
+    assert dict(regularizer.forward_values(values, 1))["w"].tolist() == [0, -3.5, 0, -4]
 
 
 @pytest.mark.parametrize("bits", [1, 2, 4])

@@ -122,6 +122,16 @@ def t5(raw, untied=False):
     return model, tokenizer
 
 
+def mt5(raw):
+    model, tokenizer = t5(raw, untied=True)
+    sizes = ("vocab_size", "d_model", "d_kv", "d_ff", "num_layers", "num_heads")
+    multilingual = hf.MT5ForConditionalGeneration(
+        hf.MT5Config(**{key: getattr(model.config, key) for key in sizes})
+    )
+    multilingual.lm_head.weight = model.lm_head.weight
+    return multilingual, tokenizer
+
+
 # How to build each, and how transformers itself is asked for English to German.
 FAMILIES = {
     "mbart": (mbart, {"source": "en_XX", "tag": "de_DE"}),
@@ -142,6 +152,7 @@ FAMILIES = {
     ),
     "marian-split": (lambda raw: marian(raw, split=True), {}),
     "t5": (t5, {"prefix": "translate English to German: "}),
+    "mt5": (mt5, {"prefix": "translate English to German: "}),
     "t5-untied": (lambda raw: t5(raw, untied=True), {"prefix": "translate English to German: "}),
 }
 

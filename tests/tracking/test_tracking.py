@@ -70,6 +70,13 @@ def test_mlflow_holds_the_base_once(model):
     assert room(model)["mlflow"] < 1.25 * room(model)["versions"]
 
 
+def test_a_local_mlflow_shares_the_stores_files(project):
+    mirror(model := toy.stored(project))
+    [logged] = model.store.path.glob("mlflow-artifacts/**/weights.safetensors")
+    assert logged.samefile(model.version_folder(1) / logged.name)
+    assert room(model)["mlflow"] < logged.stat().st_size
+
+
 def test_a_whole_model_loads_without_mlflows_other_models(project, trained, tmp_path, monkeypatch):
     model = toy.stored(project)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri(model.store))

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import threading
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,7 +29,7 @@ from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.store.disk import OnDisk
-from orchestrator.training import loop, loss, sampled, trainer
+from orchestrator.training import loop, loss, memory, narrow_adam, reduction, sampled, trainer
 from orchestrator.training.checkpoints import Checkpoints
 from orchestrator.training.dropout import KeyedDropout
 from orchestrator.training.optimizer import MaskedAdam
@@ -95,8 +95,25 @@ def group_cases(lineage):
     }
 
 
+@contextmanager
+def failing_once_buckets_are_sent():
+    """The first backward pass runs out of memory when two parts of its gradient have gone out."""
+    note_done, failed = reduction.GradientSum.note_done, []
+
+    def failing(total, name):
+        note_done(total, name)
+        if len(total._sent) == 2 and not failed:
+            failed.append(name)
+            raise torch.OutOfMemoryError
+
+    with mock.patch.object(reduction.GradientSum, "note_done", failing):
+        yield
+    assert failed
+
+
 def train_in_group(folder, rank):
     trainer.compute_dtype = lambda device: torch.float32
+    reduction._BUCKET_ENTRIES = 10_000
     lineage, group = Lineage.open(toy.stored(folder).overlay_folders(1)), WorkerGroup(rank, 2)
     run, cases = (
         partial(train, lineage, task_in(folder, lineage), group=group),
@@ -116,6 +133,8 @@ def train_in_group(folder, rank):
         torch.distributed.barrier()
         assert checkpoints.step == 10
         results["resumed"] = run(**cases["fsdp"], checkpoints=checkpoints)
+        with failing_once_buckets_are_sent() if rank else nullcontext():
+            results["out of memory"] = run(**cases["data parallel"])
     as_arrays = {
         name: ({key: weight.numpy() for key, weight in weights.items()}, curve)
         for name, (weights, curve) in results.items()
@@ -153,6 +172,24 @@ def test_two_workers_match_one_with_and_without_fsdp(pair, lineage, task, float3
     for name, case in group_cases(lineage).items():
         np.testing.assert_equal(pair.leader[name][0], pair.follower[name][0], name)
         assert_same_training(pair.leader[name], train(lineage, task, **case))
+
+
+def test_a_worker_repeats_its_passes_after_part_of_the_gradient_was_summed(pair):
+    np.testing.assert_equal(pair.leader["out of memory"][0], pair.follower["out of memory"][0])
+    assert_same_training(pair.leader["out of memory"], pair.leader["data parallel"])
+
+
+def test_narrow_moments_train_almost_as_wide_ones_and_resume_exactly(
+    lineage, task, tmp_path, float32, monkeypatch
+):
+    run = partial(train, lineage, task, matrices(lineage), max_steps=20, validate_every=10)
+    _, wide = run()
+    monkeypatch.setattr(memory, "_MOST_WIDE_MOMENTS", 0)
+    monkeypatch.setattr(narrow_adam, "_CHUNK_ENTRIES", 5000)
+    weights, narrow = run(checkpoints=(checkpoints := Checkpoints(OnDisk(tmp_path))))
+    assert narrow[-1].valid_loss == pytest.approx(wide[-1].valid_loss, rel=0.005)
+    assert checkpoints.load().optimizer[f"exp_avg_sq/{SHARED}"].dtype == torch.bfloat16
+    torch.testing.assert_close(run(checkpoints=checkpoints)[0], weights, atol=0, rtol=0)
 
 
 def test_fsdp_halves_the_optimizers_state_for_the_layers(pair, lineage):

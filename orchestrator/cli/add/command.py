@@ -22,7 +22,7 @@ from orchestrator.store.records import Version
 
 
 def add(request: Request, store: Store) -> None:
-    draft = Draft.open(request.model, request.plan, request.base, store)
+    draft = Draft.open(request.model, request.plan, request.base, store, request.prompt)
     model, corpus = store.model(request.model), _corpus(request, draft)
     from orchestrator.cli.add.planner import Planner  # imports torch, so mistakes are found first
 

@@ -29,13 +29,20 @@ class Draft:
     saved: bytes | None = None  # the file's content when it was opened
 
     @classmethod
-    def open(cls, model: str, path: Path | None, base: str | None, store: Store) -> Self:
+    def open(
+        cls,
+        model: str,
+        path: Path | None,
+        base: str | None,
+        store: Store,
+        prompt: str | None = None,
+    ) -> Self:
         """The plan at `path`, or else the model's plan in the current folder, or else a new one."""
         path = path or _find(model)
         if base and Path(base).exists() and not Path(base).is_absolute():
             base = os.path.relpath(base, path.parent)
         if not path.exists():
-            return cls._begin(model, path, base, store)
+            return cls._begin(model, path, base, store, prompt)
         plan, saved = load_plan(path), path.read_bytes()
         if plan.model != model:
             raise InputError(f"{path} is the plan of {plan.model}, not of {model}")
@@ -43,10 +50,14 @@ class Draft:
             raise InputError(
                 f"{path} has another base; leave out --base, or give the new model another name"
             )
+        if prompt and prompt != plan.base.prompt:
+            raise InputError(f"{path} has another prompt; leave out --prompt, or change it there")
         return cls(path, saved.decode(json.detect_encoding(saved)), saved)
 
     @classmethod
-    def _begin(cls, model: str, path: Path, base: str | None, store: Store) -> Self:
+    def _begin(
+        cls, model: str, path: Path, base: str | None, store: Store, prompt: str | None
+    ) -> Self:
         if not base:
             raise InputError(
                 f"this folder has no plan for {model}; name it with --plan, or start one with "
@@ -54,7 +65,9 @@ class Draft:
             )
         draft = cls(
             path,
-            editing.new_plan(model, escaped(base) if Path(path.parent, base).exists() else base),
+            editing.new_plan(
+                model, escaped(base) if Path(path.parent, base).exists() else base, escaped(prompt)
+            ),
         )
         stored = store.model(draft.plan.model)
         if any(version.trained for version in stored.ancestry(stored.production())):

@@ -110,7 +110,7 @@ class Planner:
     def _speed(self, work: Sequence[Workload]) -> Speed:
         base = work[0].pending
         if base.pretrained and not self._request.dry_run:
-            base.pretrained.load()  # now, since nobody can tell how long a download will take
+            base.pretrained.download()  # now, since nobody can tell how long a download will take
         err.print("measuring this machine's speed")
         return speed_for(work)
 

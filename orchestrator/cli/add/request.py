@@ -25,6 +25,7 @@ class Request:
     monolingual: Sequence[str] = ()
     general: Sequence[str] = ()
     base: str | None = None
+    prompt: str | None = None
     plan: Path | None = None
     method: str | None = None
     minutes: float | None = None
