@@ -185,8 +185,8 @@ class EntryMemory:
         on_torch = precision in HALF and not device.card
         if on_torch or not is_convertible(network, table):  # which reads a tensor at a time
             host, mapped = _PROCESS_BYTES + table + (0 if device.card else network), 0
-        else:  # converting maps the file, and copies it with the output layer apart
-            host, mapped = _PROCESS_BYTES + self._file + network + table, self._file
+        else:  # converting maps the file, and copies it
+            host, mapped = _PROCESS_BYTES + self._file + network, self._file
         return Need("translating", "scoring", network + table if device.card else 0, host, mapped)
 
     def _with_second_network(self, engine: Need, served: Precision, device: Device) -> Need:

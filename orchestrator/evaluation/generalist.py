@@ -85,7 +85,7 @@ class Generalist:
     def translate(self, lines: Iterator[str], in_haste: bool = False) -> Iterator[Sound]:
         """Shard by shard, and nothing if under half of the first lines come out sound.
 
-        `in_haste` decodes greedily, and in int8 for float32, which is good enough for training text.
+        `in_haste` decodes greedily, and a float32 base in int8: good enough for training text.
         """
         trial = list(itertools.islice(lines, _TRIAL_LINES))
         if not trial or 2 * len((first := self._sound(trial, in_haste)).pairs) < len(trial):
