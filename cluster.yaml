@@ -1,7 +1,7 @@
 # Lingraft on AWS: `ray up cluster.yaml`. Validated offline only; no cloud launch has been tried.
 # Replace every value marked CHANGE. docs/cluster.md lists the network and the IAM rights.
 cluster_name: lingraft
-max_workers: 10
+max_workers: 4
 idle_timeout_minutes: 5
 auth_mode: token
 
@@ -33,13 +33,15 @@ available_node_types:
       IamInstanceProfile: {Name: lingraft-head}
 
   # In a plan: resources: {training: {workers: 4, gpus: 1, pool: training}}
+  # One node has all four cards, so gradients never cross the network. `lingraft doctor PLAN` says
+  # whether a model needs larger ones.
   training:
     min_workers: 0
-    max_workers: 8
-    resources: {CPU: 8, GPU: 1, training: 1}
+    max_workers: 2
+    resources: {CPU: 48, GPU: 4, training: 1}
     node_config:
       <<: *every_node
-      InstanceType: g5.2xlarge
+      InstanceType: g5.12xlarge # 4 cards of 24 GB, and 192 GiB
       InstanceMarketOptions: {MarketType: spot}
       IamInstanceProfile: {Name: lingraft-worker}
 
@@ -50,7 +52,7 @@ available_node_types:
     resources: {CPU: 0, GPU: 1, serving: 1} # replicas reserve no CPU; training cannot land here
     node_config:
       <<: *every_node
-      InstanceType: g5.xlarge
+      InstanceType: g5.2xlarge # a card of 24 GB, and 32 GiB
       IamInstanceProfile: {Name: lingraft-worker}
 
 file_mounts:
@@ -76,11 +78,13 @@ head_start_ray_commands:
     mlflow server --host 127.0.0.1 --port 5000 --backend-store-uri sqlite:///$HOME/mlflow.db
     --artifacts-destination s3://my-bucket/mlflow >> ~/mlflow.log 2>&1 < /dev/null
   - >-
-    ulimit -n 65536;
+    ulimit -n 65536; RAY_worker_niceness=0
     LINGRAFT_STORE=s3://my-bucket/store MLFLOW_TRACKING_URI=http://127.0.0.1:5000
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+  - >-
+    ulimit -n 65536; RAY_worker_niceness=0
+    ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -27,6 +27,11 @@ spec:
           containers:
             - name: ray
               image: &image my-registry/lingraft:0.1.0 # CHANGE: built from jobs/Dockerfile
+              env:
+                - &normal_priority {name: RAY_worker_niceness, value: "0"}
+                # For a gated model: kubectl create secret generic huggingface --from-literal token=…
+                - name: HF_TOKEN
+                  valueFrom: {secretKeyRef: {name: huggingface, key: token, optional: true}}
               resources:
                 limits: {cpu: "8", memory: 32Gi}
               volumeMounts: [{name: plans, mountPath: /plans}]
@@ -49,10 +54,10 @@ spec:
             # kubectl create configmap lingraft-plan --from-file plan.yaml
             - {name: plans, configMap: {name: lingraft-plan}}
     workerGroupSpecs:
-      - groupName: training
+      - groupName: training # one pod has all four cards, so gradients never cross the network
         replicas: 0
         minReplicas: 0
-        maxReplicas: 8
+        maxReplicas: 2
         rayStartParams: {resources: '"{\"training\": 1}"'}
         template:
           spec:
@@ -62,8 +67,11 @@ spec:
             containers:
               - name: ray
                 image: *image
+                env: [*normal_priority]
                 resources:
-                  limits: {cpu: "7", memory: 28Gi, nvidia.com/gpu: "1"}
+                  limits: {cpu: "44", memory: 176Gi, nvidia.com/gpu: "4"}
+                volumeMounts: [{name: shm, mountPath: /dev/shm}] # NCCL's, and Ray's object store
+            volumes: [{name: shm, emptyDir: {medium: Memory}}]
       - groupName: serving
         replicas: 0
         minReplicas: 0
@@ -77,5 +85,6 @@ spec:
             containers:
               - name: ray
                 image: *image
+                env: [*normal_priority]
                 resources:
-                  limits: {cpu: "3", memory: 12Gi, nvidia.com/gpu: "1"}
+                  limits: {cpu: "7", memory: 28Gi, nvidia.com/gpu: "1"}

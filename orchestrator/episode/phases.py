@@ -105,7 +105,9 @@ class Phase(ABC):
     ) -> tuple[Weights, list[Point]]:
         architecture, resources = self.header.architecture, self.resources
         try:
-            trainer = Trainer(architecture, setup, data, self.settings, resources, group)
+            trainer = Trainer(
+                architecture, setup, data, self.settings, resources, group, in_place=True
+            )
             every = resources.checkpoint_seconds
             return train(trainer, self.batch_seed, self.checkpoints, every, observe)
         except torch.OutOfMemoryError:

@@ -52,11 +52,11 @@ def build_network(
     weights: Weights,
     device: torch.device,
     dtype: torch.dtype = torch.float32,
-    frozen: Collection[str] = (),
+    shared: Collection[str] = (),
 ) -> Network:
     """A network that holds a copy of `weights`, tied as the architecture says. No dropout.
 
-    The `frozen` ones must never be changed. They are not copied if their type and device suit.
+    The `shared` ones are not copied if their type and their device suit already.
     """
     from transformers.initialization import no_init_weights
 
@@ -67,7 +67,7 @@ def build_network(
     architecture.family.prepare(network, device)
     attach_adapters(network, architecture, weights)
     parameters = {
-        name: nn.Parameter(weight.to(device, dtype, copy=name not in frozen))
+        name: nn.Parameter(weight.to(device, dtype, copy=name not in shared))
         for name, weight in weights.items()
     }
     for name, _ in list(network.named_parameters(remove_duplicate=False)):
@@ -84,7 +84,7 @@ def frozen_network(architecture: Architecture, weights: Weights) -> Network:
     device = best_device()
     dtype = torch.float32 if device.type == "cpu" else compute_dtype(device)
     dtype = dtype if architecture.precision == "float32" else torch.bfloat16
-    return build_network(architecture, weights, device, dtype, frozen=weights).eval()
+    return build_network(architecture, weights, device, dtype, shared=weights).eval()
 
 
 def stacks_of(network: nn.Module) -> list[StackModule]:

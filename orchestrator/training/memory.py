@@ -91,18 +91,18 @@ def estimate_memory(
     # An entry has a value and a gradient in fp32, two moments, and what a regularizer holds of it.
     entry = 8 + moment_bytes(entries) + 4 * trainable.copies
     entry += stored if trainable.keeps_old and on_gpu else 0
-    # The network needs no copy of a weight that is the optimizer's value, or is frozen and mapped.
+    # The network needs no copy of a weight that is the optimizer's value, or that the host has.
     is_value = itemsize == 4 and not (trainable.keeps_old or trainable.copies)
-    is_mapped = not on_gpu and itemsize == stored
+    is_shared = not on_gpu and itemsize == stored
     if trainable.share == 1:
         layers = shape.matrices * (entry + (0 if is_value else itemsize))
     else:
-        layers = 0 if is_mapped and not is_masked else shape.matrices * itemsize
+        layers = 0 if is_shared and not is_masked else shape.matrices * itemsize
         layers += round(in_layers * (entry + (_INDEX_BYTES if is_masked else itemsize)))
     if trainable.old_rows:
         table = tables * (entry + (0 if is_value else itemsize))
     else:
-        table = 0 if is_mapped and not new_rows else tables * itemsize
+        table = 0 if is_shared else tables * itemsize
         table += round(in_tables * (entry + _INDEX_BYTES))
     held = networks * (layers / (workers if resources.fsdp else 1) + table)
 

@@ -64,7 +64,9 @@ class Trainer:
         settings: Training,
         resources: Resources,
         group: WorkerGroup,
+        in_place: bool = False,
     ) -> None:
+        """`in_place`, new rows may train inside the tables of `setup`, which saves a copy."""
         self.settings, self.group, self.regularizer = settings, group, setup.regularizer
         self.device = device = best_device()
         keep_freed_memory()
@@ -74,11 +76,13 @@ class Trainer:
             dtype = torch.bfloat16
         if is_sharded or resources.activation_checkpointing:
             gc.collect()  # both make reference cycles, in which an earlier network may linger
-        frozen = setup.weights.keys() - setup.trainable.keys()
+        shared = setup.weights.keys() - setup.trainable.keys()
+        if in_place:
+            shared |= {n for n in architecture.tables if setup.trainable.get(n) is not None}
         self.network: Network = (
             ModularNetwork(architecture, setup.weights, device, dtype)
             if architecture.modular
-            else build_network(architecture, setup.weights, device, dtype, frozen)
+            else build_network(architecture, setup.weights, device, dtype, shared)
         )
         setup.add_modules(self.network)
         widen_linear_layers(torch.nn.Module.to(self.network, dtype))

@@ -8,8 +8,13 @@ import pytest
 import yaml
 from botocore.validate import ParamValidator
 from mlflow.server.security_utils import get_default_allowed_hosts, is_allowed_host_header
+from published import base_size
 from ray.autoscaler._private.util import prepare_config, validate_config
 from servers import ROOT
+
+from orchestrator.episode.memory import EntryMemory
+from orchestrator.plan.loader import load_plan
+from orchestrator.training.memory import Device
 
 TEXT = (ROOT / "cluster.yaml").read_text()
 KINDS = yaml.safe_load(TEXT)["available_node_types"]
@@ -44,6 +49,22 @@ def test_the_rayjob_has_the_pinned_ray_and_the_same_pools():
         for group in cluster["workerGroupSpecs"]
     ]
     assert pools == [{kind: 1} for kind in KINDS if kind != "head"]
+
+
+@pytest.mark.parametrize(("name", "checkpoint"), [("mbart50", "mbart-50"), ("nllb", "nllb-600m")])
+def test_the_pods_hold_the_plans_that_need_a_gpu(name, checkpoint):
+    plan = load_plan(ROOT / "jobs" / "plans" / f"{name}.yaml")
+    training, serving = (
+        group["template"]["spec"]["containers"][0]["resources"]["limits"]
+        for group in RAYJOB["rayClusterSpec"]["workerGroupSpecs"]
+    )
+    assert int(training["nvidia.com/gpu"]) == KINDS["training"]["resources"]["GPU"] == 4
+    for entry in plan.entries:
+        memory = EntryMemory(base_size(checkpoint), plan, entry, 10**6, 32_000, adapts=True)
+        for limits, first in ((training, 0), (serving, -1)):
+            host = int(limits["memory"].removesuffix("Gi")) * 2**30 // int(limits["nvidia.com/gpu"])
+            device = Device(host, 22 * 10**9, has_bfloat16=True)
+            assert all(need.fits(device) for need in memory.needs(device)[first:])
 
 
 def test_the_rayjob_asks_for_a_token_as_the_aws_cluster_does():
