@@ -71,8 +71,8 @@ class TextLayer:
         self._room = vocabulary.room(direction)
         self._speller = Speller(writer, direction.target)
         self.normalize_punctuation = punctuation_normalizer(vocabulary, direction.source)
-        # In a language's own pieces only a loop is that long, and a loop has its own warning.
-        self._limit = limit if vocabulary.is_any_language(writer) else None
+        forced_tokens = int(vocabulary.framing.forces_tag)
+        self._limit = (lambda ids: limit(ids) - forced_tokens) if limit else None
         knows_bytes = vocabulary.is_any_language(reader)
         self._characters = FragileCharacters(
             direction, reader, writer, self.normalize_punctuation, knows_bytes

@@ -28,7 +28,7 @@ _NAMED = 20
 
 
 def add(request: Request, store: Store) -> None:
-    draft = Draft.open(request.model, request.plan, request.base, store)
+    draft = Draft.open(request.model, request.plan, request.base, store, request.prompt)
     model, corpus = store.model(request.model), _corpus(request, draft)
     from orchestrator.cli.add.planner import Planner  # imports torch, so mistakes are found first
 
