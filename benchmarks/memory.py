@@ -99,9 +99,8 @@ def measure_scale(text: Catalogues, count: int, language: str) -> None:
         before, began = psutil.Process().memory_info().rss, time.perf_counter()
         memory = Memory(language, (Index.load(path),))
         loading, held = time.perf_counter() - began, psutil.Process().memory_info().rss - before
-        print(
-            f"{path.stat().st_size / 1e6:.0f} MB on disk, {held / 1e6:.0f} MB and {loading:.0f} s to load"
-        )
+        print(f"{path.stat().st_size / 1e6:.0f} MB on disk")
+        print(f"{held / 1e6:.0f} MB and {loading:.0f} s to load")
     seconds = []
     for (first, _), (second, _) in zip(text.test, text.rest, strict=False):
         began = time.perf_counter()

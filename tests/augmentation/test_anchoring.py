@@ -25,6 +25,7 @@ from orchestrator.overlays.lineage import Lineage
 from orchestrator.text.layer import TextTranslation
 from orchestrator.text.warnings import TextWarning
 from orchestrator.training.loss import ProjectedCrossEntropy
+from orchestrator.workspace.data_index import DataIndex, part_folder
 
 EN_DE = Direction("en", "de")
 GENERAL_GATE = toy.OPEN_GATE | {"max_general_loss": 1}
@@ -99,6 +100,28 @@ def test_a_later_episode_is_held_against_the_model_before_the_first(domain):
     version = adapt(domain, "second", before=[first], steps=20)
     assert version.built_on == ["base", "first"]
     assert version.assessment.general["en-de"].version == 1
+
+
+def test_post_edits_are_anchored_to_the_version_that_they_correct(domain):
+    text = {"languages": ["en", "de"], "directions": ["en-de"], "train": "domain.tsv"}
+    first = toy.episode("first", text | {"general": "general.txt"}, steps=20, method="delta")
+    edits = (f"dog {en}\tKind {de}\n" for en, de in zip(*map(toy.WORDS.get, EN_DE), strict=True))
+    (domain / "edits.tsv").write_text("".join(edits), "utf-8")
+    corpus = text | {"train": "edits.tsv", "held_out": 2}
+    second = toy.episode("edits", corpus, steps=20, method="delta", continues=True)
+    model = toy.run_here(domain, toy.base(), first, second)
+    version = model.version(model.numbers()[-1])
+    folder, lineage = (
+        model.data_stage(version).folder(),
+        Lineage.open(model.overlay_folders(version.parent)),
+    )
+    parts = {part.origin: number for number, part in enumerate(DataIndex.of(folder).parts)}
+    for origin in ("general", "rehearsed"):
+        stored = Bitext.read(part_folder(folder, parts[origin]), EN_DE, 1)
+        expected, _ = ForcedDecoder(lineage.view(EN_DE)).read(stored)
+        assert stored.soft_labels["shares"] == pytest.approx(
+            expected.soft_labels["shares"], abs=2e-3
+        )
 
 
 def test_a_model_that_cannot_translate_general_text_is_not_shown_as_measured(domain):
