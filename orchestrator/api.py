@@ -50,6 +50,7 @@ class Model:
         from orchestrator.engines.translator import Translator
 
         self._translator = Translator.served(stored, version, EnginePool(engine))
+        self._stored = stored
         self._last_tm: tuple[object, Index] | None = None
         self.name = stored.name
         self.version = version
@@ -120,6 +121,26 @@ class Model:
             [Text(text, format, rules, context) for text in texts], direction, beam, memory=memory
         )
         return list(map(Translation.of, results))
+
+    def export(
+        self,
+        folder: str | Path,
+        *,
+        source: str,
+        target: str,
+        format: Literal["transformers", "ctranslate2", "peft"] = "transformers",
+    ) -> Path:
+        """Write one direction into a new folder that works without Lingraft, and return that.
+
+        The ways in which it differs from what is served are logged as warnings.
+        """
+        from orchestrator.export.folders import export
+
+        if format not in ("transformers", "ctranslate2", "peft"):
+            raise InputError(f"format must be transformers, ctranslate2 or peft, not {format!r}")
+        for warning in export(self._stored, self.version, source, target, format, Path(folder)):
+            logger.warning("%s", warning)
+        return Path(folder)
 
     def _index_of(self, tm: Paths, languages: tuple[str, str]) -> "Index":
         """The files are read again only if they differ from those of the call before."""

@@ -108,7 +108,8 @@ def ray_session(metrics_port: int | None = None, cpus: int | None = None) -> Ite
                 with _private_home(Path(home)):
                     _start(metrics_port, cpus)
                 stack.enter_context(_watchdog())
-            signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler reports a crash
+            with suppress(ValueError):  # outside the main thread, where Ray has set none
+                signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler reports a crash
             yield
         finally:
             ray.shutdown()

@@ -4,27 +4,25 @@ from pathlib import Path
 
 from orchestrator.cli.console import err, out, watching
 from orchestrator.cli.status import print_table
+from orchestrator.cli.terminal import resumable
 from orchestrator.cluster.runner import RayRunner
 from orchestrator.comparison.bases import BaseComparison
 from orchestrator.comparison.methods import MethodComparison
 from orchestrator.comparison.plots import plots
 from orchestrator.comparison.results import Results
 from orchestrator.comparison.tables import tables
-from orchestrator.errors import InputError, LingraftError
+from orchestrator.errors import InputError
 from orchestrator.store.models import StoredModel
 
 
 def compare(comparison: MethodComparison | BaseComparison, folder: Path, as_json: bool) -> None:
     if folder.is_file():
         raise InputError(f"{folder} is a file; --output names a folder")
-    try:
-        with watching() as watch, RayRunner(comparison.plan, watch) as runner:
-            comparison.check(watch)
-            outcome = comparison.run(
-                runner, lambda entrant, label: err.print(f"{entrant} is {label}", style="bold")
-            )
-    except KeyboardInterrupt:
-        raise LingraftError("interrupted; the same command goes on from here") from None
+    with resumable(), watching() as watch, RayRunner(comparison.plan, watch) as runner:
+        comparison.check(watch)
+        outcome = comparison.run(
+            runner, lambda entrant, label: err.print(f"{entrant} is {label}", style="bold")
+        )
     files = _write(outcome, folder)
     _record(comparison.model, outcome, files)
     if as_json:

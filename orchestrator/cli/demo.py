@@ -5,11 +5,12 @@ import shlex
 import urllib.request
 from pathlib import Path
 
-from orchestrator.cli import plans
 from orchestrator.cli.console import out
 from orchestrator.cli.status import print_table
+from orchestrator.cli.terminal import Terminal, resumable
 from orchestrator.cli.tracking import show_runs
 from orchestrator.demo.project import MODEL, write_project
+from orchestrator.operations.running import run
 from orchestrator.runtime import ray_session
 from orchestrator.serving.deployment import serving
 from orchestrator.serving.options import Options
@@ -24,7 +25,8 @@ def run_demo(store: Store) -> None:
     )
     plan, unseen = write_project((store.path or Path(DEFAULT_STORE).resolve()) / "demo")
     with ray_session():
-        plans.run(plan, store)
+        with resumable():
+            run(plan, store, Terminal())
         with serving([(store.model(MODEL), None)], Options()) as url:
             rows = [
                 [f"{source}-{target}", phrase[source], _ask(url, phrase[source], source, target)]

@@ -12,6 +12,7 @@ from orchestrator.corpora.monolingual import Monolingual, text_location
 from orchestrator.corpora.reserved import Reserved
 from orchestrator.episode.pending import Pending
 from orchestrator.episode.recipes import is_made_by, recipe_of, sources_of, terminology_of
+from orchestrator.errors import InputError
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import Episode, Plan
 from orchestrator.progress import Watcher, unwatched
@@ -38,6 +39,8 @@ def resolve_plan(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version
     ):
         return list(finished)
 
+    if plan.base.stored and not finished:
+        raise _not_stored(plan.base, model)
     pretrained, entries, imported = None, plan.entries, Vocabulary()
     if plan.base.pretrained:
         if finished:
@@ -63,6 +66,8 @@ def resolve_plan(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version
         if version := next(reusable, None):
             items[entry.name] = version
             continue
+        if entry.stored:
+            raise _not_stored(entry, model)
         reserved = _held_out(plan, model, items)
         corpora = read_corpora(entry.corpora, plan.folder, reserved, watch)
         items[entry.name] = Pending(
@@ -80,6 +85,14 @@ def resolve_plan(plan: Plan, model: StoredModel, watch: Watcher) -> list[Version
         if isinstance(item, Version) and has_new_tests(plan, stated, item, model):
             tests_in_plan(plan, stated, item, model, watch)  # so that bad input is found now
     return [_with_monolingual(item, watch) for item in items.values()]
+
+
+def _not_stored(entry: Base | Episode, model: StoredModel) -> InputError:
+    return InputError(
+        f"{entry.name} is marked as stored, but {model.name} in {model.store.root} has no such "
+        "version: the store is another, or the entry or what it is built on has changed. To train "
+        "it, delete its key stored, and correct its paths"
+    )
 
 
 def _with_monolingual(item: Version | Pending, watch: Watcher) -> Version | Pending:
@@ -141,10 +154,12 @@ def _could_not_leak(
     earlier: Mapping[str, Version | Pending],
 ) -> bool:
     """Whether all earlier held-out text of its pairs was kept out of the version's training."""
-    kept_out = {ancestor.files[HELD_OUT_FILE] for ancestor in model.ancestry(version.parent)}
+    kept_out = {
+        ancestor.overlay_files[HELD_OUT_FILE] for ancestor in model.ancestry(version.parent)
+    }
     pairs = {frozenset(direction) for direction in version.trained}
     return all(
-        isinstance(item, Version) and item.files[HELD_OUT_FILE] in kept_out
+        isinstance(item, Version) and item.overlay_files[HELD_OUT_FILE] in kept_out
         for entry, item in zip(entries, earlier.values(), strict=False)
         if any(frozenset(corpus.pair) in pairs for corpus in entry.corpora)
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from orchestrator.controller.replacing import AgainstProduction, against_production, has_other_base
 from orchestrator.episode.runner import InProcessRunner, Runner
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.evaluation.gate import judge
@@ -25,15 +26,25 @@ def release(
 
     Verdicts come from stored scores, so a changed gate takes effect without any training.
     """
-    give_verdict(plan, model, version, runner.watch)
+    is_wanted, against = is_due(plan, model, version), None
+    if is_wanted and has_other_base(model, version):
+        if version.episode == plan.entries[-1].name:
+            against = against_production(model, version, runner)
+        else:
+            is_wanted = False  # only the whole plan can be expected to match production
+    give_verdict(plan, model, version, runner.watch, against)
     standing = model.standing(version.version)
-    if may_promote and standing.is_accepted and is_due(plan, model, version):
+    if may_promote and standing.is_accepted and is_wanted:
         promote(model, version.version, runner=runner)
     return standing
 
 
 def give_verdict(
-    plan: Plan, model: StoredModel, version: Version, watch: Watcher = unwatched
+    plan: Plan,
+    model: StoredModel,
+    version: Version,
+    watch: Watcher = unwatched,
+    against: AgainstProduction | None = None,
 ) -> Verdict:
     measurements = []
     if plan.gate.metrics:
@@ -42,6 +53,8 @@ def give_verdict(
         measurements = measure_for_gate(model, version, plan.gate.metrics, watch)
     curve = version.curves.get("train", [])
     verdict = judge(version.assessment, version.trained, plan.gate, curve, measurements)
+    if against:
+        verdict = against.added_to(verdict, plan.gate)
     model.set_verdict(version.version, verdict)
     return verdict
 

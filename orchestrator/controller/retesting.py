@@ -19,6 +19,8 @@ from orchestrator.workspace.revisions import Revision, Texts, revision_file, sto
 
 
 def has_new_tests(plan: Plan, entry: Base | Episode, version: Version, model: StoredModel) -> bool:
+    if entry.stored:
+        return False
     known = Revision.find(revision_file(model, version)) or version
     return not has_same_tests(known.recipe, known.sources, plan, entry)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from orchestrator.controller.kept_plans import keep_plan
 from orchestrator.controller.release import refusal, release
 from orchestrator.controller.scheduler import make_versions
 from orchestrator.episode.runner import Runner
@@ -24,6 +25,7 @@ def run_plan(
     refused: list[int] = []
 
     def judge(version: Version, is_new: bool) -> bool:
+        keep_plan(plan, model, version)
         standing = release(plan, model, version, runner, promote)
         announce(version, is_new)
         if not standing.is_accepted:

@@ -14,7 +14,7 @@ from orchestrator.plan.schema import Plan
 from orchestrator.progress import Progress
 from orchestrator.store.garbage import tidy
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import Version
+from orchestrator.store.records import MemoryFile, Version
 
 if TYPE_CHECKING:  # torch is imported only when there is work to do
     from orchestrator.episode.versions import TrainedOverlay
@@ -23,9 +23,16 @@ if TYPE_CHECKING:  # torch is imported only when there is work to do
 Judge = Callable[[Version, bool], bool]
 
 
-def make_versions(plan: Plan, model: StoredModel, runner: Runner, judge: Judge) -> dict[str, str]:
+def make_versions(
+    plan: Plan,
+    model: StoredModel,
+    runner: Runner,
+    judge: Judge,
+    remembered: Sequence[MemoryFile] | None = None,
+) -> dict[str, str]:
     """Make the versions that the store lacks, having read all input before writing to it.
 
+    New versions serve the pairs from `remember` that production has, or else `remembered`.
     Returns the entries that were skipped, each with the one that it could not build on.
     """
     known = model.numbers()
@@ -34,7 +41,7 @@ def make_versions(plan: Plan, model: StoredModel, runner: Runner, judge: Judge) 
         if model.numbers() != known:  # another run ended while the corpora were being read
             items = resolve_plan(plan, model, runner.watch)
         runner.expect(items, model)
-        skipped = _Scheduler(plan, items, model, runner).run(judge)
+        skipped = _Scheduler(plan, items, model, runner, remembered).run(judge)
         tidy(model)
     return skipped
 
@@ -43,8 +50,14 @@ class _Scheduler:
     """One run of a plan, given what `resolve_plan` found. The caller holds the model's lock."""
 
     def __init__(
-        self, plan: Plan, items: Sequence[Version | Pending], model: StoredModel, runner: Runner
+        self,
+        plan: Plan,
+        items: Sequence[Version | Pending],
+        model: StoredModel,
+        runner: Runner,
+        remembered: Sequence[MemoryFile] | None,
     ) -> None:
+        self._remembered = remembered
         self._plan, self._model, self._runner = plan, model, runner
         self._items = {entry.name: item for entry, item in zip(plan.entries, items, strict=True)}
         self._waiting = {n: item for n, item in self._items.items() if isinstance(item, Pending)}
@@ -89,6 +102,9 @@ class _Scheduler:
         else:
             overlay = self._trained(name)
         memory = memory_for(item, next(self._numbers), parent, self._model, self._runner.watch)
+        if self._remembered is not None:
+            of_episodes = [file for file in memory.files if file.episode]
+            memory = memory._replace(files=[*of_episodes, *self._remembered])
         version = add_version(overlay, self._plan, parent, memory, self._runner)
         if copied := overlay.weights if isinstance(item, Version) else memory.stage:
             copied.path.remove()  # the version has it now

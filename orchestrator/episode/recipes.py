@@ -29,17 +29,31 @@ T = TypeVar("T")
 
 def is_made_by(version: Version, plan: Plan, entry: Base | Episode) -> bool:
     """Whether a version was made from this entry as it now stands, whatever its test text."""
+    if entry.stored:
+        return entry.stored == stored_key(version, entry)
+    return has_same_settings(version, plan, entry) and has_same_text(version, plan, entry)
+
+
+def stored_key(version: Version, entry: Base | Episode) -> str:
+    """The value of an entry's `stored` key. It no longer matches once the entry is edited."""
+    stated = entry.model_dump(exclude_defaults=True, exclude={"stored"})
+    texts = {key: [file.sha256 for file in files] for key, files in version.sources.items()}
+    return fingerprint(version.recipe, texts, stated)
+
+
+def has_same_settings(version: Version, plan: Plan, entry: Base | Episode) -> bool:
     if version.training_recipe:
-        is_alike = version.training_recipe == training_recipe_of(plan, entry)
-    else:
-        is_alike = version.recipe == recipe_of(plan, _with_tests_of(version, entry))
+        return version.training_recipe == training_recipe_of(plan, entry)
+    return version.recipe == recipe_of(plan, _with_tests_of(version, entry))
+
+
+def has_same_text(version: Version, plan: Plan, entry: Base | Episode) -> bool:
+    """For a version that has the entry's settings. A checkpoint's folder counts as text."""
     texts = zip(
         _apart_from_tests(_locations(plan, entry)), _apart_from_tests(version.sources), strict=True
     )
-    return (
-        is_alike
-        and all(at.still_is(sources) for at, sources in texts)
-        and still_are(_checkpoint_files(plan, entry), version.sources.get(_CHECKPOINT, []))
+    return all(at.still_is(sources) for at, sources in texts) and still_are(
+        _checkpoint_files(plan, entry), version.sources.get(_CHECKPOINT, [])
     )
 
 
@@ -149,7 +163,8 @@ def recipe_of(plan: Plan, entry: Base | Episode) -> str:
     Defaults are left out, so that a release that adds a key or changes a default does not make
     a finished plan look new.
     """
-    stated = entry.model_dump(exclude_defaults=True, exclude={"corpora", "training", "probe"})
+    apart = {"corpora", "training", "probe", "stored"}
+    stated = entry.model_dump(exclude_defaults=True, exclude=apart)
     stated["corpora"] = [
         [
             spec.pair,

@@ -8,6 +8,7 @@ from functools import partial
 from orchestrator.corpora.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
+from orchestrator.episode.carrying import carried_over, unchanged
 from orchestrator.episode.harm import Harm
 from orchestrator.episode.overlap import overlap_warning
 from orchestrator.episode.phases import CURVE_FILE
@@ -59,6 +60,7 @@ class Provenance:
     trials: list[Trial] = field(default_factory=list)
     pruned_percent: float = 0.0
     seconds: float = 0.0
+    earlier_checksums: dict[str, list[str]] = field(default_factory=dict)
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
@@ -69,7 +71,7 @@ class TrainedOverlay:
     weights: Stage
     data: Stage  # has its held-out text
     provenance: Provenance
-    baselines: dict[str, Baseline] | None = None  # of a reused overlay, which has no training text
+    assessed: Assessment | None = None  # if it is reused, in the version that it comes from
 
 
 def add_version(
@@ -79,20 +81,24 @@ def add_version(
     memory: NewMemory,
     runner: Runner,
 ) -> Version:
-    model = memory.model
+    model, episode = memory.model, overlay.provenance.episode
+    # What was remembered for a direction that this version lacks stays in the versions that have it.
+    lineage = Lineage.open([*model.overlay_folders(parent), overlay.weights.folder()])
+    memory = memory._replace(files=[f for f in memory.files if lineage.covers(f.direction)])
+    # A reused overlay takes its pairs along, so that the version it comes from can be deleted.
+    own = [file for file in memory.files if file.episode == episode]
     version = Version(
         **vars(overlay.provenance),
         format=NEWEST_FORMAT,
         version=memory.number,
         parent=parent,
-        training_recipe=training_recipe_of(plan, plan.entry(overlay.provenance.episode)),
+        training_recipe=training_recipe_of(plan, plan.entry(episode)),
         assessment=runner.compute(partial(_assess, overlay, plan, memory, parent)),
-        memory=memory.files,
+        memory=[f.changed(version=memory.number) if f in own else f for f in memory.files],
         created=datetime.now(UTC),
     )
     held_out = overlay.data.folder(HELD_OUT_FILE) / HELD_OUT_FILE
-    pairs = memory.stage.files() if memory.stage else []
-    files = {file.name: file for file in [*overlay.weights.files(), held_out, *pairs]}
+    files = {f.name: f for f in [*overlay.weights.files(), held_out, *map(memory.path_of, own)]}
     return model.add(version, [file for name, file in files.items() if name != CURVE_FILE])
 
 
@@ -108,7 +114,7 @@ def overlay_of(version: Version, model: StoredModel) -> TrainedOverlay:
             start = Lineage.open(model.version_folder(v.version) for v in model.built_on(version))
             start.plus(folder).overlays[-1].header.write(draft / HEADER_FILE)
     kept = {f.name: getattr(version, f.name) for f in fields(Provenance) if f.name != "started"}
-    return TrainedOverlay(stage, stage, Provenance(**kept), version.assessment.baselines)
+    return TrainedOverlay(stage, stage, Provenance(**kept), version.assessment)
 
 
 def _assess(
@@ -127,17 +133,22 @@ def _assess(
     memories = Memories(memory.files, memory.path_of)
     assessment = with_served_scores(assessment, evaluator, memories, f"{name}: scoring", watch)
     harm = Harm(plan.entry(name), model, ancestors, evaluator, overlay.data)
-    return harm.added_to(assessment, watch).changed(
+    assessment = harm.added_to(assessment, watch).changed(
         regressions=regressions(evaluator, assessment, model, parent, name, trained),
         baselines=_baselines(overlay, evaluator),
         test_warnings=_test_warnings(evaluator, model, parent) if parent else {},
     )
+    if overlay.assessed:
+        assessment = carried_over(assessment, overlay.assessed, trained)
+    if ancestors:
+        assessment = carried_over(assessment, ancestors[-1].assessment, unchanged(evaluator))
+    return assessment
 
 
 def _baselines(overlay: TrainedOverlay, evaluator: Evaluator) -> dict[str, Baseline]:
     """What the validation text of each new direction scores without a model."""
-    if overlay.baselines is not None:
-        return overlay.baselines
+    if overlay.assessed:
+        return overlay.assessed.baselines
     found, vocabulary = {}, evaluator.candidate.lineage.overlays[-1].vocabulary
     for direction in overlay.provenance.trained:
         if direction not in evaluator.old_directions:

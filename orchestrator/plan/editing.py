@@ -23,6 +23,21 @@ def new_plan(model: str, pretrained: str, prompt: str | None = None) -> str:
     return f"model: {_inline(model)}\n\nbase:\n{base}\nepisodes:\n"
 
 
+def plan_text(content: Mapping[str, Any]) -> str:
+    """A whole plan, given as plain data."""
+    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": math.inf}
+    return str(yaml.safe_dump(escaped(content), default_flow_style=None, **options))
+
+
+def escaped(value: Any) -> Any:
+    """A plan's values, spelled so that `${HOME}` in a file's name is not read as a variable."""
+    if isinstance(value, Mapping):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(escaped, value))
+    return value.replace("${", "$${") if isinstance(value, str) else value
+
+
 def episode_text(episode: Mapping[str, Any]) -> str:
     """An episode as an item of a list, with a line for each key of its own and of its corpora."""
     first, *others = _lines(episode)
@@ -60,6 +75,28 @@ def with_episode(text: str, episode: Mapping[str, Any]) -> str:
         return text[:at] + block(margin + 2) + text[at:]
     at = root.end_mark.index
     return f"{text[:at]}{' ' * margin}episodes:{newline}{block(margin + 2)}{text[at:]}"
+
+
+def without_episode(text: str, index: int) -> str:
+    """The plan less one of its episodes."""
+    text += "" if text.endswith("\n") else "\n"
+    episodes = _value(_root(text), "episodes")
+    assert isinstance(episodes, yaml.SequenceNode)
+    if episodes.flow_style:
+        item = episodes.value[index]
+        before, after = text[: item.start_mark.index], text[item.end_mark.index :]
+        if after.lstrip().startswith(","):
+            return before + after.lstrip()[1:].lstrip(" ")
+        return before.rstrip().removesuffix(",") + after
+    column = _dash_column(text, episodes)
+    starts = [
+        token.start_mark.index - column
+        for token in _tokens(text)
+        if isinstance(token, yaml.BlockEntryToken) and token.start_mark.column == column
+        if episodes.start_mark.index <= token.end_mark.index <= episodes.end_mark.index
+    ]
+    ends = [*starts[1:], _end_of_block(text, episodes, column)]
+    return text[: starts[index]] + text[ends[index] :]
 
 
 def with_number(text: str, keys: Keys, number: int) -> str:
@@ -117,7 +154,7 @@ def _added_in_brackets(text: str, collection: yaml.Node, item: str) -> str:
 
 def _lines(mapping: Mapping[str, Any]) -> Iterator[str]:
     for key, value in mapping.items():
-        if isinstance(value, list) and isinstance(value[0], dict):
+        if value and isinstance(value, list) and isinstance(value[0], dict):
             yield f"{key}:"
             yield from (f"  {line}" for item in value for line in episode_text(item).splitlines())
         elif isinstance(value, list) and len(_inline(value)) > _LINE_WIDTH:

@@ -16,6 +16,7 @@ from pydantic import (
 from orchestrator.languages import Direction
 from orchestrator.plan.corpora import CorpusSpec, Location, non_sharing
 from orchestrator.plan.settings import (
+    ADDED,
     PRESETS,
     PRETRAINED_MASKED,
     PRETRAINED_PROBE,
@@ -49,6 +50,8 @@ class PlanEntry(Section):
     precision: Precision | None = None  # left out, it is as in the entry before
     protect: list[Annotated[str, AfterValidator(_is_expression)]] = []  # from this version on
     memory: bool = False  # its version carries the pairs of `train` as a translation memory
+    # Names its version in the store, so that its paths are not read; see `episode/recipes.py`.
+    stored: str | None = ADDED
 
     @property
     def trained(self) -> list[Direction]:

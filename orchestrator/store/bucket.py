@@ -18,7 +18,14 @@ from platformdirs import user_cache_path
 
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store import lease
-from orchestrator.store.files import DRAFT, checksums, fingerprint, has_checksum, replacing
+from orchestrator.store.files import (
+    DRAFT,
+    checksums,
+    fingerprint,
+    has_checksum,
+    replacing,
+    write_atomically,
+)
 from orchestrator.store.path import AlreadyBuilt, Damaged, StorePath
 
 PAGE_SIZE = 1000
@@ -90,6 +97,11 @@ class InBucket(StorePath):
         self._renew_leases()
         with self._requests() as s3:
             s3.put_object(Bucket=self.bucket, Key=self.key, Body=content, **condition)
+
+    def overwrite(self, content: bytes) -> None:
+        for copy in self.parent._cache.glob(f"*/{self.name}"):
+            write_atomically(copy, content)
+        self.write(content)
 
     def swap(self, expected: bytes | None, content: bytes) -> bool:
         current, etag = self._get()

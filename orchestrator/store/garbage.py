@@ -12,6 +12,8 @@ MLFLOW_ARTIFACTS = "mlflow-artifacts"  # beside `models`, unless a tracking serv
 
 PRECOMPUTED = "precomputed"  # the kind of stage that a method computes before it trains
 MASK = "mask"  # the kind of stage that holds an untrained overlay, made in seconds from a probe
+# The kinds of stage that hold only weights and scores.
+_WITHOUT_TEXT = {"base", "modularbase", "probe", MASK, "method", "scaled", "search"}
 
 
 def tidy(model: StoredModel) -> None:
@@ -37,6 +39,15 @@ def garbage(model: StoredModel, everything: bool = False) -> list[StorePath]:
     return [
         *(model.checkpoints / name for name in model.checkpoints.names()),
         *(model.stages.folder / name for name, part in _parts(model).items() if part in parts),
+    ]
+
+
+def cached_text(model: StoredModel) -> list[StorePath]:
+    """The stages that may hold sentences, apart from the tokens that versions trained on."""
+    return [
+        model.stages.folder / name
+        for name, part in _parts(model).items()
+        if part != "tokens" and _kind(name) not in _WITHOUT_TEXT
     ]
 
 

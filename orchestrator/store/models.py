@@ -1,8 +1,10 @@
 """The versions of a model, and which of them is in production."""
 
+import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,14 +13,23 @@ from pathlib import Path
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.disk import OnDisk
 from orchestrator.store.files import DRAFT, checksums, expand_home, link_or_copy
-from orchestrator.store.path import Locked, StorePath
-from orchestrator.store.records import MemoryFile, Production, Retest, Terminology, Verdict, Version
+from orchestrator.store.path import Damaged, Locked, StorePath
+from orchestrator.store.records import (
+    KeptPlan,
+    MemoryFile,
+    Production,
+    Removals,
+    Retest,
+    Terminology,
+    Verdict,
+    Version,
+)
 from orchestrator.store.stages import VERSIONS, Stage, Stages
 from orchestrator.store.standing import Standing
 from orchestrator.store.upgrade import upgraded_manifest
 
 DEFAULT_STORE = "lingraft-store"
-_MANIFEST = "version.json"
+MANIFEST = "version.json"
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,11 @@ class Store:
         """Where the store lies, if it is on a disk."""
         return self.root.path if isinstance(self.root, OnDisk) else None
 
+    @property
+    def as_option(self) -> str:
+        """What a suggested command needs at its end to find this store."""
+        return "" if self == Store.at() else f" --store {shlex.quote(str(self.root))}"
+
     def models(self) -> list["StoredModel"]:
         """All models, also those that have no version yet."""
         return [self.model(name) for name in (self.root / "models").names() if name[0] != "."]
@@ -71,7 +87,7 @@ class Store:
 
 @dataclass(frozen=True)
 class StoredModel:
-    """One model in a store. Versions are written once and never changed."""
+    """One model in a store. Versions are written once, and only `rewrite` changes one."""
 
     store: Store
     name: str
@@ -93,6 +109,10 @@ class StoredModel:
         return self.folder / "retests"
 
     @property
+    def suggestions(self) -> StorePath:
+        return self.folder / "suggestions"
+
+    @property
     def lock_file(self) -> StorePath:
         return self.folder / "run.lock"
 
@@ -101,7 +121,8 @@ class StoredModel:
 
     def numbers(self) -> list[int]:
         begun = [int(name) for name in (self.folder / VERSIONS).names() if name.isdecimal()]
-        return sorted(number for number in begun if self._path(number).is_built(_MANIFEST))
+        deleted = self.removals().versions
+        return sorted(n for n in begun if n not in deleted and self._path(n).is_built(MANIFEST))
 
     def version(self, number: int) -> Version:
         """A version, with its scores on the test text that its plan gave last."""
@@ -111,13 +132,17 @@ class StoredModel:
     def manifest(self, number: int) -> Version:
         """The version as it was stored."""
         upgrade = partial(upgraded_manifest, manifest_of=self.manifest)
-        return Version.read(self._path(number) / _MANIFEST, upgrade)
+        return Version.read(self._path(number) / MANIFEST, upgrade)
 
     def retest(self, number: int) -> Retest | None:
-        return Retest.find(self.retests / f"{number}.json")
+        return Retest.find(self.retest_file(number))
 
     def set_retest(self, number: int, retest: Retest) -> None:
-        retest.write(self.retests / f"{number}.json")
+        retest.write(self.retest_file(number))
+
+    def kept_plan(self, number: int) -> KeptPlan | None:
+        """The plan of a version. One that an earlier release made has none until its plan runs."""
+        return KeptPlan.find(self.plan_file(self.ancestry(number)[-1].version))
 
     def versions(self) -> list[Version]:
         return [self.version(number) for number in self.numbers()]
@@ -160,25 +185,59 @@ class StoredModel:
 
     def version_folder(self, number: int, *only: str) -> Path:
         """A local folder with a version's files, or `only` some, checked for damage."""
-        files = self.manifest(number).files
-        return self._path(number).fetch({name: files[name] for name in only or files})
+        version, folder = self.manifest(number), self._path(number)
+        files = {name: version.files[name] for name in only or version.files}
+        try:
+            return folder.fetch(files)
+        except Damaged:  # unless `rewrite` was interrupted, and left a file as it was
+            for name in files.keys() & version.earlier_checksums.keys():
+                found = hashlib.sha256((folder / name).read() or b"").hexdigest()
+                if found in version.earlier_checksums[name]:
+                    files[name] = found
+            return folder.fetch(files)
 
     def overlay_folders(self, number: int | None) -> list[Path]:
         return [self.version_folder(version.version) for version in self.ancestry(number)]
 
     def next_number(self) -> int:
-        return max(self.numbers(), default=0) + 1
+        return max([*self.numbers(), *self.removals().versions], default=0) + 1
 
     def add(self, version: Version, files: Iterable[Path]) -> Version:
         """Store `files`, which must never change, under a manifest that lists them."""
-        with self._path(version.version).building(_MANIFEST) as draft:
+        with self._path(version.version).building(MANIFEST) as draft:
             size = sum(link_or_copy(file, draft / file.name).stat().st_size for file in files)
             version = version.changed(files=checksums(draft), added_bytes=size)
-            version.write(draft / _MANIFEST)
+            version.write(draft / MANIFEST)
         return version
 
+    def rewrite(self, version: Version, contents: Mapping[str, bytes]) -> None:
+        """Replace a version's manifest and some files. It stays readable at every moment."""
+        files, earlier = dict(version.files), dict(version.earlier_checksums)
+        for name, content in contents.items():
+            earlier[name] = [*earlier.get(name, []), files[name]]
+            files[name] = hashlib.sha256(content).hexdigest()
+        folder = self._path(version.version)
+        version.changed(files=files, earlier_checksums=earlier).write(folder / MANIFEST)
+        for name, content in contents.items():
+            (folder / name).overwrite(content)
+
+    def removals(self) -> Removals:
+        return Removals.find(self._removals_file) or Removals()
+
+    def note_removed(self, episodes: Iterable[Version]) -> None:
+        removals = self.removals()
+        listed = {*removals.episodes, *(v.training_recipe or v.recipe for v in episodes)}
+        removals.changed(episodes=sorted(listed)).write(self._removals_file)
+
+    def delete(self, number: int) -> None:
+        """Delete a version that nothing needs. It is gone with the first write."""
+        removals = self.removals()
+        deleted = removals.versions | {number: self.manifest(number).identity}
+        removals.changed(versions=deleted).write(self._removals_file)
+        self._clear_deleted()
+
     def verdict(self, number: int) -> Verdict | None:
-        return Verdict.find(self._verdict_file(number))
+        return Verdict.find(self.verdict_file(number))
 
     def standing(self, number: int, promotions: Production | None = None) -> Standing:
         """A version's standing now, or as it would be after other `promotions`."""
@@ -213,7 +272,7 @@ class StoredModel:
 
     def set_verdict(self, number: int, verdict: Verdict) -> None:
         if verdict != self.verdict(number):
-            verdict.write(self._verdict_file(number))
+            verdict.write(self.verdict_file(number))
 
     def promotions(self) -> Production:
         return Production.find(self._production_file) or Production()
@@ -252,7 +311,25 @@ class StoredModel:
             for folder in (self.folder / VERSIONS, self.stages.folder):
                 for abandoned in (name for name in folder.names() if name.startswith(DRAFT)):
                     (folder / abandoned).remove()
+            self._clear_deleted()
             yield
+
+    def verdict_file(self, number: int) -> StorePath:
+        return self.folder / "verdicts" / f"{number}.json"
+
+    def retest_file(self, number: int) -> StorePath:
+        return self.retests / f"{number}.json"
+
+    def plan_file(self, number: int) -> StorePath:
+        return self.folder / "plans" / f"{number}.json"
+
+    def _clear_deleted(self) -> None:
+        """Remove what is left of deleted versions. Their folders go last, to mark unfinished work."""
+        deleted = self.removals().versions
+        for name in (self.folder / VERSIONS).names() if deleted else ():
+            if name.isdecimal() and int(name) in deleted:
+                for place in (self.verdict_file, self.retest_file, self.plan_file, self._path):
+                    place(int(name)).remove()
 
     def _path(self, number: int) -> StorePath:
         return self.folder / VERSIONS / str(number)
@@ -261,5 +338,6 @@ class StoredModel:
     def _production_file(self) -> StorePath:
         return self.folder / "production.json"
 
-    def _verdict_file(self, number: int) -> StorePath:
-        return self.folder / "verdicts" / f"{number}.json"
+    @property
+    def _removals_file(self) -> StorePath:
+        return self.folder / "removals.json"

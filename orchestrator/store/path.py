@@ -65,6 +65,10 @@ class StorePath(ABC):
     def write(self, content: bytes) -> None:
         """Readers see the old content or the new, and never a part."""
 
+    def overwrite(self, content: bytes) -> None:
+        """As `write`, for a file that has been fetched: this machine's copies change too."""
+        self.write(content)
+
     @abstractmethod
     def swap(self, expected: bytes | None, content: bytes) -> bool:
         """Write only if the file still reads as `expected`, and say whether it did."""

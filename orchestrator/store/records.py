@@ -12,6 +12,7 @@ from orchestrator.errors import LingraftError
 from orchestrator.languages import Direction
 from orchestrator.precision import REDUCED, Precision
 from orchestrator.store.disk import OnDisk
+from orchestrator.store.files import fingerprint
 from orchestrator.store.path import Damaged, StorePath
 
 FORMAT = 1  # of the documents that have never changed
@@ -316,7 +317,14 @@ class Version(Record):
     seconds: float = 0.0  # spent on the probe or other precomputing, and on the chosen trial
     added_bytes: int = 0
     files: Checksums = {}
+    # For each file that `lingraft erase` has rewritten, the checksums that it had, oldest first.
+    earlier_checksums: dict[str, list[str]] = {}
     stages: list[str] = []  # the names of those that it was made from; see `data_stage`
+
+    @property
+    def identity(self) -> str:
+        """Tells it from all other versions, also those of another store. Erasing leaves it."""
+        return fingerprint(self.created, self._first_checksums)
 
     @property
     def has_overlay(self) -> bool:
@@ -331,10 +339,34 @@ class Version(Record):
     @property
     def overlay_files(self) -> Checksums:
         """The checksums that identify its overlay, whatever the version's parent."""
-        files = self.files.items()
+        files = self._first_checksums.items()
         return {
             name: digest for name, digest in files if not name.startswith((HEADER_FILE, _MEMORY))
         }
+
+    @property
+    def memory_names(self) -> list[str]:
+        """The names of the memory's files that lie in its own folder."""
+        return [name for name in self.files if name.startswith(_MEMORY)]
+
+    @property
+    def _first_checksums(self) -> Checksums:
+        earlier = self.earlier_checksums
+        return {name: earlier.get(name, [digest])[0] for name, digest in self.files.items()}
+
+
+class KeptPlan(Record):
+    """The plan that makes a version, with every entry marked as `stored`."""
+
+    content: dict[str, Any]
+    origin: str  # the machine and the folder of the latest run that had the version
+
+
+class Removals(Record):
+    """What `lingraft delete` and `lingraft remove` have taken out of a model."""
+
+    versions: dict[int, str] = {}  # the identity of each, by which MLflow knows it
+    episodes: list[str] = []  # the recipe of each, without its test text
 
 
 class Retest(Record):
@@ -411,6 +443,19 @@ class Production(Record):
     def rolled_back(self, promotions: int, forced: bool = False) -> Self:
         stack = self.stack[:-promotions]
         return self._moved(stack, Move(version=stack[-1], undone=self.current, forced=forced))
+
+    def without(self, number: int) -> Self:
+        """The promotions less those of a version that is not the current one.
+
+        If it was forced in, the next promotion takes that over, since it may rest on it.
+        """
+        kept = [place for place, promoted in enumerate(self.stack) if promoted != number]
+        places = {
+            sum(other < place for other in kept)
+            for place in self.forced_places
+            if place in kept or number in self.forced
+        }
+        return self.changed(stack=[self.stack[p] for p in kept], forced_places=sorted(places))
 
     def _moved(self, stack: list[int], move: Move) -> Self:
         places = {place for place in self.forced_places if place < len(stack)}

@@ -59,6 +59,12 @@ class Stage:
         folder = self.folder()
         return [folder / name for name in self._manifest.shared or self._manifest.files]
 
+    def is_shared_with(self, number: int) -> bool:
+        """Whether the stage relies on that version for its overlay."""
+        with suppress(Damaged):
+            return self.exists() and self._manifest.version == number
+        return False
+
     def share_with(self, version: Version) -> None:
         """If the stage's overlay has become this version, drop its copy. It stays usable."""
         manifest = self._manifest

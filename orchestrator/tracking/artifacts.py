@@ -11,11 +11,17 @@ from orchestrator.overlays.layout import shares_by_layer
 from orchestrator.overlays.patch import load_masks
 from orchestrator.store.records import Sample, Version
 
+SAMPLES_FILE = "samples.json"
 
-def write_artifacts(version: Version, folder: Path, into: Path) -> None:
+
+def samples_table(version: Version) -> bytes:
     rows = [list(sample.model_dump().values()) for sample in version.assessment.samples]
     table = {"columns": list(Sample.model_fields), "data": rows}
-    (into / "samples.json").write_text(json.dumps(table, ensure_ascii=False, indent=1), "utf-8")
+    return json.dumps(table, ensure_ascii=False, indent=1).encode()
+
+
+def write_artifacts(version: Version, folder: Path, into: Path) -> None:
+    (into / SAMPLES_FILE).write_bytes(samples_table(version))
     if version.pruned_percent:
         title = (
             f"{version.episode}: % of each matrix taken over ({version.pruned_percent:.1f}% in all)"

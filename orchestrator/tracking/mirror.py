@@ -14,7 +14,6 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from orchestrator.report.evidence import hub_of
-from orchestrator.store.files import fingerprint
 from orchestrator.store.licences import Licence
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
@@ -57,7 +56,7 @@ class _Mirror:
         production, versions = model.production(), model.versions()
         standings = model.standings(version.version for version in versions)
         for version in versions:
-            identity = fingerprint(version.created, version.files)
+            identity = version.identity
             if entry := self._find(registered, identity):
                 self._update_trials(version, identity, str(entry.run_id))
                 self._update_changes(version, entry)

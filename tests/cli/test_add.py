@@ -16,11 +16,12 @@ from toy import CZECH, corpus, episode
 
 from orchestrator.budget import estimate
 from orchestrator.budget.speed import Speed
-from orchestrator.cli import console, plans
-from orchestrator.cli.add import planner, request
+from orchestrator.cli import console
 from orchestrator.cli.app import main
 from orchestrator.corpora.arguments import corpus_paths
 from orchestrator.corpora.sources import Location
+from orchestrator.operations import progress_bars
+from orchestrator.operations.adding import planner, request
 from orchestrator.plan.loader import load_plan
 from orchestrator.progress import Progress
 from orchestrator.training.memory import Device
@@ -34,8 +35,8 @@ GREEK = ("add", "toy", "--from", "en", "--to", "el")
 @pytest.fixture
 def lingraft(monkeypatch, capsys):
     """Runs the command in a folder, and returns its exit code and all that it printed."""
-    monkeypatch.setattr(plans, "RayRunner", toy.without_ray)
-    monkeypatch.setattr(plans, "record", lambda model: None)
+    toy.leave_out_ray(monkeypatch)
+    toy.leave_out_mlflow(monkeypatch)
     stopped = SimpleNamespace(monotonic=lambda: 0)  # the test's own time counts for nothing
     monkeypatch.setattr(planner, "time", stopped)
     monkeypatch.setattr(request, "time", stopped)
@@ -143,7 +144,7 @@ def test_a_first_plan_improves_a_direction_of_a_checkpoint(lingraft, fresh):
     assert code == 0 and toy.stored(fresh).version(2).assessment.forgetting["en-de"].bleu < 0
     assert len((fresh / "plan.yaml").read_text().splitlines()) < 16 and "where toy@1 has" in printed
     (fresh / "plan.yaml").unlink()
-    assert "a new plan would replace it" in lingraft(fresh, *command, "--base", "checkpoint")[1]
+    assert "a new plan would replace it" in lingraft(fresh, *command, "--base", "other/model")[1]
 
 
 def test_a_prompt_goes_into_a_new_plan_and_must_match_an_old_one(lingraft, fresh):
@@ -266,7 +267,7 @@ def test_check_gives_costs_and_warns_of_what_will_not_work(lingraft, project):
 
 def test_a_log_gives_the_time_left_early(capsys, monkeypatch):
     now = [0]
-    monkeypatch.setattr(console.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(progress_bars.time, "monotonic", lambda: now[0])
     with console.watching() as watch:
         for step in range(8):
             now[0] = step

@@ -12,11 +12,12 @@ import toy
 from mlflow import MlflowClient
 from toy import corpus
 
-from orchestrator.cli.plans import record
 from orchestrator.controller import release
 from orchestrator.episode import prepare
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.methods.bvp import Bvp
+from orchestrator.operations.recording import record
+from orchestrator.operations.reporter import Reporter
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 from orchestrator.store.stages import Stage
@@ -31,7 +32,7 @@ CZECH["training"] |= {"dropout": 0.1, "validate_every": 4}
 
 # The fork server does not see this folder, so it cannot import this module itself.
 PRELOADED = [
-    "orchestrator.cli.plans",
+    "orchestrator.operations.running",
     "orchestrator.episode.jobs",
     "orchestrator.tracking.mirror",
     "transformers.models.m2m_100.modeling_m2m_100",
@@ -76,7 +77,7 @@ def run(folder, death=None):
         (owner, name, fatal), calls = DEATHS[death - 1], itertools.count(1)
         spy(owner, name, count_down)
     model = toy.stored(folder)
-    toy.run_here(folder, BASE, CZECH, model=model, announce=lambda *_: record(model))
+    toy.run_here(folder, BASE, CZECH, model=model, announce=lambda *_: record(model, Reporter()))
 
 
 def outcome_of(target, *arguments):
@@ -130,8 +131,10 @@ def test_mlflow_catches_up_after_an_outage(project, monkeypatch, capsys):
         outage.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{servers.free_ports(1)[0]}")
         outage.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
         greek = toy.episode("greek", corpus("en", "el"), steps=2)
-        toy.run_here(project, toy.base(), toy.CZECH, greek, announce=lambda *_: record(model))
+        toy.run_here(
+            project, toy.base(), toy.CZECH, greek, announce=lambda *_: record(model, Reporter())
+        )
     assert model.production() == 3 and "MLflow was not updated" in capsys.readouterr().err
-    record(model)
+    record(model, Reporter())
     client = MlflowClient(uri := tracking_uri(model.store), uri)
     assert int(client.get_model_version_by_alias("toy", "production").version) == 3

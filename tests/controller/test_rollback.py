@@ -7,9 +7,9 @@ import pytest
 import toy
 
 from orchestrator import GateRefusal, InputError
-from orchestrator.cli import production
 from orchestrator.cli.app import app
 from orchestrator.controller import release
+from orchestrator.operations import recording
 
 
 @pytest.fixture
@@ -56,13 +56,14 @@ def test_with_only_refused_versions_behind_it_production_stays(model):
 
 def test_the_command_answers_before_it_turns_to_mlflow(project, monkeypatch, capsys):
     said = []
-    monkeypatch.setattr(production, "record", lambda model: said.append(capsys.readouterr().out))
+    monkeypatch.setattr(recording, "record", lambda *_: said.append(capsys.readouterr().out))
     app(["rollback", "toy", "--store", str(project / "store")], standalone_mode=False)
     assert said == ["toy@1 is in production\n"]
 
 
 def test_moving_mlflows_alias_imports_nothing_else_that_is_slow():
-    modules = "orchestrator.cli.production, orchestrator.tracking.mirror"
+    modules = "orchestrator.operations.production, orchestrator.tracking.mirror"
+    modules += ", orchestrator.cli.app, orchestrator.tracking.deleting"
     check = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
     assert "mlflow" in loaded and not {"torch", "matplotlib", "ray"} & {*loaded}

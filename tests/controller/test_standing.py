@@ -7,7 +7,6 @@ import toy
 from toy import CZECH
 
 import orchestrator
-from orchestrator.cli import plans
 from orchestrator.cli.app import main
 from orchestrator.serving.live import LiveModel
 from orchestrator.store.records import Production
@@ -20,9 +19,8 @@ GREEK = toy.episode("greek", toy.corpus("en", "el"), steps=0, method="pte")
 @pytest.fixture
 def lingraft(project, monkeypatch, capsys):
     """Runs a command in this process, and returns its exit code and what it printed."""
-    monkeypatch.setattr(plans, "RayRunner", toy.without_ray)
-    monkeypatch.setattr(plans, "record", lambda model: None)
-    monkeypatch.setattr("orchestrator.cli.production.record", lambda model: None)
+    toy.leave_out_ray(monkeypatch)
+    toy.leave_out_mlflow(monkeypatch)
     monkeypatch.setenv("LINGRAFT_STORE", str(project / "store"))
 
     def run(*arguments):

@@ -7,7 +7,6 @@ import toy
 from toy import CZECH, corpus, episode, run_here
 
 import orchestrator
-from orchestrator.cli import remember
 from orchestrator.cli.app import main
 from orchestrator.report.page import render_report
 
@@ -20,8 +19,7 @@ def lingraft(project, monkeypatch, capfd):
     monkeypatch.chdir(project)
     monkeypatch.setenv("LINGRAFT_STORE", "store")
     monkeypatch.setattr("signal.signal", lambda *handler: None)
-    monkeypatch.setattr(remember, "record", lambda model: None)
-    monkeypatch.setattr("orchestrator.cli.production.record", lambda model: None)
+    toy.leave_out_mlflow(monkeypatch)
 
     def run(*arguments, stdin=""):
         (project / "stdin").write_text(stdin, "utf-8")

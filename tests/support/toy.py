@@ -97,6 +97,15 @@ def without_ray(plan, watch):
     yield runner
 
 
+def leave_out_ray(monkeypatch):
+    for module in ("operations.running", "cluster.runner"):
+        monkeypatch.setattr(f"orchestrator.{module}.RayRunner", without_ray)
+
+
+def leave_out_mlflow(monkeypatch):
+    monkeypatch.setattr("orchestrator.operations.recording.record", lambda *_: None)
+
+
 def command(*arguments):
     return [sys.executable, "-m", "orchestrator", *map(str, arguments)]
 

@@ -14,6 +14,7 @@ from orchestrator.cli.commands.options import (
     TargetOption,
 )
 from orchestrator.cli.console import out
+from orchestrator.cli.terminal import Terminal
 from orchestrator.errors import InputError
 from orchestrator.store.files import write_atomically
 from orchestrator.store.models import Store
@@ -59,11 +60,16 @@ def evaluate(
     if files := [name for name in models if "/" in name]:
         raise InputError(f"{files[0]} is not a model; put --test before each path, or quote a glob")
     found = [Store.at(store).find(model) for model in models]
-    from orchestrator.cli import evaluate
+    if output and output.exists() and (output.is_file() or any(output.iterdir())):
+        raise InputError(f"{output} exists and is not an empty folder; name a new one")
+    from orchestrator.cli.evaluate import print_json, print_tables, write_translations
+    from orchestrator.operations.evaluating import evaluate
 
-    candidates = [evaluate.Candidate.of(m, m.resolve(n), source, target) for m, n in found]
-    pairs, warnings = evaluate.read_test_text(test, source, target, columns)
-    evaluate.evaluate(candidates, pairs, warnings, metric or [], output, as_json)
+    names = columns.split(",") if columns else None
+    measured = evaluate(found, (source, target), test, names, metric or [], Terminal())
+    (print_json if as_json else print_tables)(measured)
+    if output:
+        write_translations(measured, output)
 
 
 @app.command()

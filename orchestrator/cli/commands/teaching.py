@@ -15,6 +15,8 @@ from orchestrator.cli.commands.options import (
     TargetOption,
     TranslationPaths,
 )
+from orchestrator.cli.terminal import Terminal, resumable
+from orchestrator.runtime import quick_imports
 from orchestrator.store.models import Store
 
 app = typer.Typer()
@@ -22,10 +24,13 @@ app = typer.Typer()
 
 @app.command()
 def add(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A name, new or of a plan here.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A name, new or known.")],
     paths: TranslationPaths,
     source: SourceOption,
     target: TargetOption,
+    both: Annotated[
+        bool, typer.Option("--both", help="Train the reverse direction too, in the same episode.")
+    ] = False,
     base: Annotated[
         str | None,
         typer.Option(metavar="HUB_OR_FOLDER", help="The checkpoint that a new model starts from."),
@@ -73,7 +78,7 @@ def add(
     store: StoreOption = None,
 ) -> None:
     """Teach a model a direction from your files: write the plan, train, score and promote."""
-    from orchestrator.cli.add.request import Request
+    from orchestrator.operations.adding.request import Request
 
     request = Request(
         model=model,
@@ -83,6 +88,7 @@ def add(
         test=test or (),
         monolingual=monolingual or (),
         general=general or (),
+        both=both,
         base=base,
         prompt=prompt,
         plan=plan,
@@ -92,9 +98,10 @@ def add(
         dry_run=dry_run,
         promote=not no_promote,
     )
-    from orchestrator.cli.add.command import add
+    from orchestrator.operations.adding.episodes import add
 
-    add(request, Store.at(store))
+    with resumable():
+        add(request, Store.at(store), Terminal())
 
 
 @app.command()
@@ -108,9 +115,10 @@ def remember(
 ) -> None:
     """Put reviewed pairs into the translation memory, as a new version. Trains nothing."""
     stored, number = Store.at(store).find(model)
-    from orchestrator.cli.remember import remember_pairs
+    with quick_imports():
+        from orchestrator.operations.production import remember
 
-    remember_pairs(stored, number, (source, target), paths, promote=not no_promote)
+        remember(stored, number, (source, target), paths, Terminal(), promote=not no_promote)
 
 
 @app.command()
@@ -131,9 +139,10 @@ def check(
 @app.command()
 def run(plan: PlanPath, no_promote: NoPromoteOption = False, store: StoreOption = None) -> None:
     """Run what is not done yet of a plan, and promote the versions that pass the gate."""
-    from orchestrator.cli import plans
+    from orchestrator.operations.running import run
 
-    plans.run(plan, Store.at(store), promote=not no_promote)
+    with resumable():
+        run(plan, Store.at(store), Terminal(), promote=not no_promote)
 
 
 @app.command()

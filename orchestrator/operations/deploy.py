@@ -1,7 +1,7 @@
 """The endpoint that `run` leaves behind on a cluster."""
 
-from orchestrator.cli.console import err, out
 from orchestrator.errors import LingraftError
+from orchestrator.operations.reporter import Reporter
 from orchestrator.plan.schema import Plan
 from orchestrator.runtime import cluster_address, in_ray_job
 from orchestrator.serving.options import Keys, Options
@@ -17,15 +17,15 @@ def endpoint_of(plan: Plan) -> Options | None:
     return Options(keys=Keys.from_environment(), memory=int(serve.memory * 1e9), **settings)
 
 
-def leave_serving(plan: Plan, model: StoredModel, options: Options) -> None:
+def leave_serving(plan: Plan, model: StoredModel, options: Options, reporter: Reporter) -> None:
     from orchestrator.serving.deployment import deploy
 
     try:
-        out.print(f"{model.name} is served at {deploy(model, options)} on the head node")
+        reporter.say(f"{model.name} is served at {deploy(model, options)} on the head node")
     except LingraftError as error:
         if _asks_for_it(plan):
             raise
-        err.print(f"warning: {model.name} is not served: {error}")
+        reporter.warn(f"{model.name} is not served: {error}")
 
 
 def _asks_for_it(plan: Plan) -> bool:

@@ -1,4 +1,4 @@
-"""What the command is asked for."""
+"""What `add` is asked for."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from orchestrator.plan.schema import NAME_PATTERN
 
 @dataclass(frozen=True)
 class Request:
-    """The command's arguments."""
+    """Its arguments, with all text as paths."""
 
     model: str
     languages: tuple[str, str]
@@ -24,6 +24,7 @@ class Request:
     test: Sequence[str] = ()
     monolingual: Sequence[str] = ()
     general: Sequence[str] = ()
+    both: bool = False  # the reverse direction too
     base: str | None = None
     prompt: str | None = None
     plan: Path | None = None
@@ -43,8 +44,8 @@ class Request:
                 f"{self.model!r} is no name for a model; use up to 64 ASCII letters, digits, "
                 "dots, dashes and underscores"
             )
-        if self.minutes is not None and not math.isfinite(self.minutes):
-            raise InputError("--minutes should be a number; for no limit, leave it out")
+        if self.minutes is not None and not 0 < self.minutes < math.inf:
+            raise InputError("--minutes should be a number above 0; for no limit, leave it out")
         try:
             if self.method:
                 find_method(self.method)
@@ -54,6 +55,10 @@ class Request:
     @property
     def direction(self) -> Direction:
         return Direction(*map(canonical, self.languages))
+
+    @property
+    def directions(self) -> list[Direction]:
+        return [self.direction, self.direction.reverse] if self.both else [self.direction]
 
     def seconds_left(self) -> float | None:
         return self.minutes and max(1, 60 * self.minutes - (time.monotonic() - self.started))

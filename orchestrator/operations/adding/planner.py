@@ -10,15 +10,16 @@ from orchestrator.budget import sizing
 from orchestrator.budget.estimate import estimates, speed_for
 from orchestrator.budget.speed import Speed
 from orchestrator.budget.workload import Workload, workloads
-from orchestrator.cli.add.draft import Draft, escaped
-from orchestrator.cli.add.request import Request
-from orchestrator.cli.check import Survey, watching_reading
-from orchestrator.cli.console import err, out
 from orchestrator.controller.planning import resolve_plan
 from orchestrator.corpora.arguments import seen_from
 from orchestrator.episode.pending import Pending
 from orchestrator.errors import InputError
-from orchestrator.plan.editing import episode_text
+from orchestrator.operations.adding.draft import Draft
+from orchestrator.operations.adding.request import Request
+from orchestrator.operations.progress_bars import counts_only
+from orchestrator.operations.reporter import Reporter
+from orchestrator.operations.survey import Survey
+from orchestrator.plan.editing import episode_text, escaped
 from orchestrator.plan.schema import Episode
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
@@ -27,8 +28,8 @@ _CLOSE_ENOUGH = 0.7  # of the steps that would fit; changing them would discard 
 
 
 class Planner:
-    def __init__(self, request: Request, model: StoredModel) -> None:
-        self._request, self._model = request, model
+    def __init__(self, request: Request, model: StoredModel, reporter: Reporter) -> None:
+        self._request, self._model, self._reporter = request, model, reporter
         self._reading = 0.0  # seconds; the run reads the corpora again, and again to tokenise them
 
     def extended(self, draft: Draft, corpus: dict[str, Any]) -> Draft:
@@ -46,8 +47,8 @@ class Planner:
         assert work.entry.name == name
         self._require_a_start(work.pending, draft)
         _refuse_if_swapped(work.pending)
-        [direction] = work.entry.parallel  # as the model names it
-        if direction in work.trained_before:
+        direction, *reverse = work.entry.parallel  # as the model names them
+        if {direction, *reverse}.issubset(work.trained_before):
             keys = {"name": name, "method": method, "continues": True} | keys
             work = work.with_overrides(continues=True)
         speed = self._speed([*others, work])
@@ -62,15 +63,17 @@ class Planner:
             keys |= {key: given} if (given := getattr(work.entry, key).given()) else {}
 
         self._show([*others, work], speed)
-        out.print(f"The method is {keys['method']}, {reason}.")
+        self._reporter.say(f"The method is {keys['method']}, {reason}.")
         if "continues" in keys:
-            out.print(f"It goes on from the model's {direction}, mixed with its earlier text.")
-        elif related := request.among(work.trained_before):
-            out.print(
+            self._reporter.say(
+                f"It goes on from the model's {direction}, mixed with its earlier text."
+            )
+        elif (related := request.among(work.trained_before)) and related != direction:
+            self._reporter.say(
                 f"{direction} becomes a direction of its own. To correct the model's {related} "
                 f"instead, give --from {related.source} --to {related.target}."
             )
-        out.print(f"\nThe new episode of {draft.path}:\n\n{episode_text(escaped(keys))}")
+        self._reporter.say(f"\nThe new episode of {draft.path}:\n\n{episode_text(escaped(keys))}")
         return draft.with_episode(keys)
 
     def resized(self, draft: Draft, episode: Episode) -> Draft:
@@ -93,7 +96,7 @@ class Planner:
             is_late = seconds and not sizing.fits(all_work, speed, seconds * sizing.MARGIN)
             if is_late or steps < _CLOSE_ENOUGH * wanted.max_steps:
                 self._show([sized if w is work else w for w in all_work], speed)
-                out.print(f"Its max_steps goes from {steps} to {wanted.max_steps}.")
+                self._reporter.say(f"Its max_steps goes from {steps} to {wanted.max_steps}.")
                 probe = sized.probe.max_steps if sized.probe else None
                 return draft.with_steps(episode.name, wanted.max_steps, wanted.interval, probe)
         if not retrying:
@@ -101,9 +104,9 @@ class Planner:
         return draft
 
     def _workloads(self, draft: Draft) -> list[Workload]:
-        with watching_reading() as watch:
+        with self._reporter.watching() as watch:
             began = time.monotonic()
-            items = resolve_plan(draft.plan, self._model, watch)
+            items = resolve_plan(draft.plan, self._model, counts_only(watch))
             self._reading = time.monotonic() - began
         return workloads(draft.plan, items, self._model)
 
@@ -111,7 +114,7 @@ class Planner:
         base = work[0].pending
         if base.pretrained and not self._request.dry_run:
             base.pretrained.download()  # now, since nobody can tell how long a download will take
-        err.print("measuring this machine's speed")
+        self._reporter.note("measuring this machine's speed")
         return speed_for(work)
 
     def _seconds(self) -> float | None:
@@ -134,13 +137,13 @@ class Planner:
     def _show(self, work: Sequence[Workload], speed: Speed) -> None:
         corpora = [(w.entry.name, corpus) for w in work for corpus in w.pending.corpora]
         survey = Survey(self._model.store, corpora, work, estimates(work, speed))
-        survey.print("Sentence pairs")
+        self._reporter.show_survey(survey)
         for warning in survey.warnings():
-            err.print(f"warning: {warning}")
+            self._reporter.warn(warning)
         for version in self._model.ancestry(self._model.production()):
             if any(w.entry.name == version.episode for w in work):
-                err.print(
-                    f"warning: {version.episode} is trained again, since its files, its settings "
+                self._reporter.warn(
+                    f"{version.episode} is trained again, since its files, its settings "
                     f"or its start have changed. What {self._model.label(version.version)} learned "
                     "from text that has gone is lost; to keep that, give new text a file of its own"
                 )

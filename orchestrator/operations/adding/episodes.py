@@ -1,25 +1,21 @@
-"""Writes an episode into a plan, runs the plan, and shows the result."""
+"""Writes an episode into a plan, and runs the plan."""
 
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli import plans
-from orchestrator.cli.add.draft import Draft
-from orchestrator.cli.add.request import Request
-from orchestrator.cli.check import print_left
-from orchestrator.cli.console import err, out, store_option
 from orchestrator.corpora.arguments import corpus_paths, general_paths, seen_from
-from orchestrator.corpora.heldout import CORRECTIONS
 from orchestrator.errors import GateRefusal, InputError
-from orchestrator.evaluation.worst import describe
 from orchestrator.formats.lines import normalize
-from orchestrator.languages import english_name, script_of
+from orchestrator.languages import script_of
 from orchestrator.memory.index import read_entries
 from orchestrator.memory.stored import Memories
+from orchestrator.operations.adding.draft import Draft
+from orchestrator.operations.adding.request import Request
+from orchestrator.operations.reporter import Reporter
+from orchestrator.operations.running import run
 from orchestrator.plan.schema import Episode
-from orchestrator.report.wording import score_change, what_it_is_good_for
 from orchestrator.store.files import expand_home
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
@@ -27,44 +23,48 @@ from orchestrator.store.records import Version
 _NAMED = 20
 
 
-def add(request: Request, store: Store) -> None:
+def add(request: Request, store: Store, reporter: Reporter) -> Version | None:
+    """Returns the episode's version, which the gate has accepted, or None after a dry run."""
+    model = store.model(request.model)
     draft = Draft.open(request.model, request.plan, request.base, store, request.prompt)
-    model, corpus = store.model(request.model), _corpus(request, draft)
-    from orchestrator.cli.add.planner import Planner  # imports torch, so mistakes are found first
+    draft = draft.up_to_date(model, reporter.say)
+    corpus = _corpus(request, draft, reporter)
+    from orchestrator.operations.adding.planner import Planner  # imports torch, so this comes late
 
-    planner = Planner(request, model)
+    planner = Planner(request, model, reporter)
     if episode := _episode_with(corpus, request, draft):
         what = "this text" if draft.version_of(episode.name, model) else "these paths"
-        out.print(f"{draft.path} has {what} already, as the episode {episode.name}.")
+        reporter.say(f"{draft.path} has {what} already, as the episode {episode.name}.")
         draft = planner.resized(draft, episode)
     else:
         draft = planner.extended(draft, corpus)
         episode = draft.plan.episodes[-1]
     if request.dry_run:
-        out.print("This was a dry run: nothing is written.")
-        return
+        reporter.say("This was a dry run: nothing is written.")
+        return None
     draft.save()
     refusal = None
     try:
-        plans.run(draft.path, store, request.promote)
+        run(draft.path, store, reporter, request.promote)
     except GateRefusal as error:  # perhaps of another episode
         refusal = error
     version = draft.version_of(episode.name, model)
     if version and model.standing(version.version).is_accepted:
-        _print_result(request, model, version)
+        reporter.show_added(request, model, version)
         if episode.continues:
-            _name_overruled(version, model)
+            _name_overruled(version, model, reporter)
     if refusal:
         remedies = [f"After a change to {draft.path}: lingraft run {draft.path}"]
         if episode.continues and model.production():
             source, target = request.languages
             arguments = shlex.join([model.name, "--from", source, "--to", target, *request.train])
-            command = f"lingraft remember {arguments}{store_option(store)}"
+            command = f"lingraft remember {arguments}{store.as_option}"
             remedies.append(f"These corrections are not served. Without training: {command}")
         raise GateRefusal("\n".join([str(refusal), *remedies]))
+    return version
 
 
-def _name_overruled(version: Version, model: StoredModel) -> None:
+def _name_overruled(version: Version, model: StoredModel, reporter: Reporter) -> None:
     """Warn of the corrections that the version does not give back."""
     memories = Memories.of(model, version.version)
     for file in (file for file in version.memory if file.episode == version.episode):
@@ -75,20 +75,19 @@ def _name_overruled(version: Version, model: StoredModel) -> None:
             != normalize(target)
         ]
         if overruled:
-            err.print(f"warning: newer pairs overrule {len(overruled):,} of these corrections:")
-            err.print("\n".join(overruled[:_NAMED]))
+            heading = f"newer pairs overrule {len(overruled):,} of these corrections:"
+            reporter.warn("\n".join([heading, *overruled[:_NAMED]]))
 
 
-def _corpus(request: Request, draft: Draft) -> dict[str, Any]:
+def _corpus(request: Request, draft: Draft, reporter: Reporter) -> dict[str, Any]:
     corpus: dict[str, Any] = {"languages": [*request.languages]}
-    corpus["directions"] = [str(request.direction)]
+    corpus["directions"] = list(map(str, request.directions))
     for split in ("train", "valid", "test"):
         if arguments := getattr(request, split):
             paths, left = corpus_paths(arguments, request.languages, draft.path.parent)
             corpus[split] = paths if len(paths) > 1 else paths[0]
             if left:
-                print(f"Of the paths given as {split}:")
-                print_left(left)
+                reporter.show_left(split, left)
     if request.general:
         corpus["general"] = general_paths(request.general, request.languages, draft.path.parent)
     return corpus | ({"strip_accelerators": True} if request.strip_accelerators else {})
@@ -105,10 +104,10 @@ def _episode_with(corpus: dict[str, Any], request: Request, draft: Draft) -> Epi
         return {(draft.path.parent / expand_home(path)).resolve() for path in listed}
 
     plain = places([seen_from(draft.path.parent, path) for path in request.monolingual])
-    for episode in draft.plan.episodes:
+    for episode in (episode for episode in draft.plan.episodes if not episode.stored):
         for spec in episode.corpora:
             if (
-                request.direction in spec.used_directions
+                set(request.directions).issubset(spec.used_directions)
                 and {*map(script_of, spec.languages)} == {*map(script_of, request.languages)}
                 and places(spec.paths("train")) == places(corpus["train"])
             ):
@@ -127,48 +126,3 @@ def _episode_with(corpus: dict[str, Any], request: Request, draft: Draft) -> Epi
                     )
                 return episode
     return None
-
-
-def _print_result(request: Request, model: StoredModel, version: Version) -> None:
-    direction = request.among(version.trained)
-    assert direction
-    name, assessment = str(direction), version.assessment
-    languages = " to ".join(map(english_name, direction))
-    out.print(f"{model.label(version.version)}, {languages}:", style="bold")
-    for split, kind, losses in (
-        ("valid", "validation pairs", assessment.forgetting),
-        (CORRECTIONS, "held-out corrections", assessment.corrections),
-    ):
-        if score := assessment.scores.get(split, {}).get(name):
-            line = (
-                f"  {score.bleu:.1f} BLEU and {score.chrf:.1f} chrF on {score.sentences:,} {kind}"
-            )
-            if (loss := losses.get(name)) and version.parent:
-                line += (
-                    f", where {model.label(version.parent)} has {score.bleu + loss.bleu:.1f} BLEU"
-                )
-            out.print(line)
-    if (served := assessment.with_memory.get(name)) and served.steers and served.matched:
-        out.print(
-            f"  {served.bleu:.1f} BLEU and {served.chrf:.1f} chrF as served, with near matches "
-            "from its translation memory"
-        )
-    if general := assessment.general.get(name):
-        out.print(
-            f"  {score_change(general.loss)} chrF on {general.sentences} general sentences, "
-            "estimated without references"
-        )
-    out.print(what_it_is_good_for(assessment.scores["valid"][name]))
-    samples = [sample for sample in assessment.samples if sample.direction == name]
-    out.print(f"\n{describe(samples[::2])}")
-
-    is_served = version in model.ancestry(model.production())
-    which = model.name if is_served else model.label(version.version)
-    store = store_option(model.store)
-    both = f"--from {direction.source} --to {direction.target}{store}"
-    out.print(
-        "\nNext:\n"
-        f"  lingraft translate {which} {both} FILE\n"
-        f"  lingraft evaluate {which} {both} --test FILE\n"
-        f"  lingraft serve {which}{store}"
-    )

@@ -3,16 +3,18 @@
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from orchestrator.controller.kept_plans import added_elsewhere, as_plan, removed_since
 from orchestrator.episode.recipes import is_made_by
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.plan import editing
 from orchestrator.plan.document import YamlDocument
+from orchestrator.plan.editing import escaped
 from orchestrator.plan.loader import load_plan
 from orchestrator.plan.schema import Plan
 from orchestrator.store.files import replacing
@@ -20,6 +22,9 @@ from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import Version
 
 _USUAL_NAME = Path("plan.yaml")
+_FROM_THE_STORE = """\
+# This plan was taken from the store. An entry with `stored` is finished, and its paths are not read.
+"""
 
 
 @dataclass(frozen=True)
@@ -37,22 +42,31 @@ class Draft:
         store: Store,
         prompt: str | None = None,
     ) -> Self:
-        """The plan at `path`, or else the model's plan in the current folder, or else a new one."""
-        path = path or _find(model)
+        """The plan at `path` or in the current folder, or else the store's, or else a new one."""
+        path = path or find_plan(model)
         if base and Path(base).exists() and not Path(base).is_absolute():
             base = os.path.relpath(base, path.parent)
-        if not path.exists():
+        if path.exists():
+            load_plan(path)  # says best what is wrong with the file
+            saved = path.read_bytes()
+            draft = cls(path, saved.decode(json.detect_encoding(saved)), saved)
+        elif (kept := _kept_content(store.model(model))) and (
+            not base or base == as_plan(kept).base.pretrained
+        ):
+            draft = cls(path, _FROM_THE_STORE + editing.plan_text(kept))
+        else:
             return cls._begin(model, path, base, store, prompt)
-        plan, saved = load_plan(path), path.read_bytes()
+        plan = draft.plan
         if plan.model != model:
             raise InputError(f"{path} is the plan of {plan.model}, not of {model}")
         if base and not _is_base(base, plan):
             raise InputError(
-                f"{path} has another base; leave out --base, or give the new model another name"
+                f"{path} has another base; leave out --base, or give the new model another name. "
+                f"To move {model} to that base, change pretrained in the plan, and run it"
             )
         if prompt and prompt != plan.base.prompt:
             raise InputError(f"{path} has another prompt; leave out --prompt, or change it there")
-        return cls(path, saved.decode(json.detect_encoding(saved)), saved)
+        return draft
 
     @classmethod
     def _begin(
@@ -60,7 +74,7 @@ class Draft:
     ) -> Self:
         if not base:
             raise InputError(
-                f"this folder has no plan for {model}; name it with --plan, or start one with "
+                f"neither this folder nor the store has a plan for {model}; name it with --plan, or start one with "
                 "--base, a hub id such as google-t5/t5-small or a checkpoint's folder"
             )
         draft = cls(
@@ -73,7 +87,7 @@ class Draft:
         if any(version.trained for version in stored.ancestry(stored.production())):
             raise InputError(
                 f"{model} is in production, and a new plan would replace it and all that it has "
-                "learned; name its plan with --plan, or give the new model another name"
+                "learned; leave out --base, name its plan with --plan, or choose another name"
             )
         return draft
 
@@ -85,6 +99,18 @@ class Draft:
         """The newest version that was made from an entry as it now stands."""
         entry = self.plan.entry(name)
         return next((v for v in model.versions()[::-1] if is_made_by(v, self.plan, entry)), None)
+
+    def up_to_date(self, model: StoredModel, say: Callable[[str], None]) -> Self:
+        """The draft with what has happened to production without it, so that no run undoes that."""
+        draft = self
+        for name in removed_since(self.plan, model):
+            index = [episode.name for episode in draft.plan.episodes].index(name)
+            draft = draft._changed(editing.without_episode(draft.text, index), name)
+            say(f"{name} goes out of {self.path}, since it was removed from {model.name}.")
+        for keys in added_elsewhere(draft.plan, model):
+            draft = draft.with_episode(keys)
+            say(f"{keys['name']} comes into {self.path}, since it was added to {model.name}.")
+        return draft
 
     def with_episode(self, keys: Mapping[str, Any]) -> Self:
         return self._changed(editing.with_episode(self.text, escaped(keys)), keys["name"])
@@ -126,21 +152,19 @@ class Draft:
         return changed
 
 
-def escaped(value: Any) -> Any:
-    """A plan's values, spelled so that `${HOME}` in a file's name is not read as a variable."""
-    if isinstance(value, Mapping):
-        return {key: escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(escaped, value))
-    return value.replace("${", "$${") if isinstance(value, str) else value
-
-
-def _find(model: str) -> Path:
+def find_plan(model: str) -> Path:
+    """The model's plan in the current folder, or the name for a new one."""
     names = {path: _model_of(path) for path in sorted(Path().glob("*.y*ml"))}
     found = [path for path, name in names.items() if name == model]
     if len(found) > 1:
         raise InputError(f"{found[0]} and {found[1]} are both plans of {model}; choose by --plan")
     return found[0] if found else Path(f"{model}.yaml") if names.get(_USUAL_NAME) else _USUAL_NAME
+
+
+def _kept_content(model: StoredModel) -> dict[str, Any] | None:
+    """The plan of the version in production, or else of the newest."""
+    number = model.production() or max(model.numbers(), default=None)
+    return kept.content if number and (kept := model.kept_plan(number)) else None
 
 
 def _model_of(path: Path) -> object:

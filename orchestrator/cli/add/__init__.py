@@ -1,1 +1,0 @@
-"""`lingraft add`: a way to write a plan, which then runs as any other."""

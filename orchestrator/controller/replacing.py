@@ -1,0 +1,111 @@
+"""Holds a version on another base against production, of which it inherits nothing."""
+
+from functools import partial
+
+from orchestrator.corpora.heldout import load_held_out
+from orchestrator.episode.runner import Runner
+from orchestrator.errors import InputError
+from orchestrator.evaluation.gate import losses
+from orchestrator.plan.gate import Gate
+from orchestrator.progress import Progress, Watcher
+from orchestrator.store.garbage import OUTPUTS
+from orchestrator.store.models import StoredModel
+from orchestrator.store.records import (
+    HEADER_FILE,
+    Assessment,
+    Guard,
+    Record,
+    Sample,
+    Verdict,
+    Version,
+)
+
+
+class AgainstProduction(Record):
+    """What a version loses on the validation text of the version that it would replace."""
+
+    production: str  # its label
+    guards: list[Guard]
+    lacking: list[str]  # the directions that it does not translate at all
+
+    def added_to(self, verdict: Verdict, gate: Gate) -> Verdict:
+        measured = Assessment(scores={}, forgetting={}, samples=[], guards=self.guards)
+        findings = list(losses(measured, [], gate))
+        faults = [pair for pair in zip(self.guards, findings, strict=True) if pair[1].holds_back]
+        reasons = [
+            f"it has another base than {self.production}, and {finding.text}; train that "
+            f"direction in an episode, or put retire: [{guard.entry}/{guard.direction}] into the gate"
+            for guard, finding in faults
+        ]
+        changes = [f"{guard.direction} {0 - guard.bleu:+.1f} BLEU" for guard in self.guards]
+        changes += [f"{direction} is no longer translated" for direction in self.lacking]
+        summary = ", ".join(changes) or "that has no validation text, so nothing was compared"
+        return verdict.changed(
+            passed=verdict.passed and not faults,
+            checks=[*verdict.checks, *(finding.check for finding in findings)],
+            reasons=[*verdict.reasons, *reasons],
+            notes=[*verdict.notes, f"against {self.production}, on another base: {summary}"],
+            worst=verdict.worst or next((guard.worse for guard, _ in faults), []),
+        )
+
+
+def has_other_base(model: StoredModel, version: Version) -> bool:
+    """Whether something is in production, and its base has other weights than the version's."""
+    serving, own = model.ancestry(model.production()), model.ancestry(version.version)
+    return bool(serving) and serving[0].files[HEADER_FILE] != own[0].files[HEADER_FILE]
+
+
+def against_production(model: StoredModel, version: Version, runner: Runner) -> AgainstProduction:
+    serving = model.ancestry(model.production())[-1]
+    file = model.stages.file(OUTPUTS, "against production", serving.identity, version.identity)
+    if not (found := AgainstProduction.find(file)):
+        found = runner.compute(partial(_measure, model, serving, version))
+        found.write(file)
+    return found
+
+
+def _measure(
+    model: StoredModel, serving: Version, version: Version, watch: Watcher
+) -> AgainstProduction:
+    from orchestrator.engines.pool import EnginePool  # imports torch
+    from orchestrator.engines.translator import Translator
+    from orchestrator.evaluation import metrics
+    from orchestrator.evaluation.evaluator import Evaluator
+    from orchestrator.evaluation.worst import worst_lines
+
+    pool = EnginePool(memory=0)
+    old, new = (Translator.of(model, one.version, pool) for one in (serving, version))
+    texts, guards, lacking = load_held_out(old.lineage.folders)["valid"], [], []
+    task = f"{version.episode}: against {model.label(serving.version)}"
+    for done, (direction, pairs) in enumerate(texts.items()):
+        watch(Progress(task, done, len(texts), name := str(direction)))
+        try:
+            renamed = new.lineage.direction(*direction)  # another base may have other codes
+        except InputError:
+            lacking.append(name)
+            continue
+        evaluator = Evaluator(old, new, {"valid": {direction: pairs, renamed: pairs}}, model.stages)
+        before = evaluator.outputs(old, "valid", direction)
+        translations = evaluator.translations(new, "valid", renamed)
+        after = [translation.candidates[0] for translation in translations]
+        lines = [
+            Sample(direction=name, source=pair[0], reference=pair[1], output=output, before=earlier)
+            for pair, output, earlier in zip(pairs, after, before, strict=True)
+        ]
+        loss = metrics.forgetting(before, after, [pair[1] for pair in pairs], direction.target)
+        guards.append(
+            Guard(
+                **dict(loss),
+                version=serving.version,
+                direction=name,
+                entry=serving.assessment.valid_of.get(name, serving.episode),
+                is_general=False,
+                sentences=len(pairs),
+                score=evaluator.bleu_stats("valid", renamed).score(),
+                worse=worst_lines(lines, translations).get("worse", []),
+            )
+        )
+    watch(Progress(task, len(texts), len(texts), finished=True))
+    return AgainstProduction(
+        production=model.label(serving.version), guards=guards, lacking=lacking
+    )

@@ -1,0 +1,1 @@
+"""Moving a model to another store, and deleting versions and text."""

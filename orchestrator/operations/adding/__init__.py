@@ -1,0 +1,1 @@
+"""`add`: a way to write a plan, which then runs as any other."""
