@@ -1,22 +1,22 @@
 """What `add` prints at its end: the scores, a few lines, and the commands to go on with."""
 
+from collections.abc import Sequence
+
 from orchestrator.cli.console import out
 from orchestrator.corpora.heldout import CORRECTIONS
 from orchestrator.evaluation.worst import describe
 from orchestrator.languages import Direction, english_name
-from orchestrator.operations.adding.request import Request
 from orchestrator.report.wording import score_change, what_it_is_good_for
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 
 
-def print_added(request: Request, model: StoredModel, version: Version) -> None:
-    direction = request.among(version.trained)
-    assert direction
+def print_added(model: StoredModel, version: Version, directions: Sequence[Direction]) -> None:
+    direction, *others = directions
     _print_scores(direction, model, version)
-    if request.both:
+    for other in others:
         out.print()
-        _print_scores(direction.reverse, model, version)
+        _print_scores(other, model, version)
 
     is_served = version in model.ancestry(model.production())
     which = model.name if is_served else model.label(version.version)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from orchestrator.cli.console import err, out
 from orchestrator.errors import LingraftError
+from orchestrator.languages import Direction
 from orchestrator.operations.reporter import Reporter
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 
 if TYPE_CHECKING:
-    from orchestrator.operations.adding.request import Request
     from orchestrator.operations.survey import Survey
 
 
@@ -53,10 +53,12 @@ class Terminal(Reporter):
             if standings[version.version].is_accepted:  # a refusal has the findings of the others
                 print_findings(model, version)
 
-    def show_added(self, request: "Request", model: StoredModel, version: Version) -> None:
+    def show_added(
+        self, model: StoredModel, version: Version, directions: Sequence[Direction]
+    ) -> None:
         from orchestrator.cli.added import print_added
 
-        print_added(request, model, version)
+        print_added(model, version, directions)
 
 
 @contextmanager

@@ -36,21 +36,25 @@ def origin_of(plan: Plan) -> str:
     return f"{platform.node()}:{plan.folder.resolve()}"
 
 
-def added_elsewhere(plan: Plan, model: StoredModel) -> list[Content]:
-    """The episodes of production that a plan lacks, if production last ran from another folder.
+def missing_from(plan: Plan, model: StoredModel) -> list[Content]:
+    """The episodes of production that a plan lacks, although nobody deleted them from it.
 
-    If it ran from the plan's own, they were deleted from the plan on purpose.
+    They were added from another folder, or `lingraft remove` took them out and was rolled back.
     """
-    kept = model.kept_plan(number) if (number := model.production()) else None
-    if not kept or kept.origin == origin_of(plan):
+    if not ((number := model.production()) and (kept := model.kept_plan(number))):
         return []
-    names = [episode.name for episode in plan.episodes]
-    return [episode for episode in kept.content["episodes"] if episode["name"] not in names]
+    names, removed = [entry.name for entry in plan.entries], model.removals().episodes
+    return [
+        keys
+        for keys, version in zip(kept.content["episodes"], model.ancestry(number)[1:], strict=True)
+        if version.episode not in names
+        if kept.origin != origin_of(plan) or version.known_recipe in removed
+    ]
 
 
 def removed_since(plan: Plan, model: StoredModel) -> list[str]:
     """The names of the plan's episodes that `lingraft remove` has taken out of production."""
-    serving = {v.training_recipe or v.recipe for v in model.ancestry(model.production())}
+    serving = {version.known_recipe for version in model.ancestry(model.production())}
     removed = set(model.removals().episodes) - serving
     return [
         episode.name

@@ -34,7 +34,7 @@ class AgainstProduction(Record):
         faults = [pair for pair in zip(self.guards, findings, strict=True) if pair[1].holds_back]
         reasons = [
             f"it has another base than {self.production}, and {finding.text}; train that "
-            f"direction in an episode, or put retire: [{guard.entry}/{guard.direction}] into the gate"
+            f"direction in an episode, or give the gate retire: [{guard.entry}/{guard.direction}]"
             for guard, finding in faults
         ]
         changes = [f"{guard.direction} {0 - guard.bleu:+.1f} BLEU" for guard in self.guards]

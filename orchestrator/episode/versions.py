@@ -71,7 +71,7 @@ class TrainedOverlay:
     weights: Stage
     data: Stage  # has its held-out text
     provenance: Provenance
-    assessed: Assessment | None = None  # if it is reused, in the version that it comes from
+    reused: Version | None = None  # the version that it comes from, if it was not just trained
 
 
 def add_version(
@@ -82,17 +82,20 @@ def add_version(
     runner: Runner,
 ) -> Version:
     model, episode = memory.model, overlay.provenance.episode
-    # What was remembered for a direction that this version lacks stays in the versions that have it.
+    # What was remembered for a direction that this version lacks stays in earlier versions.
     lineage = Lineage.open([*model.overlay_folders(parent), overlay.weights.folder()])
     memory = memory._replace(files=[f for f in memory.files if lineage.covers(f.direction)])
     # A reused overlay takes its pairs along, so that the version it comes from can be deleted.
     own = [file for file in memory.files if file.episode == episode]
+    training_recipe: str | None = training_recipe_of(plan, entry := plan.entry(episode))
+    if entry.stored and overlay.reused:  # it may list less text than the overlay was made from
+        training_recipe = overlay.reused.training_recipe
     version = Version(
         **vars(overlay.provenance),
         format=NEWEST_FORMAT,
         version=memory.number,
         parent=parent,
-        training_recipe=training_recipe_of(plan, plan.entry(episode)),
+        training_recipe=training_recipe,
         assessment=runner.compute(partial(_assess, overlay, plan, memory, parent)),
         memory=[f.changed(version=memory.number) if f in own else f for f in memory.files],
         created=datetime.now(UTC),
@@ -114,7 +117,7 @@ def overlay_of(version: Version, model: StoredModel) -> TrainedOverlay:
             start = Lineage.open(model.version_folder(v.version) for v in model.built_on(version))
             start.plus(folder).overlays[-1].header.write(draft / HEADER_FILE)
     kept = {f.name: getattr(version, f.name) for f in fields(Provenance) if f.name != "started"}
-    return TrainedOverlay(stage, stage, Provenance(**kept), version.assessment)
+    return TrainedOverlay(stage, stage, Provenance(**kept), version)
 
 
 def _assess(
@@ -138,8 +141,8 @@ def _assess(
         baselines=_baselines(overlay, evaluator),
         test_warnings=_test_warnings(evaluator, model, parent) if parent else {},
     )
-    if overlay.assessed:
-        assessment = carried_over(assessment, overlay.assessed, trained)
+    if overlay.reused:
+        assessment = carried_over(assessment, overlay.reused.assessment, trained)
     if ancestors:
         assessment = carried_over(assessment, ancestors[-1].assessment, unchanged(evaluator))
     return assessment
@@ -147,8 +150,8 @@ def _assess(
 
 def _baselines(overlay: TrainedOverlay, evaluator: Evaluator) -> dict[str, Baseline]:
     """What the validation text of each new direction scores without a model."""
-    if overlay.assessed:
-        return overlay.assessed.baselines
+    if overlay.reused:
+        return overlay.reused.assessment.baselines
     found, vocabulary = {}, evaluator.candidate.lineage.overlays[-1].vocabulary
     for direction in overlay.provenance.trained:
         if direction not in evaluator.old_directions:

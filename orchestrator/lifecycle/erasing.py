@@ -42,7 +42,7 @@ class Erasure:
         self.found = +self.found
 
     def trained_on_it(self) -> dict[int, str | None]:
-        """The versions whose own overlay learned the sentence, each with the doubt if there is one."""
+        """The versions whose own overlay learned the sentence, each with a doubt, if any."""
         learners: dict[int, str | None] = {}
         for version in self._manifests:
             tokens = self._tokens.get(version.data_stage)

@@ -41,7 +41,7 @@ def unpack(file: Path, store: Store, name: str | None) -> tuple[StoredModel, Ind
         model = store.model(name or index.model)
         try:
             _check(packed, folder, index)
-            plans = dict(_plans(packed, model.name, origin=file.name))
+            plans = dict(_plans(packed, origin=file.name))
         except Exception as error:  # whatever a wrong file makes its reader raise
             problem = str(error).replace(f"{folder}/", "").partition("; ")[0]
             raise BadArchive(file, problem or repr(error)) from error
@@ -98,11 +98,11 @@ def _keys_that_load_code(value: Any) -> Iterator[str]:
         yield from _keys_that_load_code(item)
 
 
-def _plans(packed: StoredModel, name: str, origin: str) -> Iterator[tuple[int, KeptPlan]]:
+def _plans(packed: StoredModel, origin: str) -> Iterator[tuple[int, KeptPlan]]:
     """Each plan is marked as stored anew, so that no run reads a path or a URL that it names."""
     for version in packed.versions():
         if version.has_overlay and (kept := packed.kept_plan(version.version)):
-            content = narrowed(kept.content | {"model": name}, packed.ancestry(version.version))
+            content = narrowed(kept.content, packed.ancestry(version.version))
             yield version.version, KeptPlan(content=content, origin=origin)
 
 
@@ -114,7 +114,7 @@ def _install(
     is_a_repeat = present == [version.identity for version in versions[: len(present)]]
     if not is_a_repeat or model.production() or model.removals().versions:
         raise InputError(
-            f"the store {model.store.root} has a model {model.name} already; choose another by --name"
+            f"{model.store.root} has a model {model.name} already; choose another name by --name"
         )
     for stage in folder.glob("stages/*"):
         with Stage(model.stages.folder / stage.name).building() as draft:

@@ -61,6 +61,7 @@ def add(
         strip_accelerators=strip_accelerators,
         promote=promote,
     )
+    _refuse_columns_of_a_file(train, columns)
     folder, where = (Path(plan).parent if plan else Path()) / f"{model}-text", Store.at(store)
     with _reporting() as reporter, _torch_restored():
         paths = [paths_of(text, (source, target), columns, folder) for text in (train, valid, test)]
@@ -116,6 +117,7 @@ def remember(
     store: str | Path | None = None,
 ) -> VersionInfo:
     """Put reviewed pairs into the translation memory, as a new version. Trains nothing."""
+    _refuse_columns_of_a_file(pairs, columns)
     stored, start = Store.at(store).find(model)
     from orchestrator.operations import production
 
@@ -145,6 +147,14 @@ def rollback(model: str, *, force: bool = False, store: str | Path | None = None
 
 def _listed(given: str | Path | Sequence[str | Path]) -> list[str]:
     return [str(given)] if isinstance(given, str | Path) else list(map(str, given))
+
+
+def _refuse_columns_of_a_file(text: ParallelText, columns: Sequence[str] | None) -> None:
+    if columns and isinstance(text, str | Path):
+        raise InputError(
+            "columns is for a table in memory; read the file with pandas, or name its columns "
+            "for their languages"
+        )
 
 
 def _required(paths: list[str]) -> list[str]:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from orchestrator.languages import Direction
 from orchestrator.operations.progress_bars import duration, progress_bars
 from orchestrator.progress import Watcher
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Version
 
 if TYPE_CHECKING:
-    from orchestrator.operations.adding.request import Request
     from orchestrator.operations.survey import Survey
 
 logger = logging.getLogger("orchestrator")
@@ -68,5 +68,7 @@ class Reporter:
     ) -> None:
         """A plan's versions as far as a run came, and those of them that it made."""
 
-    def show_added(self, request: "Request", model: StoredModel, version: Version) -> None:
-        """The version of the episode that `add` was asked for."""
+    def show_added(
+        self, model: StoredModel, version: Version, directions: Sequence[Direction]
+    ) -> None:
+        """The version of the episode that `add` was asked for, and the directions in question."""

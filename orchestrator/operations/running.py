@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from orchestrator.cluster.runner import RayRunner
-from orchestrator.controller.kept_plans import added_elsewhere
+from orchestrator.controller.kept_plans import missing_from
 from orchestrator.controller.release import is_due
 from orchestrator.controller.run import run_plan
 from orchestrator.errors import GateRefusal, InputError
@@ -27,10 +27,10 @@ def run(
             "the store would lie in the job's working folder, which Ray deletes; set "
             "LINGRAFT_STORE or --store to s3://bucket/folder"
         )
-    if lacking := [episode["name"] for episode in added_elsewhere(plan, model)]:
+    if lacking := [episode["name"] for episode in missing_from(plan, model)]:
         reporter.warn(
-            f"production has {', '.join(lacking)} from a plan in another folder, and the versions "
-            f"of {path} lack that; lingraft add takes such episodes into the plan"
+            f"production has {', '.join(lacking)}, which {path} and its versions lack; "
+            "lingraft add takes such episodes into the plan"
         )
     versions, refusal = _work_through(plan, model, reporter, promote)
     if endpoint and not promote:

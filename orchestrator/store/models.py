@@ -226,7 +226,7 @@ class StoredModel:
 
     def note_removed(self, episodes: Iterable[Version]) -> None:
         removals = self.removals()
-        listed = {*removals.episodes, *(v.training_recipe or v.recipe for v in episodes)}
+        listed = {*removals.episodes, *(version.known_recipe for version in episodes)}
         removals.changed(episodes=sorted(listed)).write(self._removals_file)
 
     def delete(self, number: int) -> None:
@@ -324,7 +324,7 @@ class StoredModel:
         return self.folder / "plans" / f"{number}.json"
 
     def _clear_deleted(self) -> None:
-        """Remove what is left of deleted versions. Their folders go last, to mark unfinished work."""
+        """Remove what is left of deleted versions. A folder goes last, and so marks the rest."""
         deleted = self.removals().versions
         for name in (self.folder / VERSIONS).names() if deleted else ():
             if name.isdecimal() and int(name) in deleted:

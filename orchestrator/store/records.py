@@ -327,6 +327,11 @@ class Version(Record):
         return fingerprint(self.created, self._first_checksums)
 
     @property
+    def known_recipe(self) -> str:
+        """The recipe without test text, or in an older version the only one that it has."""
+        return self.training_recipe or self.recipe
+
+    @property
     def has_overlay(self) -> bool:
         """False for a version that only adds pairs to the memory. None is its child."""
         return self.method != REMEMBER
@@ -366,7 +371,7 @@ class Removals(Record):
     """What `lingraft delete` and `lingraft remove` have taken out of a model."""
 
     versions: dict[int, str] = {}  # the identity of each, by which MLflow knows it
-    episodes: list[str] = []  # the recipe of each, without its test text
+    episodes: list[str] = []  # the `known_recipe` of each
 
 
 class Retest(Record):

@@ -12,10 +12,10 @@ import checkpoints
 import django
 import pytest
 import toy
+from commands import SPEED
 from toy import CZECH, corpus, episode
 
 from orchestrator.budget import estimate
-from orchestrator.budget.speed import Speed
 from orchestrator.cli import console
 from orchestrator.cli.app import main
 from orchestrator.corpora.arguments import corpus_paths
@@ -26,9 +26,6 @@ from orchestrator.plan.loader import load_plan
 from orchestrator.progress import Progress
 from orchestrator.training.memory import Device
 
-SPEED = Speed(
-    training=1e-9, step=1e-8, decoding=1e-10, storing=1e-9, python=0.1, device=Device(10**10)
-)
 GREEK = ("add", "toy", "--from", "en", "--to", "el")
 
 

@@ -125,7 +125,7 @@ def test_a_checkpoint_that_does_not_fit_is_named_and_leaves_nothing_behind(proje
     assert (len(model.overlay_folders(model.production())), model.checkpoints.size()) == (2, 0)
 
 
-def test_mlflow_catches_up_after_an_outage(project, monkeypatch, capsys):
+def test_mlflow_catches_up_after_an_outage(project, monkeypatch, caplog):
     model = toy.stored(project)
     with monkeypatch.context() as outage:
         outage.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{servers.free_ports(1)[0]}")
@@ -134,7 +134,7 @@ def test_mlflow_catches_up_after_an_outage(project, monkeypatch, capsys):
         toy.run_here(
             project, toy.base(), toy.CZECH, greek, announce=lambda *_: record(model, Reporter())
         )
-    assert model.production() == 3 and "MLflow was not updated" in capsys.readouterr().err
+    assert model.production() == 3 and "MLflow was not updated" in caplog.text
     record(model, Reporter())
     client = MlflowClient(uri := tracking_uri(model.store), uri)
     assert int(client.get_model_version_by_alias("toy", "production").version) == 3

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from orchestrator.controller.kept_plans import added_elsewhere, as_plan, removed_since
+from orchestrator.controller.kept_plans import as_plan, missing_from, removed_since
 from orchestrator.episode.recipes import is_made_by
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.plan import editing
@@ -23,7 +23,7 @@ from orchestrator.store.records import Version
 
 _USUAL_NAME = Path("plan.yaml")
 _FROM_THE_STORE = """\
-# This plan was taken from the store. An entry with `stored` is finished, and its paths are not read.
+# Taken from the store. An entry with the key `stored` is finished, and its paths are not read.
 """
 
 
@@ -53,7 +53,7 @@ class Draft:
         elif (kept := _kept_content(store.model(model))) and (
             not base or base == as_plan(kept).base.pretrained
         ):
-            draft = cls(path, _FROM_THE_STORE + editing.plan_text(kept))
+            draft = cls(path, _FROM_THE_STORE + editing.plan_text(kept | {"model": model}))
         else:
             return cls._begin(model, path, base, store, prompt)
         plan = draft.plan
@@ -74,8 +74,8 @@ class Draft:
     ) -> Self:
         if not base:
             raise InputError(
-                f"neither this folder nor the store has a plan for {model}; name it with --plan, or start one with "
-                "--base, a hub id such as google-t5/t5-small or a checkpoint's folder"
+                f"neither this folder nor the store has a plan for {model}; name it with --plan, "
+                "or start one with --base, a hub id such as google-t5/t5-small or a checkpoint's folder"
             )
         draft = cls(
             path,
@@ -107,9 +107,9 @@ class Draft:
             index = [episode.name for episode in draft.plan.episodes].index(name)
             draft = draft._changed(editing.without_episode(draft.text, index), name)
             say(f"{name} goes out of {self.path}, since it was removed from {model.name}.")
-        for keys in added_elsewhere(draft.plan, model):
+        for keys in missing_from(draft.plan, model):
             draft = draft.with_episode(keys)
-            say(f"{keys['name']} comes into {self.path}, since it was added to {model.name}.")
+            say(f"{keys['name']} comes into {self.path}, since production has it.")
         return draft
 
     def with_episode(self, keys: Mapping[str, Any]) -> Self:

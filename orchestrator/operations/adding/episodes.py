@@ -50,7 +50,10 @@ def add(request: Request, store: Store, reporter: Reporter) -> Version | None:
         refusal = error
     version = draft.version_of(episode.name, model)
     if version and model.standing(version.version).is_accepted:
-        reporter.show_added(request, model, version)
+        direction = request.among(version.trained)  # as the model names it
+        assert direction
+        shown = [direction, direction.reverse] if request.both else [direction]
+        reporter.show_added(model, version, shown)
         if episode.continues:
             _name_overruled(version, model, reporter)
     if refusal:
