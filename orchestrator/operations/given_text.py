@@ -36,16 +36,15 @@ def paths_of(
     if (first := next(rows, _NOTHING)) is _NOTHING:
         return []
     if isinstance(first, str | os.PathLike):
-        return list(map(os.fspath, chain([first], rows)))
+        return list(map(str, chain([first], rows)))
     return [str(_written(_pairs(first, rows, languages, columns), languages, folder))]
 
 
 def _records(frame: Any) -> Iterator[Any]:
     """A DataFrame's rows: with their columns' names, unless those are only 0 and 1."""
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
-    if list(frame.columns) == [0, 1]:
-        return iter(rows)
-    return (dict(zip(map(str, frame.columns), row, strict=True)) for row in rows)
+    is_unnamed, names = list(frame.columns) == [0, 1], list(map(str, frame.columns))
+    return (row if is_unnamed else dict(zip(names, row, strict=True)) for row in rows)
 
 
 def _pairs(

@@ -184,6 +184,8 @@ def test_a_refused_episode_gets_more_steps_from_more_minutes(lingraft, project):
     code, printed = lingraft(project, *GREEK, "data/train")
     assert code == 3 and "English to Greek" in printed and "raise max_steps" in printed
     assert "which the gate refused" in lingraft(project, *GREEK, "data/test")[1]
+    reverse = ("add", "toy", "--from", "el", "--to", "en", "data/train")
+    assert "with --both" in lingraft(project, *reverse)[1]
     code, printed = lingraft(project, *GREEK, "--minutes", 0.127, "data/train")
     assert (code, toy.stored(project).production()) == (0, 4)
     assert "max_steps goes from 1 to" in printed

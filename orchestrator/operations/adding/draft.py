@@ -75,7 +75,8 @@ class Draft:
         if not base:
             raise InputError(
                 f"neither this folder nor the store has a plan for {model}; name it with --plan, "
-                "or start one with --base, a hub id such as google-t5/t5-small or a checkpoint's folder"
+                "or start one with --base, a hub id such as google-t5/t5-small or a "
+                "checkpoint's folder"
             )
         draft = cls(
             path,

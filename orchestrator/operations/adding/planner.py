@@ -125,9 +125,15 @@ class Planner:
         for name in pending.built_on:
             version = draft.version_of(name, self._model)
             if version and self._is_held_back(version):
+                remedy = (
+                    "add it to that episode's train, or remove the episode"
+                    if set(pending.entry.parallel).issubset(version.trained)
+                    else "remove that episode and repeat this command, with --both if it is the "
+                    "reverse; or first repeat that episode's command with more --minutes"
+                )
                 raise InputError(
                     f"this text would be trained on top of {name}, which the gate refused; in "
-                    f"{draft.path}, add it to that episode's train, or remove the episode"
+                    f"{draft.path}, {remedy}"
                 )
 
     def _is_held_back(self, version: Version) -> bool:
