@@ -28,7 +28,7 @@ class Catalogues(NamedTuple):
         folder = Path("/usr/share/locale", language, "LC_MESSAGES")
         paths = [str(path) for name in DOMAINS if (path := folder / f"{name}.mo").exists()]
         units = ReviewedText.of(CorpusSpec(languages=("en", language), train=paths), Path()).units
-        lines = (unit.pair for unit in units if not unit.is_plural)
+        lines = (unit.pair for unit in units if not unit.is_variant)
         stripped = [(source.strip(), target.strip()) for source, target in lines]
         usable = [
             p for p in stripped if "".join(p).isprintable() and "_" not in p[0] and p[0] != p[1]

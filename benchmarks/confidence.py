@@ -12,11 +12,11 @@ from sacrebleu import sentence_chrf
 
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
-from orchestrator.evaluation.calibration import calibrate, caught_percent, spearman
+from orchestrator.evaluation.calibration import Scored, calibrate, caught_percent, spearman
 from orchestrator.languages import Pair
 from orchestrator.memory.reading import ReviewedText
 from orchestrator.store.models import Store
-from orchestrator.text.confidence import Evidence, evidence_of
+from orchestrator.text.confidence import evidence_of
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.search import Hypothesis
 
@@ -62,9 +62,9 @@ def print_confidence(
         )
 
 
-def _samples(results: Results, pairs: Sequence[Pair]) -> list[tuple[Evidence, float]]:
+def _samples(results: Results, pairs: Sequence[Pair]) -> list[Scored]:
     return [
-        (result.evidence, sentence_chrf(result.candidates[0], [reference]).score / 100)
+        Scored(result.evidence, sentence_chrf(result.candidates[0], [reference]).score / 100)
         for result, (_, reference) in zip(results, pairs, strict=True)
     ]
 

@@ -59,9 +59,8 @@ class Candidate:
         translator, sources = self.translator(), [source for source, _ in pairs]
         measure = partial(System.measure, translator, self.direction, sources, metrics, watch)
         memory = Memories.of(self.model, self.number)[self.direction].without(pairs)
-        return measure(self.label), measure(
-            f"{self.label} with memory", memory
-        ) if memory.indexes else None
+        alone = measure(self.label)
+        return alone, measure(f"{self.label} with memory", memory) if memory.indexes else None
 
     def overlap(self, pairs: Sequence[Pair]) -> str | None:
         ancestry, lineage = self.model.ancestry(self.number), self.translator().lineage

@@ -17,7 +17,7 @@ def promote(model: StoredModel, number: int | None, force: bool) -> None:
         release.require_passed(model, number)
     release.promote(model, number, lambda text: err.print(f"warning: {text}"))
     warn_if_refused(model, number)
-    out.print(f"{model.label(number)} is in production")
+    out.print(f"{model.label(model.resolve(None))} is in production")
     record(model)
 
 

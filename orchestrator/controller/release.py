@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from orchestrator.controller.remembering import forgotten_pairs, with_corrections
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.evaluation.gate import judge
 from orchestrator.evaluation.worst import describe
@@ -51,10 +52,15 @@ def promote(
     seen = model.promotions()
     forced = not model.standing(number, seen.promoted(number)).is_accepted
     _try_out(model, number)
-    forgotten = _forgotten_by(model, number)
-    model.move_production(seen, seen.promoted(number, forced))
+    if (promoted := with_corrections(model, number)) != number:
+        warn(f"{model.label(promoted)} is {model.label(number)} with the pairs remembered since")
+    forgotten = forgotten_pairs(model, promoted)
+    model.move_production(seen, seen.promoted(promoted, forced))
     if forgotten:
-        warn(forgotten)
+        warn(
+            f"{model.label(number)} lacks {forgotten:,} of the pairs that were remembered; to keep "
+            "them, give them to lingraft remember again"
+        )
 
 
 def roll_back(
@@ -140,16 +146,3 @@ def is_due(plan: Plan, model: StoredModel, version: Version) -> bool:
 
 def _languages(versions: list[Version]) -> set[str]:
     return {code for version in versions for direction in version.trained for code in direction}
-
-
-def _forgotten_by(model: StoredModel, number: int) -> str | None:
-    """A warning, if production has pairs from `remember` that are newer than the version's."""
-    newest = {file.direction: file.version for file in model.memory(number) if not file.episode}
-    serving = [file for file in model.memory(model.production()) if not file.episode]
-    if not (lacking := [file for file in serving if file.version > newest.get(file.direction, 0)]):
-        return None
-    labels = ", ".join(model.label(file.version) for file in lacking)
-    return (
-        f"{model.label(number)} lacks pairs that were remembered in {labels}; to keep them, "
-        "give them to lingraft remember again"
-    )

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from orchestrator.documents.rendering import Lost, Rendering
 from orchestrator.formats.html import BLOCKS, CODE_ELEMENT
+from orchestrator.formats.xliff import CODE_MARK, code_mark
 from orchestrator.text.scripts import has_words
 
 Role = Literal[
@@ -90,6 +91,8 @@ def _merged(pieces: Iterable[Piece]) -> list[Piece]:
 def _translate(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece]:
     if all(isinstance(piece, str) for piece in pieces):
         return [rendering.translate(joined(pieces))]
+    if known := _recalled(pieces, rendering):
+        return known
     closes = _pairs(pieces)
     missing = {place: code for place, code in enumerate(pieces) if isinstance(code, Code)}
 
@@ -111,6 +114,23 @@ def _translate(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece]:
     for code in missing.values():
         raise Lost(code.raw)
     return _merged([*translated, html.unescape(markup[done:])])
+
+
+def _recalled(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece] | None:
+    """The memory's version of a text with codes, if it has each once and they still nest."""
+    codes, numbers = [piece for piece in pieces if isinstance(piece, Code)], itertools.count()
+    marked = "".join(p if isinstance(p, str) else code_mark(next(numbers)) for p in pieces)
+
+    def unmarked(target: str) -> list[Piece]:
+        parts = enumerate(CODE_MARK.split(target))
+        return _merged(codes[int(part)] if place % 2 else part for place, part in parts)
+
+    def fits(target: str) -> bool:
+        is_whole = sorted(map(int, CODE_MARK.findall(target))) == list(range(len(codes)))
+        return is_whole and len(_pairs(unmarked(target))) == len(_pairs(pieces))
+
+    target = rendering.recall(marked, fits=fits)
+    return unmarked(target) if target else None
 
 
 def _pairs(pieces: Sequence[Piece]) -> dict[int, int]:

@@ -21,6 +21,7 @@ from orchestrator.formats.placeholders import (
     OTHER_MESSAGE,
     is_positional_printf,
 )
+from orchestrator.text.warnings import TextWarning
 
 # An ICU choice is cut into `{n, plural, one {`, `} other {` and `}}`, with its branches between.
 _MARKUP = re.compile(
@@ -49,8 +50,12 @@ class Messages:
 
     def translate(self, *pieces: Piece, context: str = "") -> str:
         """Translate one message. Raises `Lost` if its program could not format the result."""
-        is_plain = all(isinstance(piece, str) for piece in pieces)
-        if is_plain and (known := self.rendering.recall(joined(pieces), context)):
+        source, is_plain = joined(pieces), all(isinstance(piece, str) for piece in pieces)
+        if is_plain and (known := self.rendering.recall(source, context)):
+            # Translators may reorder placeholders and add plural forms, but seldom drop one.
+            if len(self.pattern.findall(known)) < len(self.pattern.findall(source)):
+                lost = _first_difference(source, known, self.pattern)
+                self.rendering.warn(TextWarning("placeholder", str(lost)))
             return self.escape(known)
         return self._until_brace(self._tokens(pieces), is_branch=False)[0]
 

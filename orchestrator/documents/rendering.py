@@ -104,11 +104,15 @@ class Rendering:
         estimates = [segment.estimate for segment in self.segments[self._first_segment :]]
         return min(estimates, key=lambda e: (e.origin == "memory", e.confidence), default=None)
 
-    def recall(self, content: str, context: str = "") -> str | None:
-        """The translators' own version of a whole message, if the memory has one."""
-        if known := self._recall(Text(content, context=context)):
-            self._note(content, known)
-        return known.candidates[0] if known else None
+    def recall(
+        self, content: str, context: str = "", fits: Callable[[str], bool] = bool
+    ) -> str | None:
+        """The translators' own version of a whole message, if the memory has one that `fits`."""
+        known = self._recall(Text(content, context=context))
+        if not (known and fits(known.candidates[0])):
+            return None
+        self._note(content, known)
+        return known.candidates[0]
 
     def translate(
         self,

@@ -2,8 +2,12 @@
 
 This is nearest-neighbour translation (Khandelwal et al. 2021) with a store for each sentence (Dai
 et al. 2023). The decoder first reads the sentence's matches. Then, at each step, the tokens that
-followed its most similar states there get a share of the probability. Where the sentence differs
-from its matches no state is near, and the model translates as it would alone.
+followed its most similar states there get a share of the probability.
+
+States can be near although the meaning differs, as for "always" and "never". So a match's token
+counts only as far as the model finds it as likely for this sentence as for the match's own source.
+A translator's unusual word is unlikely for both, and passes. A word that translates what differs
+is unlikely for this sentence alone, and does not.
 """
 
 from collections.abc import Sequence
@@ -21,9 +25,9 @@ from orchestrator.overlays.view import View
 from orchestrator.text.search import Example
 
 # Chosen on validation text by `benchmarks/memory.py`. A distance is one minus the cosine.
-NEIGHBOURS = 2
-TEMPERATURE = 0.05
-REACH = 0.3  # the matches' share falls from nearly all at distance 0 to nothing here
+_NEIGHBOURS = 2
+_TEMPERATURE = 0.05
+_REACH = 0.3  # the matches' share falls from nearly all at distance 0 to nothing here
 _MAX_SHARE = 0.99  # so that the model's own ranking still orders the other tokens
 
 _READ_TOKENS = 400  # of examples in one batch
@@ -67,7 +71,7 @@ class SteeredDecoder:
         self._decoder, self._standardise = decoder_for(view, weights, sources), standardise
         self.tokens = self._decoder.tokens
         read = iter(_read(view, weights, [example for group in examples for example in group]))
-        states = [standardise(torch.cat([next(read) for _ in group])) for group in examples]
+        states = [torch.cat([next(read) for _ in group]) for group in examples]
         following = pad_sequence(
             [
                 torch.tensor([token for one in group for token in (*one.target, view.ends[0])])
@@ -76,26 +80,41 @@ class SteeredDecoder:
             batch_first=True,
             padding_value=-1,
         ).to(self.tokens.device)
-        self._keys = pad_sequence(states, batch_first=True)  # [sentence, state, feature]
+        self._keys = standardise(
+            pad_sequence(states, batch_first=True)
+        )  # [sentence, state, feature]
         self._columns = torch.searchsorted(self.tokens, following).clamp(max=len(self.tokens) - 1)
         # Padding, and tokens that this view cannot write, are farther than any real state.
         self._penalty = torch.where(self.tokens[self._columns] == following, 0.0, 4.0)
+        self._in_match = pad_sequence(  # the probability of each token where it stands
+            [
+                self._decoder.output(rows).softmax(1).gather(1, columns[: len(rows), None])[:, 0]
+                for rows, columns in zip(states, self._columns, strict=True)
+            ],
+            batch_first=True,
+        )
 
     def step(self, tokens: Tensor) -> Tensor:
         states = self._decoder.advance(tokens)  # [sentence, hypothesis, feature]
         distances = 1 - self._standardise(states) @ self._keys.mT + self._penalty[:, None]
-        nearest, places = distances.topk(min(NEIGHBOURS, distances.shape[2]), largest=False)
-        share = (1 - nearest[..., :1] / REACH).clamp(0, _MAX_SHARE)
-        columns = self._columns[:, None].expand_as(distances).gather(2, places)
-        own = self._decoder.output(states).softmax(2)
-        from_examples = share * (-nearest / TEMPERATURE).softmax(2) * (own.gather(2, columns) > 0)
-        return own.mul_(1 - share).scatter_add_(2, columns, from_examples).log_()
+        nearest, places = distances.topk(min(_NEIGHBOURS, distances.shape[2]), largest=False)
+        columns, in_match = (
+            table[:, None].expand_as(distances).gather(2, places)
+            for table in (self._columns, self._in_match)
+        )
+        probabilities = self._decoder.output(states).softmax(2)
+        # Squared, because with the plain ratio "decrypt" still came out as "encrypt".
+        trust = (probabilities.gather(2, columns) / (in_match + 1e-30)).clamp(max=1).square()
+        closeness = (1 - nearest[..., :1] / _REACH).clamp(0, _MAX_SHARE)
+        shares = closeness * (-nearest / _TEMPERATURE).softmax(2) * trust
+        probabilities *= 1 - shares.sum(2, keepdim=True)
+        return probabilities.scatter_add_(2, columns, shares).log_()
 
     def keep(self, sentences: Tensor, hypotheses: Tensor) -> None:
         self._decoder.keep(sentences, hypotheses)
         if len(sentences) < len(self._keys):
             self._keys, self._columns = self._keys[sentences], self._columns[sentences]
-            self._penalty = self._penalty[sentences]
+            self._penalty, self._in_match = self._penalty[sentences], self._in_match[sentences]
 
 
 def _read(view: View, weights: Weights, examples: Sequence[Example]) -> list[Tensor]:

@@ -93,7 +93,8 @@ class Translator:
 
     def with_engines_assigned(self) -> Self:
         """For a server: the directions that do not fit the pool's memory share one base."""
-        directions = itertools.chain(directions_by_priority(self.lineage), self.memories)
+        with_memory = filter(self.lineage.covers, self.memories)  # pairs outlast their language
+        directions = itertools.chain(directions_by_priority(self.lineage), with_memory)
         needs = (need for direction in directions for need in self.needs(direction))
         return replace(self, pool=self.pool.with_engines_assigned(needs))
 

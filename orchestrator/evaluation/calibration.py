@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,27 +19,33 @@ _DEFAULTS = np.array([DEFAULT_WEIGHTS[name] for name in _SIGNALS])
 _LEVELS = [name in ("model", "adapted") for name in _SIGNALS]  # the intercepts, which move freely
 
 
-def calibrate(
-    alone: Sequence[tuple[Evidence, float]], served: Sequence[tuple[Evidence, float]]
-) -> Calibration | None:
-    """From each sentence's evidence and chrF (0 to 1), by the model `alone` and as `served`.
+class Scored(NamedTuple):
+    """A translated sentence."""
+
+    evidence: Evidence
+    chrf: float  # from 0 to 1
+
+
+def calibrate(alone: Sequence[Scored], served: Sequence[Scored]) -> Calibration | None:
+    """From the validation sentences, by the model `alone` and as `served`.
 
     Both teach the weights. How well they hold is measured as served, on each fifth of the
     sentences with weights from the other four.
     """
     if len(served) < MIN_SENTENCES:
         return None
-    numbered = [*enumerate(alone), *(one for one in enumerate(served) if one[1][0].match)]
+    helped = [(line, sample) for line, sample in enumerate(served) if sample.evidence.match]
+    by_line = [*enumerate(alone), *helped]  # both translations of a line fall into one fold
 
     def fitted(without_fold: int | None) -> dict[str, float]:
-        return fit([sample for line, sample in numbered if line % _FOLDS != without_fold])
+        return fit([sample for line, sample in by_line if line % _FOLDS != without_fold])
 
     by_fold = list(map(fitted, range(_FOLDS)))
     estimated = np.array(
         [e.confidence(by_fold[line % _FOLDS]) for line, (e, _) in enumerate(served)]
     )
     true = np.array([chrf for _, chrf in served])
-    origins = Counter(evidence.origin for _, (evidence, _) in numbered)
+    origins = Counter(evidence.origin for _, (evidence, _) in by_line)
     return Calibration(
         weights=fitted(None),
         origins=[origin for origin, count in origins.items() if count >= MIN_SENTENCES],
@@ -49,7 +56,7 @@ def calibrate(
     )
 
 
-def fit(samples: Sequence[tuple[Evidence, float]], pull: float = _PULL) -> dict[str, float]:
+def fit(samples: Sequence[Scored], pull: float = _PULL) -> dict[str, float]:
     """Ridge regression towards the default weights, so that little text changes them little."""
     signals = np.array([[e.signals.get(name, 0) for name in _SIGNALS] for e, _ in samples])
     to_explain = np.array([chrf - e.signals.get(GIVEN, 0) for e, chrf in samples])

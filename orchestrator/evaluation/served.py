@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator.engines.pool import EnginePool
-from orchestrator.evaluation.calibration import calibrate
+from orchestrator.evaluation.calibration import Scored, calibrate
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.metrics import Bleu, Chrf
 from orchestrator.languages import Direction, primary
 from orchestrator.memory.stored import Memories
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.records import Assessment, ServedScore
-from orchestrator.text.confidence import Evidence
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.sentences import split_sentences
 
@@ -67,6 +66,6 @@ def _with_memory(
     return [helped.get(place, translation) for place, translation in enumerate(alone)]
 
 
-def _samples(translations: Sequence[TextTranslation], chrf: Chrf) -> list[tuple[Evidence, float]]:
+def _samples(translations: Sequence[TextTranslation], chrf: Chrf) -> list[Scored]:
     scores = chrf.measure([translation.candidates[0] for translation in translations]).by_sentence()
-    return [(t.evidence, score / 100) for t, score in zip(translations, scores, strict=True)]
+    return [Scored(t.evidence, score / 100) for t, score in zip(translations, scores, strict=True)]

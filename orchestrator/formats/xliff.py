@@ -45,7 +45,13 @@ CLOSING_CODES = {
 }
 STANDALONE_CODES = {"ph", "x", "ut"}
 CODES = {*OPENING_CODES, *CLOSING_CODES, *STANDALONE_CODES, "it", "cp"}
+CODE_MARK = re.compile(r"\{#(\d+)\}")  # see `code_mark`
 BREAK_TYPES = {"lb", "pb", "xlf:lb", "xlf:pb"}  # of a line or a page
+
+
+def code_mark(number: int) -> str:
+    """How a translation memory spells the source's inline code of this number: as a placeholder."""
+    return f"{{#{number}}}"
 
 
 def code_types(attributes: Mapping[str, str]) -> set[str]:
@@ -54,7 +60,7 @@ def code_types(attributes: Mapping[str, str]) -> set[str]:
 
 
 def unit_name(attributes: Mapping[str, str]) -> str:
-    """What a unit is called, which is its context in a translation memory."""
+    """What a unit is called, which is its key in a translation memory."""
     return attributes.get("resname") or attributes.get("name") or attributes.get("id", "")
 
 

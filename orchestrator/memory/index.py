@@ -25,15 +25,16 @@ class Entry(NamedTuple):
 
     source: str
     target: str
-    context: str = ""  # a PO entry's msgctxt, or the name of an XLIFF unit
-    since: int = 0  # the version that first had it
+    context: str = ""  # sets it apart from others with its source, as a PO entry's msgctxt does
+    since: int = 0  # for a correction, the version that first had it; 0 for a corpus's pair
+    key: str = ""  # only names it, as an XLIFF unit's id does
 
 
 def distinct(entries: Sequence[Entry]) -> list[Entry]:
-    """Each pair once for each context, at the place of its newest copy."""
-    seen = dict[tuple[str, str, str], Entry]()
+    """Each pair once for each context and key, at the place of its newest copy."""
+    seen = dict[Entry, Entry]()
     for entry in reversed(entries):
-        seen.setdefault(entry[:3], entry)
+        seen.setdefault(entry._replace(since=0), entry)
     return [*seen.values()][::-1]
 
 

@@ -53,7 +53,7 @@ class ReviewedText:
                 marks[mark] += 1
             elif max(map(len, unit.pair)) > MAX_CHARACTERS:
                 too_long += 1
-            elif all(map(str.strip, unit.pair)):
+            elif all(map(str.strip, unit.pair)) and not unit.lacks_code:
                 text.units.append(unit)
                 if (
                     spec.strip_accelerators
@@ -78,7 +78,7 @@ class ReviewedText:
     def entries(self, since: int, is_reversed: bool = False) -> Iterator[Entry]:
         for unit in self.units:
             source, target = unit.pair[::-1] if is_reversed else unit.pair
-            yield Entry(source, target, unit.context, since)
+            yield Entry(source, target, unit.context, since, unit.key)
 
 
 def signature(paths: Sequence[str], languages: tuple[str, str]) -> object:

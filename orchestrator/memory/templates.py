@@ -11,7 +11,7 @@ from babel import Locale, UnknownLocaleError
 from babel.plural import PluralRule
 
 from orchestrator.formats.lines import normalize
-from orchestrator.formats.placeholders import NAMED, POSITIONAL
+from orchestrator.formats.placeholders import CHOICE, NAMED, POSITIONAL
 from orchestrator.languages import primary
 from orchestrator.text.scripts import is_in_word
 from orchestrator.text.segments import visible
@@ -24,6 +24,7 @@ _VARIABLE = re.compile(
 )
 _POSITIONAL = re.compile("|".join(POSITIONAL))
 _PLACEHOLDER_MARK, _NUMBER_MARK = "\0", "\1"
+_CLOCK = re.compile(r"\d ?[ap]\.?m\b", re.IGNORECASE)  # 12 pm is 12:00, but 7 pm is not 7:00
 _LAYOUT = re.compile(r"[\r\n\t]+")
 
 
@@ -42,9 +43,9 @@ _SPACING = _Spacing()
 
 def template(text: str) -> str:
     plain = normalize(visible(text))
-    return _VARIABLE.sub(
-        lambda found: _NUMBER_MARK if found["number"] else _PLACEHOLDER_MARK, plain
-    )
+    if CHOICE.search(plain):  # an ICU plural looks like a placeholder, but holds text
+        return plain
+    return _VARIABLE.sub(lambda v: _NUMBER_MARK if v["number"] else _PLACEHOLDER_MARK, plain)
 
 
 def words(template: str) -> list[str]:
@@ -52,7 +53,7 @@ def words(template: str) -> list[str]:
     return template.casefold().translate(_SPACING).split()
 
 
-def adapted(source: str, target: str, text: str, language: str) -> str | None:
+def with_variables(source: str, target: str, text: str, language: str) -> str | None:
     """A stored `target` with the variables of `text`, which has the template of its `source`.
 
     None if that would not be a safe translation of it.
@@ -74,9 +75,10 @@ def adapted(source: str, target: str, text: str, language: str) -> str | None:
         return None
     if written != old and any(map(_POSITIONAL.fullmatch, new)):
         return None
-    if not all(_agree_alike(*change, language) for change in replacements.items()):
+    if _CLOCK.search(text) or not all(_agree_alike(*one, language) for one in replacements.items()):
         return None
-    return _VARIABLE.sub(lambda found: replacements[found[0]], target)
+    filled = _VARIABLE.sub(lambda found: replacements[found[0]], target)
+    return filled if filled.count("'{") == target.count("'{") else None  # which ICU reads as text
 
 
 def _variables(text: str) -> list[str]:

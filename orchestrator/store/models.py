@@ -140,6 +140,10 @@ class StoredModel:
     def memory(self, number: int | None) -> list[MemoryFile]:
         return self.manifest(number).memory if number else []
 
+    def remembered(self, number: int | None) -> list[MemoryFile]:
+        """The part of a version's memory that came from `remember`."""
+        return [file for file in self.memory(number) if not file.episode]
+
     def memory_path(self, file: MemoryFile) -> Path:
         return self.version_folder(file.version, file.name) / file.name
 

@@ -320,7 +320,7 @@ class Version(Record):
 
     @property
     def has_overlay(self) -> bool:
-        """False for a version that only adds pairs to the memory. None is its child."""
+        """False for a version that only adds pairs to the memory, and is never a parent."""
         return self.method != REMEMBER
 
     @property

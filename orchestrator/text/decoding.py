@@ -53,9 +53,9 @@ def translate_sentences(
     helped = [sentence for sentence in matches if matches[sentence] and sentence.plain in examples]
     for sentence, result in run_attempts(helped, steered, count).items():
         outcome = steered.outcome(sentence, result, matches[sentence][0].percent)
-        own = [text for text in result.candidates if not _leaks(sentence, text, matches[sentence])]
-        if own[:1] == result.candidates[:1] and not outcome.result.warnings:
-            outcomes[sentence] = outcome._replace(result=result._replace(candidates=own))
+        safe = [text for text in result.candidates if not _leaks(sentence, text, matches[sentence])]
+        if result.candidates[0] in safe and not outcome.result.warnings:
+            outcomes[sentence] = outcome._replace(result=result._replace(candidates=safe))
     others = [sentence for sentence in matches if sentence not in outcomes]
     for sentence, result in run_attempts(others, alone, count).items():
         outcomes[sentence] = alone.outcome(sentence, result)
@@ -63,17 +63,19 @@ def translate_sentences(
 
 
 def _leaks(sentence: Sentence, output: str, matches: Sequence[Match]) -> bool:
-    """Whether an output translates a match rather than the sentence.
+    """Whether an output has a match's content, and not just its wording.
 
-    It does if it is the match's target although the sources differ, or has a name or a number
-    that the match carries over and the sentence lacks.
+    It has if it is the match's target although the sources differ, or has something of the match
+    that the sentence lacks: a number, or a name, which is a word that both its sides have.
     """
     asked, written = _words(sentence.source), _words(output)
     for match in matches:
-        target, names = _words(match.target), _words(_PARTICLE.sub("", match.source))
+        target = _words(match.target)
         if written == target and asked != _words(match.source):
             return True
-        if set(written).intersection(names, target).difference(asked):
+        untranslated = _words(_PARTICLE.sub("", match.source))
+        content = {word for word in target if word in untranslated or word.isdigit()}
+        if content.intersection(written).difference(asked):
             return True
     return False
 

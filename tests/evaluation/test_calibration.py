@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from orchestrator.evaluation.calibration import calibrate
+from orchestrator.evaluation.calibration import Scored, calibrate
 from orchestrator.text.confidence import Evidence
 
 
 def samples(count, chrf_of):
     chance = np.random.default_rng(0)
     return [
-        (Evidence({"model": 1.0, "probability": probability}), chrf_of(probability, chance))
+        Scored(Evidence({"model": 1.0, "probability": probability}), chrf_of(probability, chance))
         for probability in chance.random(count)
     ]
 

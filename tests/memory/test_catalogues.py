@@ -144,6 +144,33 @@ def test_xliff_has_the_estimate_in_a_note(memory_in, content, order):
     assert root.findtext(".//note") == "confidence 1.00, origin memory"
 
 
+def test_a_segment_comes_back_with_the_files_own_codes(memory_in):
+    def job(*units):
+        body = "".join(f"<trans-unit>{unit}</trans-unit>" for unit in units)
+        file = f'<file source-language="en" target-language="cs"><body>{body}</body></file>'
+        return f'<xliff version="1.2">{file}</xliff>'
+
+    memory, _ = memory_in(
+        a_xlf=job(
+            '<source>Press <x id="1"/> <g id="2">now</g></source>'
+            '<target><g id="2">Teď</g> stiskni <x id="1"/></target>',
+            '<source>Sent by <x id="1"/></source><target>Od <x id="1"/> došlo</target>',
+        )
+    )
+    sources = (
+        '<source>Press <ph id="7">k</ph> <g id="8">now</g></source>',
+        "<source>Sent by</source>",
+    )
+    content = filled("b.xlf", job(*sources), memory).content.decode()
+    assert '><g id="8">Teď</g> stiskni <ph id="7">k</ph></target>' in content
+    assert ">SENT BY</target>" in content
+
+
+def test_a_match_that_lacks_a_placeholder_is_named(memory_in):
+    result = filled("a.json", '["Hello %s"]', memory_in(a_tsv="en\tcs\nHello %s\tAhoj\n")[0])
+    assert result.content == b'["Ahoj"]' and result.warnings[0].warning == ("placeholder", "%s")
+
+
 def test_an_unsure_text_is_left_untranslated():
     result = filled("a.json", '{"a": "No", "b": "A much longer text"}', min_confidence=0.1)
     assert result.content == b'{"a": "No", "b": "A MUCH LONGER TEXT"}'

@@ -33,6 +33,9 @@ def memory_of(*entries, language="de"):
         ("3 of 3", "3 von 3", "3 of 4", None),
         ("Use IPv4", "Nimm IPv4", "Use IPv6", None),
         ("Send %s", "Sende %s", "Send 5", None),
+        ("Got %s", "Habe %s", "Got {n, plural, one {# file} other {# files}}", None),
+        ("At 12:30 PM", "Um 12:30 Uhr", "At 7:30 PM", None),
+        ("Open %s", "Ouvrir l'%s", "Open {name}", None),
     ],
 )
 def test_an_exact_match_gets_its_own_variables_or_is_none(source, target, text, expected):
@@ -52,6 +55,19 @@ def test_the_same_context_wins_and_then_the_newest():
     assert (
         memory_of(("Page 1", "Startseite"), ("Page 2", "Seite 2")).exact("Page 1") == "Startseite"
     )
+
+
+def test_a_key_chooses_but_does_not_keep_a_correction_from_others():
+    memory = memory_of(
+        ("Cart", "Karre", "", 1, "a"), ("Cart", "Korb", "", 2, "b"), ("Cart", "Wagen")
+    )
+    assert [memory.exact("Cart", key) for key in ("a", "", "c")] == ["Karre", "Korb", "Korb"]
+
+
+def test_a_sentence_of_scored_text_is_hidden_too():
+    memory = memory_of(("Go home.", "Geh heim."), ("Sit down. Be still.", "Sitz. Ruhe."))
+    memory = memory.without([("Stop. Go home.", "Halt. Ab."), ("Sit down.", "Platz.")])
+    assert not (memory.exact("Go home.") or memory.near("Sit down."))
 
 
 def test_scored_text_and_its_twins_are_hidden():

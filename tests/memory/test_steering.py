@@ -19,6 +19,7 @@ OWN = "Hund Katze Haus"
         (("dog cat water", "Kind Katze Wasser"), "Kind Katze Haus", "Kind Katze Haus"),
         (("dog cat water", "Kind Katze Wasser"), "Kind Katze Wasser", OWN),  # the other pair
         (("dog cat Hanna", "Kind Katze Hanna"), "Kind Hanna Haus", OWN),  # its name
+        (("dog cat water", "Kind Katze 95"), "Kind 95 Haus", OWN),  # its number
         (("dog cat water", "Kind Katze Wasser"), "Kind " * 9, OWN),  # a loop
     ],
 )

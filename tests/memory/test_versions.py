@@ -9,7 +9,11 @@ from toy import CZECH, corpus, episode, run_here
 import orchestrator
 from orchestrator.cli import remember
 from orchestrator.cli.app import main
+from orchestrator.controller.run import run_plan
+from orchestrator.episode.runner import InProcessRunner
+from orchestrator.plan.loader import load_plan
 from orchestrator.report.page import render_report
+from orchestrator.serving.live import LiveModel
 
 EN_DE = {"source": "en", "target": "de"}
 DIRECTION = ["--from", "en", "--to", "de"]
@@ -60,10 +64,21 @@ def test_a_correction_is_served_outlasts_training_and_is_rolled_back(lingraft, p
     assert model.production() == 4 and served(project, sentence)[0].text == "Neu"
     assert model.version(4).assessment.scores["valid"]["en-de"].bleu > 90  # not looked up
 
-    assert "lacks pairs that were remembered in toy@3" in lingraft("promote", "toy@2")[1]
+    assert "lacks 1 of the pairs that were remembered" in lingraft("promote", "toy@2")[1]
     for _ in range(3):
         lingraft("rollback", "toy")
     assert served(project, sentence) == [before]
+
+
+def test_a_version_that_waited_gets_the_corrections_that_came_meanwhile(lingraft, project):
+    plan = toy.write_plan(project, toy.base(), episode("greek", corpus("en", "el"), steps=0))
+    run_plan(load_plan(plan), model := toy.stored(project), InProcessRunner(), promote=False)
+    lingraft("remember", "toy", *DIRECTION, table(project, "a.tsv", ("Wait", "Warte")))
+    (project / "cs.tsv").write_text("en\tcs\nWait\tStůj\n", "utf-8")
+    lingraft("remember", "toy", "--from", "en", "--to", "cs", "cs.tsv")
+    assert "toy@6 is in production" in lingraft("promote", "toy@3")[0]
+    assert model.version(6).parent == 3 and served(project, "Wait")[0].text == "Warte"
+    assert LiveModel(model, 6, 10**9).current.number == 6  # although it has no Czech
 
 
 def test_many_corrections_make_few_files_and_copy_no_large_one(lingraft, project):

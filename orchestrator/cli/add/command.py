@@ -70,8 +70,8 @@ def _name_overruled(version: Version, model: StoredModel) -> None:
     for file in (file for file in version.memory if file.episode == version.episode):
         overruled = [
             f"  {source!r} gives {served!r}, not {target!r}"
-            for source, target, context, _ in read_entries(model.memory_path(file))
-            if normalize(served := memories[file.direction].exact(source, context) or "")
+            for source, target, context, _, key in read_entries(model.memory_path(file))
+            if normalize(served := memories[file.direction].exact(source, context or key) or "")
             != normalize(target)
         ]
         if overruled:

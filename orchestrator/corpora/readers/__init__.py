@@ -67,9 +67,9 @@ def read_units(files: Sequence[Path], wanted: Wanted) -> Iterator[Unit]:
 
 
 def read_pairs(files: Sequence[Path], wanted: Wanted) -> Iterator[Pair]:
-    """Stream normalised pairs."""
+    """Stream normalised pairs. An empty side passes as it is, since it may be `Unreviewed`."""
     return (
-        (first and normalize(first), second and normalize(second))  # "" may be `Unreviewed`
-        for first, second, _, _, is_plural in read_units(files, wanted)
-        if not is_plural
+        (unit.first and normalize(unit.first), unit.second and normalize(unit.second))
+        for unit in read_units(files, wanted)
+        if not unit.is_variant
     )

@@ -28,9 +28,11 @@ class Unit(NamedTuple):
 
     first: str
     second: str
-    context: str = ""
+    context: str = ""  # a msgctxt
+    key: str = ""  # a message's name
     changed: str = ""  # a date that sorts as text
-    is_plural: bool = False  # one of a message's several forms; training takes the singular alone
+    is_variant: bool = False  # for the memory alone: a plural form, or a segment with its codes
+    lacks_code: bool = False  # for training alone: something in it had no text to stand for it
 
     @property
     def pair(self) -> Pair:

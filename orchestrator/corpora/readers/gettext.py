@@ -93,11 +93,10 @@ def _units(path: Path, catalogue: Any, wanted: Wanted) -> Iterator[Unit]:
             if len(sources) > 1 or entry.hasplural():
                 forms = [] if mark else list(map(str, entry.target.strings))
                 units = [
-                    Unit(str(sources[-1]), form, plural_context(context, number), is_plural=True)
+                    Unit(str(sources[-1]), form, plural_context(context, number), is_variant=True)
                     for number, form in enumerate(forms)
                 ]
                 target = "".join(map(str, entry.target.strings[singular : singular + 1]))
-                context = plural_context(context, singular)
             units.append(Unit(source, unless_marked(target, mark), context))
             yield from map(Unit.turned, units) if is_reversed else units
 

@@ -2,17 +2,21 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
 
 from lxml import etree
 
+from orchestrator.corpora.readers.files import Unit
 from orchestrator.corpora.readers.xml_stream import Element
 from orchestrator.formats.placeholders import AS_INLINE_CODE
-from orchestrator.formats.xliff import BREAK_TYPES, CODES, STANDALONE_CODES, code_types
+from orchestrator.formats.xliff import BREAK_TYPES, CODES, STANDALONE_CODES, code_mark, code_types
 
 _SPACE_TYPES = BREAK_TYPES | {"x-tab"}
 _SPACE_CODE = re.compile(r"<br\b|\\[nt]$|\s+$", re.IGNORECASE)
 _MEMOQ_CODE = re.compile(r'<mq:[^>]*?\bval="([^"]*)"')
+
+_CodeName = tuple[str, str]  # its element, and what tells it from others
 
 
 def text_of(element: Element | None, originals: Mapping[str, str] = {}) -> str:
@@ -26,6 +30,43 @@ def text_of(element: Element | None, originals: Mapping[str, str] = {}) -> str:
             parts.append((_in_place_of if is_code else text_of)(child, originals))
         parts.append(child.tail or "")
     return "".join(parts)
+
+
+def with_codes(
+    unit: Unit, first: Element | None, second: Element | None, originals: Mapping[str, str] = {}
+) -> Iterator[Unit]:
+    """The unit of two segments and, if they have the same codes, a variant that keeps those."""
+    if first is None or second is None or not (len(first) and all(unit.pair)):
+        yield unit
+        return
+    sides = list(_pieces(first)), list(_pieces(second))
+    codes = [piece for piece in sides[0] if isinstance(piece, tuple)]
+    standalone = first.iter("{*}x", "{*}ph")
+    yield unit._replace(lacks_code=not all(_in_place_of(code, originals) for code in standalone))
+    if codes and sorted(codes) == sorted(piece for piece in sides[1] if isinstance(piece, tuple)):
+        source, target = (_numbered(side, codes) for side in sides)
+        yield unit._replace(first=source, second=target, is_variant=True)
+
+
+def _pieces(element: Element) -> Iterator[str | _CodeName]:
+    yield element.text or ""
+    for child in element:
+        if isinstance(child.tag, str) and not _is_deleted(child):
+            name = etree.QName(child).localname
+            label = next(filter(None, map(child.get, ("id", "x", "i", "startRef"))), child.text)
+            yield name, label or ""
+            if name not in CODES:
+                yield from _pieces(child)
+                yield f"/{name}", label or ""
+        yield child.tail or ""
+
+
+def _numbered(pieces: list[str | _CodeName], codes: list[_CodeName]) -> str:
+    """The text with each code's number among `codes`. Those that are alike count up."""
+    numbers = defaultdict[_CodeName, deque[int]](deque)
+    for number, code in enumerate(codes):
+        numbers[code].append(number)
+    return "".join(p if isinstance(p, str) else code_mark(numbers[p].popleft()) for p in pieces)
 
 
 def attribute(element: Element, name: str) -> str | None:

@@ -6,15 +6,17 @@ from functools import cache
 from pathlib import Path
 
 from orchestrator.corpora.readers.files import OneScript, Unit, Wanted
-from orchestrator.corpora.readers.inline import attribute, text_of
+from orchestrator.corpora.readers.inline import attribute, text_of, with_codes
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.corpora.readers.xml_stream import Element, elements
 from orchestrator.formats.xliff import MEMOQ_UNCONFIRMED, TRADOS_UNCONFIRMED, unit_name, xliff_mark
-from orchestrator.languages import Pair
 
 _UNITS = ("trans-unit", "unit")
 # Phrase writes formatting into the text, as {b>bold<b}, and {j} where segments were joined.
 _PHRASE_CODE = re.compile(r"\{[biu_^\d]{1,5}>|<[biu_^\d]{1,5}\}|(\{j\})")
+
+# A source, its target, and the mark against that.
+_Segment = tuple[Element | None, Element | None, str | None]
 
 
 def read_xliff(path: Path, wanted: Wanted) -> Iterator[Unit]:
@@ -32,9 +34,12 @@ def read_xliff(path: Path, wanted: Wanted) -> Iterator[Unit]:
         step = order(*_languages(unit))
         is_for_translation = _is_for_translation(unit)
         segments = _segments_2 if unit.find("{*}segment") is not None else _segments_1
-        for source, target in segments(unit):
-            found = Unit(source, target if is_for_translation else "", unit_name(unit.attrib))
-            yield found if step == 1 else found.turned()
+        originals = {d.get("id"): d.text or "" for d in unit.iterfind("{*}originalData/*")}
+        for source, target, mark in segments(unit):
+            translation = text_of(target, originals) if is_for_translation else ""
+            texts = text_of(source, originals), unless_marked(translation, mark)
+            found = with_codes(Unit(*texts, key=unit_name(unit.attrib)), source, target, originals)
+            yield from found if step == 1 else map(Unit.turned, found)
 
 
 def read_mxliff(path: Path, wanted: Wanted) -> Iterator[Unit]:
@@ -42,7 +47,9 @@ def read_mxliff(path: Path, wanted: Wanted) -> Iterator[Unit]:
         # An empty side passes as it is, since it may be `Unreviewed`.
         return text and _PHRASE_CODE.sub(lambda code: " " if code[1] else "", text)
 
-    return (Unit(plain(u.first), plain(u.second), u.context) for u in read_xliff(path, wanted))
+    return (
+        u._replace(first=plain(u.first), second=plain(u.second)) for u in read_xliff(path, wanted)
+    )
 
 
 def languages_of(path: Path, wanted: Wanted) -> tuple[str, ...]:
@@ -67,7 +74,7 @@ def _is_for_translation(unit: Element) -> bool:
     return next(filter(None, stated), "yes") != "no"
 
 
-def _segments_1(unit: Element) -> Iterator[Pair]:
+def _segments_1(unit: Element) -> Iterator[_Segment]:
     """A unit's text, sentence by sentence where a CAT tool has marked them on both sides."""
     target = unit.find("{*}target")
     mark = _unit_mark(unit, target)
@@ -77,12 +84,11 @@ def _segments_1(unit: Element) -> Iterator[Pair]:
     targets = {} if target is None else {mrk.get("mid"): mrk for mrk in target.iterfind(sentences)}
     if not (sources and targets):
         mark = mark or next(iter(trados_marks.values()), None)
-        yield text_of(unit.find("{*}source")), unless_marked(text_of(target), mark)
+        yield unit.find("{*}source"), target, mark
         return
     for source in sources:
         key = source.get("mid")
-        translation = text_of(targets.get(key))
-        yield text_of(source), unless_marked(translation, mark or trados_marks.get(key))
+        yield source, targets.get(key), mark or trados_marks.get(key)
 
 
 def _unit_mark(unit: Element, target: Element | None) -> str | None:
@@ -105,10 +111,6 @@ def _trados_marks(unit: Element) -> dict[str, str]:
     return marks
 
 
-def _segments_2(unit: Element) -> Iterator[Pair]:
-    originals = {data.get("id"): data.text or "" for data in unit.iterfind("{*}originalData/*")}
+def _segments_2(unit: Element) -> Iterator[_Segment]:
     for segment in unit.iterfind("{*}segment"):
-        source, target = (
-            text_of(segment.find(tag), originals) for tag in ("{*}source", "{*}target")
-        )
-        yield source, unless_marked(target, xliff_mark(segment.attrib))
+        yield segment.find("{*}source"), segment.find("{*}target"), xliff_mark(segment.attrib)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from orchestrator.corpora.readers.files import NoCorpus, OneScript, Unit, Wanted
-from orchestrator.corpora.readers.inline import text_of
+from orchestrator.corpora.readers.inline import text_of, with_codes
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.corpora.readers.xml_stream import Element, elements
 from orchestrator.errors import InputError
@@ -18,7 +18,7 @@ from orchestrator.languages import Pair, closest
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _STATUS = re.compile("Status|Authorization")
 _ADVISED_AGAINST = re.compile("deprecated|superseded|notRecommended|obsolete|rejected")
-_CONTEXTS = ("x-context", "context", "id")  # types of `prop`; the last is OmegaT's
+_KEYS = ("x-context", "context", "id")  # types of `prop`; the last is OmegaT's
 _MACHINE = "MT!"  # by custom, the author of a machine's translation
 
 
@@ -30,8 +30,9 @@ def read_tmx(path: Path, wanted: Wanted) -> Iterator[Unit]:
         seen |= dict.fromkeys(variants)
         chosen = {code: choose(code, tuple(variants)) for code in wanted.languages}
         found.update(code for code, variant in chosen.items() if variant)
-        first, second = (_reviewed_text(variants[key]) if key else "" for key in chosen.values())
-        yield Unit(first, second, _context(unit), _changed(unit))
+        first, second = (variants[key] if key else None for key in chosen.values())
+        texts = _reviewed_text(first), _reviewed_text(second)
+        yield from with_codes(Unit(*texts, key=_key(unit), changed=_changed(unit)), first, second)
     if seen and (missing := [code for code in wanted.languages if code not in found]):
         raise InputError(f"{path} has no {missing[0]} text; its languages are {', '.join(seen)}")
 
@@ -54,9 +55,9 @@ def _variants(unit: Element) -> dict[str, Element]:
     }
 
 
-def _context(unit: Element) -> str:
+def _key(unit: Element) -> str:
     notes = unit.iterchildren("{*}prop")
-    return next((note.text or "" for note in notes if note.get("type") in _CONTEXTS), "")
+    return next((note.text or "" for note in notes if note.get("type") in _KEYS), "")
 
 
 def _changed(unit: Element) -> str:

@@ -151,8 +151,11 @@ def _targets(entry: _Entry, forms: PluralForms, rendering: Rendering) -> list[st
         counts = forms.counts(form)
         is_singular = 1 in counts and 2 not in counts
         fits = present == needed or (may_omit and counts == [1])
-        text = singular if is_singular and fits else plural
-        lines += _quoted(f"msgstr[{form}]", translate(text, context=plural_context(context, form)))
+        if is_singular and fits:
+            text = translate(singular, context=context)
+        else:
+            text = translate(plural, context=plural_context(context, form))
+        lines += _quoted(f"msgstr[{form}]", text)
     return lines
 
 
