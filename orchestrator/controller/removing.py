@@ -58,7 +58,7 @@ class Removal:
             keys | {"corpora": [spec for spec in keys["corpora"] if can_score(spec["languages"])]}
             for keys in kept.content["episodes"]
         ]
-        remembered = [file for file in model.memory(start) if not file.episode]
+        remembered = model.remembered(start)
         return cls(
             model=model,
             start=start,
@@ -80,10 +80,10 @@ class Removal:
         # The last version before any that goes needs no scoring, and takes the remembered pairs.
         result = model.ancestry(self.episodes[0].parent)[-1]
         is_whole = result == self.staying[-1]
-        if self.remembered or any(not file.episode for file in result.memory):
+        if self.remembered or model.remembered(result.version):
             with model.claim():
                 result = carry_over(model, self.remembered, result.version)
-        remembered, made = [file for file in result.memory if not file.episode], []
+        remembered, made = model.remembered(result.version), []
 
         def judge(version: Version, is_new: bool) -> bool:
             if is_new or not model.verdict(version.version):
@@ -96,7 +96,7 @@ class Removal:
         if not is_whole:
             make_versions(plan, model, runner, judge, remembered)
             result = made[-1]
-            if [file for file in result.memory if not file.episode] != remembered:
+            if model.remembered(result.version) != remembered:
                 with model.claim():  # the store had that version, with other pairs
                     result = carry_over(model, self.remembered, result.version)
         with model.claim():

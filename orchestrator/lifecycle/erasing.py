@@ -89,7 +89,7 @@ class Erasure:
                 yield HELD_OUT_FILE, content
         for name in version.memory_names:
             entries = list(read_entries(self.model.version_folder(number, name) / name))
-            kept = [entry for entry in entries if not is_in(entry[:3])]
+            kept = [entry for entry in entries if not is_in([*entry[:3], entry.key])]
             self._pairs_left[number, name] = len(kept)
             self.found["pairs of the translation memory"] += len(entries) - len(kept)
             if len(kept) < len(entries):

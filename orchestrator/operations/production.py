@@ -18,6 +18,7 @@ def promote(model: StoredModel, number: int | None, force: bool, reporter: Repor
     release.promote(model, number, reporter.warn)
     if warning := model.gate_warning(number):
         reporter.warn(warning)
+    number = model.resolve(None)  # a new version, if pairs were remembered while this one waited
     reporter.say(f"{model.label(number)} is in production")
     recording.record(model, reporter)
     return number
