@@ -95,7 +95,7 @@ def _measure(
         loss = metrics.forgetting(before, after, [pair[1] for pair in pairs], direction.target)
         guards.append(
             Guard(
-                **dict(loss),
+                **dict(loss.changed(bleu=min(loss.bleu, 100))),  # a perfect BLEU rounds to over 100
                 version=serving.version,
                 direction=name,
                 entry=serving.assessment.valid_of.get(name, serving.episode),
