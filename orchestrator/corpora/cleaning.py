@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.corpora.readers import unreviewed_mark
+from orchestrator.corpora.readers.keys import KeyAsSource, has_key
+from orchestrator.corpora.readers.verses import MergedVerse
 from orchestrator.languages import Pair
 from orchestrator.progress import Progress, Watcher
 
@@ -35,6 +37,8 @@ class PairVerdict(IntEnum):
     OTHER_PART = 9
     OVER_MAX_PAIRS = 10
     UNREVIEWED = 11
+    MERGED_VERSE = 12
+    KEY_AS_SOURCE = 13
 
 
 @dataclass(frozen=True)
@@ -79,9 +83,15 @@ def judge(pair: Pair, split: str) -> PairVerdict:
     also loses pairs with identical sides, on which copying is perfect.
     """
     if not all(pair):
+        if isinstance(pair[0], MergedVerse):
+            return PairVerdict.MERGED_VERSE
+        if any(isinstance(side, KeyAsSource) for side in pair):
+            return PairVerdict.KEY_AS_SOURCE
         return PairVerdict.UNREVIEWED if unreviewed_mark(pair) else PairVerdict.EMPTY
     if max(map(len, pair)) > MAX_CHARACTERS:
         return PairVerdict.TOO_LONG
+    if split != "test" and has_key(pair):
+        return PairVerdict.KEY_AS_SOURCE
     if split == "valid" and pair[0] == pair[1]:
         return PairVerdict.IDENTICAL_SIDES
     shorter, longer = sorted(len(side.encode()) for side in pair)

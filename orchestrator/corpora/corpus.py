@@ -40,6 +40,10 @@ from orchestrator.store.files import fingerprint
 
 _IDENTIFIED_PAIRS = 200
 _SAMPLE_PAIRS = 2000  # a sample has up to twice as many
+_KEYS = (
+    "a message's key, such as cart.empty_title, stands in place of the source text; "
+    "export a bilingual file, which has the text of both languages"
+)
 
 
 @dataclass
@@ -77,6 +81,8 @@ class Corpus:
         self._losses: list[str] = []  # warnings about what holding out has cost, or lacks
         self._verdicts: NDArray[np.uint8] = np.zeros(0, np.uint8)
         self._watch = watch
+        for location in self.locations.values():
+            location.expire_downloads()
         for split in ("valid", "test"):
             if split in self.locations:
                 self._read_held_out(split)
@@ -85,12 +91,14 @@ class Corpus:
         return self._with_verdict(PairVerdict.KEPT) if self.spec.train else iter(())
 
     def warnings(self) -> Iterator[str]:
-        """Warn of what holding out lost, unreviewed or identical sides, accelerators and swaps."""
+        """Warn of what holding out lost, unusable or identical sides, accelerators and swaps."""
         yield from self._losses
         for split, location in self.locations.items():
             odd, read = self._oddities[split], self.stats[split].read
             if odd.unreviewed:
                 yield f"{location.path}: {unreviewed_warning(odd.unreviewed, read)}"
+            if keyed := self.stats[split].dropped.get(PairVerdict.KEY_AS_SOURCE.name.lower()):
+                yield f"{location.path}: {keyed:,} of {read:,} pairs are left out, since {_KEYS}"
             if odd.identical and split != "valid":  # which has dropped and counted them
                 yield (
                     f"{location.path}: both sides are identical in {odd.identical:,} of "
@@ -245,6 +253,8 @@ class Corpus:
         message = f"{files}: no usable sentence pair ({stats.reasons})"
         if marks := self._oddities[split].unreviewed:
             message += f"; {unreviewed_warning(marks, stats.read)}"
+        if PairVerdict.KEY_AS_SOURCE.name.lower() in stats.dropped:
+            message += f"; {_KEYS}"
         if PairVerdict.IDENTICAL_SIDES.name.lower() in stats.dropped:
             message += (
                 "; a pair with identical sides cannot show that a model translates, so name "

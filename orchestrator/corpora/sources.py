@@ -9,7 +9,14 @@ from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
 from orchestrator.corpora.archives import is_zip, unpacked
-from orchestrator.corpora.downloads import from_bucket, from_web, in_bucket
+from orchestrator.corpora.downloads import (
+    downloaded_version,
+    expire,
+    from_bucket,
+    from_web,
+    in_bucket,
+    web_version,
+)
 from orchestrator.corpora.filenames import codes_in
 from orchestrator.corpora.readers import READERS, Wanted, format_of
 from orchestrator.corpora.readers.files import COMPRESSED
@@ -67,6 +74,8 @@ class Location:
     def identify(self) -> list[Source]:
         files = self.files()
         etags = self._etags() if self.is_in_bucket else [None] * len(files)
+        if self.is_url:
+            etags = [downloaded_version(file) or None for file in files]
         return [
             identify(file, self.path).changed(etag=etag)
             for file, etag in zip(files, etags, strict=True)
@@ -75,12 +84,15 @@ class Location:
     def still_is(self, sources: Sequence[Source]) -> bool:
         """Whether the path leads to the text that a stored version was made from.
 
-        Files that have been deleted since count as unchanged, and files whose size and date, or
+        Files that are gone or out of reach count as unchanged, and files whose size and date, or
         ETag, are as recorded are not opened: later episodes must not need earlier training data.
         """
         same_path = all(source.location == self.path for source in sources)
+        self.expire_downloads()
         if same_path and self.is_url:
-            return True
+            versions = [web_version(names) for names in self._spellings()]
+            if None in versions or versions == [source.etag for source in sources]:
+                return True
         if same_path and self.is_in_bucket and self._etags() == [s.etag for s in sources]:
             return True
         try:
@@ -88,6 +100,11 @@ class Location:
         except MissingFile:
             return same_path
         return still_are(files, sources)
+
+    def expire_downloads(self) -> None:
+        """Have the server asked for a newer file when this path is next used."""
+        if self.is_url:
+            expire(url for names in self._spellings() for url in names)
 
     @property
     def _name(self) -> str:
@@ -185,6 +202,10 @@ class Split:
         taken = {file for part in parts.values() for file in part.files}
         left = {f: why for found in selections for f, why in found.left.items() if f not in taken}
         return Selection(list(parts.values()), left)
+
+    def expire_downloads(self) -> None:
+        for location in self.locations:
+            location.expire_downloads()
 
     def identify(self) -> list[Source]:
         return [source for location in self.locations for source in location.identify()]

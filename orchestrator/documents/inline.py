@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from orchestrator.documents.rendering import Lost, Rendering
 from orchestrator.formats.html import BLOCKS, CODE_ELEMENT
 from orchestrator.text.scripts import has_words
+from orchestrator.text.sentences import split_sentences
 
 Role = Literal[
     "open",  # with its "close", it marks a phrase: a link, or bold type
@@ -22,6 +23,9 @@ Role = Literal[
 
 _TAG = re.compile(r'<(?:span|img|br) id="(\d+)">|<code id="(\d+)">[^<]*</code>|</span>')
 _GAP = re.compile(r"(?<=\S) (?=[^\W\d_])")  # only a letter can never start a list or a heading
+_OTHER_STOPS = tuple("?!…。？！؟۔।॥։።។")
+_CLOSING_MARKS = " \t\xa0\"'”“’»«」』)*_"
+_CONTEXT = 40  # characters on either side of a full stop
 
 
 class Code(NamedTuple):
@@ -37,17 +41,30 @@ Piece = str | Code
 
 def translate_inline(pieces: Iterable[Piece], rendering: Rendering) -> list[Piece]:
     """Translate text with codes. Each comes back once, perhaps elsewhere, or `Lost` is raised."""
-    source = _merged(pieces)
+    source = merged(pieces)
     if not any(isinstance(piece, str) and has_words(piece) for piece in source):
         return source
     inner = [place for place, piece in enumerate(source) if not _is_outside_sentence(piece)]
     start, end = inner[0], inner[-1] + 1
-    wraps = [piece for piece in source[start:end] if has_role(piece, "wrap")]
-    body = _merged(" " if has_role(piece, "wrap") else piece for piece in source[start:end])
+    body = merged(" " if has_role(piece, "wrap") else piece for piece in source[start:end])
     translated = _translate(body, rendering)
     if translated == body:
         return source
-    return _merged([*source[:start], *_wrapped(translated, wraps), *source[end:]])
+    stretches = zip(_between_breaks(translated), _between_breaks(source[start:end]), strict=True)
+    wrapped = (_wrapped(new, [p for p in old if has_role(p, "wrap")]) for new, old in stretches)
+    return merged([*source[:start], *itertools.chain(*wrapped), *source[end:]])
+
+
+def ends_sentence(line: str, following: str, language: str) -> bool:
+    """Whether a sentence ends with this line. The full stop of `Mr.` ends none."""
+    line = line.rstrip(_CLOSING_MARKS)[-_CONTEXT:]
+    if not line.endswith("."):
+        return line.endswith(_OTHER_STOPS)
+    following = following[:_CONTEXT]
+    if not following or (line + following).islower():  # this writer uses no capitals
+        following = "The end"
+    lengths = map(len, split_sentences(f"{line} {following}", language))
+    return len(line) in itertools.accumulate(lengths)
 
 
 def tag_code(raw: str) -> Code:
@@ -79,18 +96,19 @@ def _is_outside_sentence(piece: Piece) -> bool:
     return piece.isspace() if isinstance(piece, str) else piece.role in ("mark", "break", "wrap")
 
 
-def _merged(pieces: Iterable[Piece]) -> list[Piece]:
-    merged: list[Piece] = []
+def merged(pieces: Iterable[Piece]) -> list[Piece]:
+    """The pieces with neighbouring texts joined, and without empty ones."""
+    result: list[Piece] = []
     for is_text, group in itertools.groupby(filter(None, pieces), lambda p: isinstance(p, str)):
         run = list(group)
-        merged += [joined(run)] if is_text else run
-    return merged
+        result += [joined(run)] if is_text else run
+    return result
 
 
 def _translate(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece]:
     if all(isinstance(piece, str) for piece in pieces):
         return [rendering.translate(joined(pieces))]
-    closes = _pairs(pieces)
+    closes = code_pairs(pieces)
     missing = {place: code for place, code in enumerate(pieces) if isinstance(code, Code)}
 
     def spelled(tag: re.Match[str]) -> str:
@@ -110,10 +128,10 @@ def _translate(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece]:
         done = tag.end()
     for code in missing.values():
         raise Lost(code.raw)
-    return _merged([*translated, html.unescape(markup[done:])])
+    return merged([*translated, html.unescape(markup[done:])])
 
 
-def _pairs(pieces: Sequence[Piece]) -> dict[int, int]:
+def code_pairs(pieces: Sequence[Piece]) -> dict[int, int]:
     """The place of each open code's close. A code that would not nest properly gets no partner."""
     closes, unclosed = {}, list[tuple[str, int]]()
     for place, piece in enumerate(pieces):
@@ -142,6 +160,16 @@ def _as_html(pieces: Sequence[Piece], closes: dict[int, int]) -> str:
         else:
             parts.append(f'<{"br" if piece.role == "break" else "img"} id="{place}">')
     return "".join(parts)
+
+
+def _between_breaks(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """The pieces, cut after each break."""
+    stretches: list[list[Piece]] = [[]]
+    for piece in pieces:
+        stretches[-1].append(piece)
+        if has_role(piece, "break"):
+            stretches.append([])
+    return stretches
 
 
 def _wrapped(pieces: Sequence[Piece], wraps: Sequence[Piece]) -> list[Piece]:

@@ -11,7 +11,9 @@ def translated_name(name: str, direction: Direction) -> str:
     """`guide.de.md` for `guide.md` and for `guide.en.md`, and `de.json` for `en.json`."""
     path = Path(name)
     source = rf"(?:^|(?<=[._-])){re.escape(direction.source)}(?:[-_][A-Z]{{2}})?$"
-    stem, is_replaced = re.subn(source, direction.target, path.stem)
+    is_arb = path.suffix.lower() == ".arb"  # Flutter reads the locale from app_pt_BR.arb
+    target = direction.target.replace("-", "_") if is_arb else direction.target
+    stem, is_replaced = re.subn(source, target, path.stem)
     suffix = ".po" if path.suffix.lower() == ".pot" else path.suffix
     return f"{stem}{suffix}" if is_replaced else f"{stem}.{direction.target}{suffix}"
 

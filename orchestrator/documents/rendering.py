@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from orchestrator.errors import InputError
 from orchestrator.formats.html import visible_text
-from orchestrator.languages import Direction, closest
+from orchestrator.languages import Direction, closest, script_of
 from orchestrator.text.confidence import Estimate
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.warnings import TextWarning
@@ -155,7 +155,8 @@ class Rendering:
         self.findings[PlacedWarning(place, warning)] = None
 
     def is_target(self, declared: str) -> bool:
-        return _means(declared, self.direction.target)
+        code, target = _without_charset(declared), self.direction.target
+        return _means(declared, target) and script_of(code) == script_of(target)
 
     def may_be_source(self, declared: str) -> bool:
         return self.direction.source == AUTO or _means(declared, self.direction.source)
@@ -163,7 +164,12 @@ class Rendering:
 
 def _means(declared: str, code: str) -> bool:
     """Whether a file's name for a language, such as `pt_BR` or `sr@latin`, is `code`."""
-    return closest(code, [re.split("[@.]", declared)[0]]) is not None
+    return closest(code, [_without_charset(declared)]) is not None
+
+
+def _without_charset(locale: str) -> str:
+    """`sr_RS@latin` for `sr_RS.UTF-8@latin`."""
+    return re.sub(r"\.[^@]*", "", locale)
 
 
 def _spelled(place: Place) -> str:

@@ -38,7 +38,7 @@ _CHOICE_KIND = r",\s*(?:plural|select|selectordinal)\s*,"
 CHOICE = re.compile(rf"\{{\s?\w+\s?{_CHOICE_KIND}")
 
 # 2. In a program's message, where even a stray brace that a translation adds can break the program.
-_DIRECTIVE = r"%(?:\([^()]*\)|\d+\$)?[-+#0]*[\d*]*(?:\.[\d*]+)?[hlLqjzt]*"
+_DIRECTIVE = r"%(?:\([^()]*\)|\d+\$)?[-+#0]*+[\d*]*+(?:\.[\d*]++)?[hlLqjzt]*"
 _BRACES = r"\{[^{}]*\}|[{}]"
 IN_MESSAGE = re.compile(rf"(?<!\d){_DIRECTIVE}[sdifu@]|%[1-9](?!\d)|\$[A-Za-z_]\w*|{_BRACES}")
 IN_PRINTF_MESSAGE = re.compile(rf"{_DIRECTIVE}[a-zA-Z%@]?|{_BRACES}")  # any percent sign counts

@@ -271,7 +271,7 @@ class Source(Record):
     size: int
     modified_ns: int
     sha256: str
-    etag: str | None = None  # of an object on S3
+    etag: str | None = None  # of an object on S3, or a web server's version of a file
 
 
 class Terminology(Record):

@@ -6,6 +6,7 @@ SpanKind = Literal["character", "placeholder", "address", "code", "pattern", "te
 Kind = (
     SpanKind
     | Literal["unknown", "stray", "untranslated", "looping", "empty", "short", "cut", "route"]
+    | Literal["long", "divided", "link"]  # only in files
 )
 
 _MEANINGS: dict[Kind, str] = {
@@ -24,6 +25,9 @@ _MEANINGS: dict[Kind, str] = {
     "short": "the translation is far shorter than its source",
     "cut": "the translation was cut off at its length limit",
     "route": "this direction was never trained or scored",
+    "long": "the translation is longer than the file allows",
+    "divided": "no sentence ends in many subtitles, so they were translated in parts, cut before",
+    "link": "this link names a heading of another file, and breaks if that is translated",
 }
 
 

@@ -61,7 +61,7 @@ def test_swapped_sides_are_noticed(tmp_path):
     assert "train.tsv: the en side seems to be in cs" in warnings[0]
 
 
-def test_a_prefix_may_be_a_url_and_is_fetched_once(tmp_path, monkeypatch):
+def test_a_prefix_may_be_a_url(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     (tmp_path / "val.en").write_text("dog\n")

@@ -11,7 +11,7 @@ import pytest
 import samples
 from babel.messages.pofile import read_po
 from lxml import etree
-from samples import TEXTS, translated
+from samples import TEXTS, answering, translated
 
 from orchestrator import InputError
 from orchestrator.documents.document import Document
@@ -26,10 +26,6 @@ needs_msgfmt = pytest.mark.skipif(not shutil.which("msgfmt"), reason="msgfmt is 
 
 def for_windows(text):
     return "\ufeff" + text.replace("\n", "\r\n")
-
-
-def answering(answers):
-    return lambda text: answers.get(text, text)
 
 
 def zipped(members):
@@ -227,7 +223,8 @@ def test_a_subtitle_is_one_sentence_across_its_lines():
     translated("a.srt", samples.SRT, seen=seen)
     assert seen == [
         "The small dog sleeps in <span>the green</span> house.",
-        "Who is there<br>Nobody",
+        "Who is there",
+        "Nobody",
     ]
 
 
@@ -248,7 +245,7 @@ def test_docx():
     before, after = unzipped(original), unzipped(result)
     assert b">A BOX<" in after["word/document.xml"]
     assert b">A FOOTNOTE<" in after["word/footnotes.xml"]
-    assert list(before) == list(after) and sum(before[n] != after[n] for n in before) == 4
+    assert list(before) == list(after) and sum(before[n] != after[n] for n in before) == 5
 
 
 def test_docx_whose_body_is_not_listed():

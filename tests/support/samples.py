@@ -22,7 +22,7 @@ def shout(text):
     return "".join(part if place % 2 else part.upper() for place, part in enumerate(parts))
 
 
-def translated(name, content, change=shout, target="de", seen=None):
+def translated(name, content, change=shout, target="de", seen=None, source="en"):
     """The file and the warnings, with `change` for a model. `seen` gets what the model is given."""
 
     def translate(texts):
@@ -31,9 +31,14 @@ def translated(name, content, change=shout, target="de", seen=None):
         return [TextTranslation([change(text.content)], 0, 0) for text in texts]
 
     is_text = isinstance(content, str)
-    document = Document(name, content.encode() if is_text else content, Direction("en", target))
+    document = Document(name, content.encode() if is_text else content, Direction(source, target))
     result, findings, _ = document.translate(translate)
     return result.decode() if is_text else result, list(map(str, findings))
+
+
+def answering(answers):
+    """A model that knows these texts, and copies all others."""
+    return lambda text: answers.get(text, text)
 
 
 def msgfmt_errors(catalogue):

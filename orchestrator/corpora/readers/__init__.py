@@ -16,6 +16,7 @@ from typing import NamedTuple
 from orchestrator.corpora.readers import gettext, lines, tables, xliff, xml
 from orchestrator.corpora.readers.files import COMPRESSED, Unit, Wanted
 from orchestrator.corpora.readers.unreviewed import unreviewed_mark
+from orchestrator.corpora.readers.verses import merge_bridges
 from orchestrator.formats.lines import normalize
 from orchestrator.languages import Pair
 
@@ -62,7 +63,7 @@ def format_of(name: str) -> str | None:
 def read_units(files: Sequence[Path], wanted: Wanted) -> Iterator[Unit]:
     """Stream pairs as they are written, from one file or from two line-aligned ones."""
     if len(files) == 2:
-        return itertools.starmap(Unit, lines.read_aligned(*files))
+        return itertools.starmap(Unit, merge_bridges(lines.read_aligned(*files)))
     return itertools.starmap(Unit, READERS[str(format_of(files[0].name))].read(files[0], wanted))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.corpora.readers.files import Unit, Wanted, opened, text_lines
+from orchestrator.corpora.readers.keys import KeyAsSource, are_keyed
 from orchestrator.corpora.readers.unreviewed import unless_marked
 from orchestrator.errors import InputError
 from orchestrator.formats.gettext import plural_context
@@ -82,6 +83,8 @@ def _units(path: Path, catalogue: Any, wanted: Wanted) -> Iterator[Unit]:
     """A unit for each entry, and for each form of a plural. A fuzzy entry is unreviewed."""
     is_reversed = wanted.is_reversed(path, None, catalogue.parseheader().get("Language") or None)
     singular = _singular_form(catalogue.getheaderplural()[1])
+    filled = (entry for entry in catalogue.units if entry.istranslatable() and entry.target)
+    is_keyed = are_keyed([(str(entry.source), str(entry.target)) for entry in filled])
     for entry in catalogue.units:
         if entry.istranslatable():
             source, target, context = str(entry.source), str(entry.target), entry.getcontext() or ""
@@ -99,6 +102,8 @@ def _units(path: Path, catalogue: Any, wanted: Wanted) -> Iterator[Unit]:
                 target = "".join(map(str, entry.target.strings[singular : singular + 1]))
                 context = plural_context(context, singular)
             units.append(Unit(source, unless_marked(target, mark), context))
+            if is_keyed:
+                units = [unit._replace(first=KeyAsSource()) for unit in units]
             yield from map(Unit.turned, units) if is_reversed else units
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.corpora.readers.files import text_lines
-from orchestrator.corpora.readers.unreviewed import recorded_mark, unless_marked
+from orchestrator.corpora.readers.unreviewed import recorded_mark, unless_error, unless_marked
 from orchestrator.errors import InputError
 from orchestrator.formats.lines import normalize
 from orchestrator.languages import Pair
@@ -42,6 +42,7 @@ def read_aligned(first: Path, second: Path) -> Iterator[Pair]:
                     "between them are paired with the wrong translations; delete the blank lines"
                 )
             shift = None
+        left, right = unless_error(left), unless_error(right)
         yield unless_marked(left, first_mark), unless_marked(right, second_mark)
 
 

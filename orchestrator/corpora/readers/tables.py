@@ -10,6 +10,13 @@ from typing import Any
 
 from orchestrator.corpora.readers.columns import columns_by_name, find_columns
 from orchestrator.corpora.readers.files import NoCorpus, Wanted, opened, text_lines
+from orchestrator.corpora.readers.unreviewed import (
+    is_status_column,
+    row_mark,
+    unless_error,
+    unless_marked,
+)
+from orchestrator.corpora.readers.verses import merge_bridges
 from orchestrator.errors import InputError
 from orchestrator.formats.lines import MAX_LINE_BYTES, normalize
 from orchestrator.languages import Pair
@@ -41,6 +48,14 @@ def read_csv(path: Path, wanted: Wanted) -> Iterator[Pair]:
 
 
 def read_json_lines(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    return merge_bridges(_json_pairs(path, wanted))
+
+
+def read_parquet(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    return merge_bridges(_parquet_pairs(path, wanted))
+
+
+def _json_pairs(path: Path, wanted: Wanted) -> Iterator[Pair]:
     keys: list[str] = []
     for number, line in enumerate(text_lines(path), start=1):
         if not line.strip():
@@ -58,7 +73,7 @@ def read_json_lines(path: Path, wanted: Wanted) -> Iterator[Pair]:
         yield _texts(where, fields, keys)
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Iterator[Pair]:
+def _parquet_pairs(path: Path, wanted: Wanted) -> Iterator[Pair]:
     from pyarrow import ArrowException, parquet  # slow to import
 
     keys: list[str] = []
@@ -130,6 +145,10 @@ def _csv_rows(path: Path, separators: str = "\t;,") -> Iterator[Row]:
 
 
 def _delimited(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> Iterator[Pair]:
+    return merge_bridges(_row_pairs(path, rows, wanted, cause))
+
+
+def _row_pairs(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> Iterator[Pair]:
     filled = (row for row in rows if any(map(normalize, row[1])))
     if not (head := list(itertools.islice(filled, _HEAD_LINES))):
         return
@@ -139,6 +158,11 @@ def _delimited(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> I
     columns = find_columns(path, names, wanted)
     body = itertools.chain(head[start + 1 :] if columns.has_header else head, filled)
     width = max(len(names), 2)
+    statuses = [
+        (name, place)
+        for place, name in enumerate(names)
+        if columns.has_header and place not in columns.places and is_status_column(name)
+    ]
     for number, fields in body:
         if len(fields) <= max(columns.places) or any(map(normalize, fields[width:])):
             hint = f"; look for {cause}" if len(fields) > width else ""
@@ -147,7 +171,13 @@ def _delimited(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> I
             raise InputError(
                 f"{path}, line {number}: {len(fields)} columns where {width} are expected{hint}"
             )
-        yield fields[columns.places[0]], fields[columns.places[1]]
+        mark = row_mark((name, fields[place]) for name, place in statuses if place < len(fields))
+        yield _finished(fields[columns.places[0]], fields[columns.places[1]], mark)
+
+
+def _finished(first: str, second: str, mark: str | None) -> Pair:
+    """A row's pair, without a side that is a formula's error, and without both if it has a mark."""
+    return unless_marked(unless_error(first), mark), unless_marked(unless_error(second), mark)
 
 
 def _flattened(record: dict[str, Any]) -> dict[str, Any]:
@@ -165,4 +195,5 @@ def _texts(where: str, fields: Mapping[str, Any], keys: Sequence[str]) -> Pair:
         if found := _NOT_TEXT.search(value):
             kind = "a NUL" if found[0] == "\0" else "half of a surrogate pair"
             raise InputError(f"{where}: {key} holds {kind}; delete it")
-    return first, second
+    statuses = (item for item in fields.items() if is_status_column(item[0]))
+    return _finished(first, second, row_mark(item for item in statuses if item[0] not in keys))

@@ -1,11 +1,30 @@
 """Translations that no person has confirmed, which readers leave out."""
 
 import hashlib
+import re
 from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from orchestrator.corpora.readers.files import opened
+from orchestrator.formats.xliff import xliff_mark
 from orchestrator.languages import Pair
+
+# What a failed formula leaves in a cell. Spreadsheets translate these, and all but the one for
+# "not available" end in ! or ?.
+_CELL_ERROR = re.compile(
+    r"#(?:[¡¿]?[^\W\d_][\w/. ]{1,20}[!?]|\w/\w|NV|SAKNAS|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI)|Err:\d{3}"
+)
+_STATUS_COLUMN = re.compile(
+    r"(?:is[ _-]?)?(?:(?P<doubt>fuzzy|draft|needs[ _-]?(?:review|editing|work))"
+    r"|(?P<approval>approved|reviewed|confirmed|verified))"
+    r"|(?:(?:translation|review)[ _-]?)?(?P<state>state|status)",
+    re.IGNORECASE,
+)
+# Also as a spreadsheet in German, French, Spanish, Italian, Portuguese or Dutch saves them.
+_YES = set("true yes y x 1 1.0 fuzzy wahr vrai verdadero vero verdadeiro waar".split())
+_NO = set("false no n 0 0.0 falsch faux falso onwaar".split())
 
 
 class Unreviewed(str):
@@ -24,6 +43,33 @@ def unless_marked(translation: str, mark: str | None) -> str:
     side = Unreviewed()
     side.mark = mark
     return side
+
+
+def unless_error(cell: str) -> str:
+    """The cell's text, or `Unreviewed` if it is a spreadsheet's error, such as `#N/A`."""
+    if "#" not in cell and "Err:" not in cell:
+        return cell
+    text = cell.strip()
+    is_error = _CELL_ERROR.fullmatch(text) and (text.isupper() or text.startswith("Err:"))
+    return unless_marked(cell, text if is_error else None)
+
+
+@lru_cache(maxsize=1024)
+def is_status_column(name: str) -> bool:
+    return bool(_STATUS_COLUMN.fullmatch(name))
+
+
+def row_mark(statuses: Iterable[tuple[str, object]]) -> str | None:
+    """The mark among a row's status columns, given as their names and values."""
+    for name, cell in statuses:
+        column, value = _STATUS_COLUMN.fullmatch(name), str(cell).strip().lower()
+        if column and (
+            (column["doubt"] and value in _YES)
+            or (column["approval"] and value in _NO)
+            or (column["state"] and xliff_mark({"state": value}))
+        ):
+            return f"{name}={value[:40]}"
+    return None
 
 
 def unreviewed_mark(pair: Pair) -> str | None:

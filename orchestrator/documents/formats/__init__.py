@@ -19,6 +19,7 @@ FORMATS: dict[str, Callable[[bytes, Rendering], bytes]] = {
     ".xlf": textual(xliff.render),
     ".xliff": textual(xliff.render),
     ".json": textual(json.render),
+    ".arb": textual(json.render),
     ".html": textual(html.render),
     ".htm": textual(html.render),
     ".md": textual(markdown.render),

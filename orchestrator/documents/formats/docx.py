@@ -3,10 +3,14 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from orchestrator.documents import xml
+from orchestrator.documents.formats.docx_language import render_styles
 from orchestrator.documents.formats.docx_paragraphs import render_part
+from orchestrator.documents.formats.docx_styles import Styles
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import SourceText, textual
 
@@ -15,6 +19,7 @@ MAX_UNPACKED_BYTES = 250_000_000
 MAX_TEXT_BYTES = 50_000_000  # of the parts that are parsed, together
 
 _CONTENT_TYPES = "[Content_Types].xml"
+_STYLES = "word/styles.xml"
 _TEXT_TYPES = tuple(
     f"wordprocessingml.{kind}+xml"
     for kind in ("document.main", "header", "footer", "footnotes", "endnotes")
@@ -23,17 +28,30 @@ _TEXT_TYPES = tuple(
 
 def render(content: bytes, rendering: Rendering) -> bytes:
     members = _unpack(content)
-    parts = _text_parts({info.filename: data for info, data in members})
-    _check_text_size([len(data) for info, data in members if info.filename in parts])
-    rendered = []
-    for info, data in members:
-        if info.filename in parts:
-            try:
-                data = textual(partial(render_part, info.filename))(data, rendering)
-            except Malformed as error:
-                raise Malformed(str(error), f"{info.filename} {error.place}".strip()) from None
-        rendered.append((info, data))
-    return content if rendered == members else _pack(rendered)
+    contents = {info.filename: data for info, data in members}
+    parts = _text_parts(contents)
+    _check_text_size([len(data) for info, data in members if info.filename in {*parts, _STYLES}])
+    with _in_part(_STYLES):
+        listing = contents.get(_STYLES, b"<styles/>").decode("utf-8-sig", errors="replace")
+        styles = Styles(xml.parse(SourceText(listing)))
+    rendered = {}
+    for name in filter(parts.__contains__, contents):
+        with _in_part(name):
+            rendered[name] = textual(partial(render_part, name, styles))(contents[name], rendering)
+    if rendered.items() <= contents.items():
+        return content
+    if _STYLES in contents:
+        with _in_part(_STYLES):
+            rendered[_STYLES] = textual(render_styles)(contents[_STYLES], rendering)
+    return _pack([(info, rendered.get(info.filename, data)) for info, data in members])
+
+
+@contextmanager
+def _in_part(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Malformed as error:
+        raise Malformed(str(error), f"{name} {error.place}".strip()) from None
 
 
 def _unpack(content: bytes) -> list[tuple[zipfile.ZipInfo, bytes]]:

@@ -1,4 +1,4 @@
-"""JSON message catalogues. Strings that are values are translated; keys are not."""
+"""JSON message catalogues, and Flutter's ARB. Values are translated; keys are not."""
 
 import json
 import re
@@ -29,6 +29,11 @@ def render(source: SourceText, rendering: Rendering) -> str:
         line = source.line(literal.start())
         if _SURROGATE.search(value):
             raise Malformed("a \\u escape is half of a character; correct it", line)
+        if keys == ("@@locale",) and not rendering.is_target(value):
+            if not rendering.may_be_source(value):
+                raise Malformed(f"its @@locale is {value}; correct that, or --from", line)
+            locale = rendering.direction.target.replace("-", "_")
+            edits.append(Edit(*literal.span(), json.dumps(locale)))
         is_metadata = any(key.startswith("@") or key == "$schema" for key in keys)
         if is_metadata or (has_notes and keys[1] in _NOTE_KEYS):
             continue

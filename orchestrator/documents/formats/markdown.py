@@ -1,37 +1,31 @@
-"""Markdown: CommonMark, with GitHub's tables, task lists, footnotes and alerts."""
+"""Markdown: CommonMark, with what GitHub and the common site generators add."""
 
 import itertools
-import re
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from orchestrator.documents.formats.html import render_fragment
+from orchestrator.documents.formats.markdown_anchors import with_heading_links
+from orchestrator.documents.formats.markdown_blocks import parse_blocks
 from orchestrator.documents.formats.markdown_inline import InlineMarkdown
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, SourceText
 
 MAX_CHARACTERS = 2_000_000  # the parser can take a second for 50,000
 
-_FRONT_MATTER = re.compile(
-    r"(---|\+\+\+)[ \t]*[\r\n]+\S.*?[\r\n](?:\1|\.\.\.)[ \t]*(?![^\r\n])", re.S
-)
-_BLOCKS = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable("inline")
-
 
 def render(source: SourceText, rendering: Rendering) -> str:
     if len(source.text) > MAX_CHARACTERS:
         raise Malformed(f"it has over {MAX_CHARACTERS:,} characters; split it")
-    front = match[0] if (match := _FRONT_MATTER.match(source.text)) else ""
     references: dict[str, object] = {}
-    tokens = _BLOCKS.parse(re.sub(r"[^\r\n]", "", front) + source.text[len(front) :], references)
+    tokens = parse_blocks(source.text, references)
     inline, starts = InlineMarkdown(references, rendering), [*source.line_starts, len(source.text)]
     edits, quotes, cell_end = [], 0, 0
     for parent, token in itertools.pairwise([Token("", "", 0), *tokens]):
         quotes += token.nesting if token.tag == "blockquote" else 0
         if not (token.map and token.content.strip()):
             continue
-        first, last = token.map
+        first, last = token.map[0], max(token.map[1], token.map[0] + 1)  # a term's map is empty
         if token.type == "html_block" and not quotes:
             start, end = starts[first], starts[last]
             block = render_fragment(SourceText(source.text[start:end]), rendering, first + 1)
@@ -47,7 +41,7 @@ def render(source: SourceText, rendering: Rendering) -> str:
             gaps = [source.text[a[1] : b[0]] for a, b in itertools.pairwise(spans)]
             with rendering.at(first + 1):
                 edits.append(Edit(spans[0][0], spans[-1][1], inline.translate(lines, gaps)))
-    return source.edited(edits)
+    return with_heading_links(source, source.edited(edits), rendering)
 
 
 def _lines(source: SourceText, content: str, starts: list[int]) -> list[tuple[int, int]]:

@@ -12,46 +12,113 @@ from markdown_it.token import Token
 from orchestrator.documents.inline import (
     Code,
     Piece,
+    ends_sentence,
     has_role,
     joined,
+    merged,
     plain_text,
     tag_code,
     translate_inline,
 )
+from orchestrator.documents.ordinals import with_plain_ordinals
 from orchestrator.documents.rendering import Rendering
 from orchestrator.formats.html import CODE_ELEMENT
+from orchestrator.languages import primary
 from orchestrator.text.warnings import TextWarning
 
 _Rule = Callable[[StateInline, bool], bool]
 
+_JSX_BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 # What site generators add to CommonMark, in groups named for the role that each has.
 _EXTENSION = re.compile(
     rf"""(?P<mark>
         ^\[[ xX]\](?=\s)  # a task's box
-      | \[\^[^\s\[\]]+\]:?  # a footnote
+      | \[\^[^\s\[\]]+\]  # a footnote
       | \{{[#:][^{{}}]*\}}  # a heading's id, or attributes
       | \{{%[^{{}}]*%\}} | \{{\{{[<%][^{{}}]*\}}\}}  # a template's tag
+      | !\[\[[^\[\]]+\]\]  # a wiki's embedded file
     ) | (?P<break>
-        \[![A-Z]+\] | (?m:^(?::::|!!!).*?$)  # an alert or an admonition
+        \[![A-Za-z-]+\][+-]?(?![(\[])[ ]*  # an alert or a callout
+      | (?m:^:[ \t]+)  # a definition of several terms
     ) | (?P<word>
         \$\$[^$]+\$\$ | \$[^\s$](?:[^$\n]*[^\s$])?\$(?!\d)  # mathematics
       | {CODE_ELEMENT}
+      | \[\[[^\[\]|]+\]\](?!\()  # a wiki link
+      | \{{[\w:-]+\}}`[^`]+`  # a role in MyST
     )""",
     re.VERBOSE | re.DOTALL,
 )
+_LABELLED_WIKI_LINK = re.compile(r"(\[\[[^\[\]|\n]+\|)([^\[\]\n]+)\]\](?!\()")
+_JSX_TAG = re.compile(rf"""<[A-Za-z][\w.]*+\s(?:[^<>{{}}"]|"[^"]*+"|{_JSX_BRACES})*+>""")
+_BRACKETED = re.compile(r"\[(?P<slash>/?)(?P<name>-?@?[A-Za-z][\w-]*+)(?P<rest>[^\[\]]*+)\]")
+_SHORTCODE_END = re.compile(r"\[/([\w-]+)\]")
 _LINK = Code("open", "[", "link")
 _SHORTCUT_ENDS = ("]", "][]")
-_OWN_LINE = re.compile(r"\[![A-Z]+\]|:::|!!!|\$\$|\[\^[^\s\[\]]+\]:|\{%.*%\}$")
 _BLOCK_MARK = re.compile(r"^(\d*)((?<=\d)[.)](?= )|(?<!\d)(?:[-+](?= )|[#>]))")
+
+# Lines that are no part of a wrapped sentence.
+_OWN_LINE = re.compile(
+    r"\[![A-Za-z-]+\]|\$\$|\{%.*%\}$|\{\{[<%].*\}\}$|\[/?[\w-]+( [^\[\]]*=.*)?\]$"
+)
+_OWN_START = re.compile(r":[ \t]|:[\w-]+:\s|\| |(\*\*|__)[^*_]{1,40}(:\1|\1:)")  # **Name:** Tom
+_TITLE_LINE = re.compile(r"(\*\*|__)[^*_]+\1$")
+_LINE_BREAK = re.compile(r"<br ?/?>$", re.IGNORECASE)
+
+
+def _push_code(state: StateInline, role: str | None, raw: str, name: str) -> None:
+    state.push("extension", "", 0).meta = {"raw": raw, "role": role, "name": name}
 
 
 def _extension(state: StateInline, silent: bool) -> bool:
     match = _EXTENSION.match(state.src, state.pos, state.posMax)
     if match:
         if not silent:
-            state.push("extension", "", 0).meta = {"raw": match[0], "role": match.lastgroup}
+            _push_code(state, match.lastgroup, match[0], match[0])
         state.pos = match.end()
     return bool(match)
+
+
+def _labelled_wiki_link(state: StateInline, silent: bool) -> bool:
+    """In `[[Page|label]]` the label is text."""
+    match = _LABELLED_WIKI_LINK.match(state.src, state.pos, state.posMax)
+    if match:
+        if not silent:
+            _push_code(state, "open", match[1], "wiki")
+            state.push("text", "", 0).content = match[2]
+            _push_code(state, "close", "]]", "wiki")
+        state.pos = match.end()
+    return bool(match)
+
+
+def _jsx_tag(state: StateInline, silent: bool) -> bool:
+    """A tag of MDX, whose attributes may be JavaScript in braces."""
+    match = _JSX_TAG.match(state.src, state.pos, state.posMax)
+    if not (match and "{" in match[0]):
+        return False
+    if not silent:
+        state.push("html_inline", "", 0).content = match[0]
+    state.pos = match.end()
+    return True
+
+
+def _shortcode(state: StateInline, silent: bool) -> bool:
+    """What is in brackets and no link nor prose: `[gallery id=1]`, `[b]…[/b]`, `[@smith2020]`."""
+    if silent or not (match := _BRACKETED.match(state.src, state.pos, state.posMax)):
+        return False
+    name, rest = match["name"], match["rest"]
+    if name in state.env["shortcodes"]:
+        _push_code(state, "close" if match["slash"] else "open", match[0], name)
+    elif "=" in rest or "@" in name or (not rest.strip(" /") and _is_tag_name(name, match)):
+        _push_code(state, "word", match[0], match[0])
+    else:
+        return False
+    state.pos = match.end()
+    return True
+
+
+def _is_tag_name(name: str, match: re.Match[str]) -> bool:
+    is_alone = name.islower() and len(match[0]) == len(match.string)
+    return is_alone or "/" in match[0] or "_" in name or "-" in name
 
 
 def _recording(rule: _Rule) -> _Rule:
@@ -73,6 +140,9 @@ def _recording(rule: _Rule) -> _Rule:
 
 _PARSER = MarkdownIt("commonmark").enable("strikethrough")
 _PARSER.inline.ruler.after("text", "extension", _extension)
+_PARSER.inline.ruler.after("text", "wiki_link", _labelled_wiki_link)
+_PARSER.inline.ruler.after("image", "shortcode", _shortcode)
+_PARSER.inline.ruler.after("html_inline", "jsx_tag", _jsx_tag)
 for _name in ("link", "image", "autolink"):
     _PARSER.inline.ruler.at(_name, _recording(getattr(rules_inline, _name)))
 _PARSER.inline.ruler.at("backticks", _recording(rules_inline.backtick))
@@ -86,18 +156,26 @@ class InlineMarkdown:
 
     def translate(self, lines: Sequence[str], gaps: Sequence[str]) -> str:
         """Translate a paragraph. `gaps` are the line ends and indentation between its `lines`."""
+        language = primary(self._rendering.direction.source)
         breaks = (
-            Code("break" if gap.startswith("  ") or _is_alone(line, after) else "wrap", gap)
+            Code("wrap" if _is_wrapped(line, gap, after, language) else "break", gap)
             for gap, line, after in zip(gaps, lines, lines[1:], strict=False)
         )
         return self._translate(self._parse("\n".join(lines)), breaks)
 
     def _parse(self, text: str) -> list[Token]:
-        return _PARSER.inline.parse(text, _PARSER, self._references, [])
+        shortcodes = set(_SHORTCODE_END.findall(text))
+        return _PARSER.inline.parse(
+            text, _PARSER, self._references | {"shortcodes": shortcodes}, []
+        )
 
     def _translate(self, tokens: Sequence[Token], breaks: Iterator[Code]) -> str:
-        source = list(self._pieces(tokens, breaks))
-        translated = _with_references(source, translate_inline(source, self._rendering))
+        written = merged(self._pieces(tokens, breaks))
+        source = with_plain_ordinals(written)
+        translated = translate_inline(source, self._rendering)
+        if translated == merged(source):
+            return joined(written)
+        translated = _with_references(source, translated)
         # A character that was plain in the source stays plain; one that the model adds may not.
         new = set("\\`*_[]<|~") - set(plain_text(source))
         escapes = {ord(character): f"\\{character}" for character in new}
@@ -139,12 +217,21 @@ class InlineMarkdown:
                 yield Code("open" if token.nesting > 0 else "close", token.markup, token.markup)
             else:
                 raw = raw or token.markup
-                yield Code(token.meta.get("role", "word"), unwrapped(raw), raw)
+                yield Code(
+                    token.meta.get("role", "word"), unwrapped(raw), token.meta.get("name", raw)
+                )
 
 
-def _is_alone(line: str, after: str) -> bool:
-    is_note = line.startswith("[^")  # a footnote starts its line, but need not end there
-    return bool(_OWN_LINE.match(after) or (_OWN_LINE.match(line) and not is_note))
+def _is_wrapped(line: str, gap: str, after: str, language: str) -> bool:
+    """Whether the line end between `line` and `after` only stands for a space."""
+    is_marked = gap.startswith("  ") or _LINE_BREAK.search(line) or _OWN_START.match(after)
+    if is_marked or _OWN_LINE.match(line) or _OWN_LINE.match(after):
+        return False
+    if not after.lstrip('*_["“')[:1].isupper():
+        return True
+    return not (
+        _TITLE_LINE.match(line) or line.endswith(":") or ends_sentence(line, after, language)
+    )
 
 
 def _destination(token: Token) -> str:

@@ -12,6 +12,7 @@ from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, SourceText
 from orchestrator.formats.gettext import plural_context
 from orchestrator.formats.placeholders import IN_MESSAGE, IN_PRINTF_MESSAGE, is_positional_printf
+from orchestrator.text.warnings import TextWarning
 
 _STRING = r'"((?:[^"\\\r\n]++|\\.)*+)"'
 _STRINGS = r'(?:\s*+"(?:[^"\\\r\n]++|\\.)*+")++'
@@ -24,6 +25,7 @@ _ENTRY = re.compile(
 )
 _COMMENTS = re.compile(r"(?:\s*+#[^\r\n]*+)*+\s*+")
 _NOTE = "# Lingraft: "  # a translator's comment, which editors show beside the entry
+_MAX_LENGTH = re.compile(r"\bmax-length:(\d{1,9})")  # Weblate's flag
 _PRINTF_FLAG = re.compile(r"(?<![\w-])(?:c|objc|python|php|perl|javascript|awk|lua|tcl)-format")
 
 
@@ -138,7 +140,14 @@ def _entries(source: SourceText) -> Iterator[_Entry]:
 
 def _targets(entry: _Entry, forms: PluralForms, rendering: Rendering) -> list[str]:
     pattern = IN_PRINTF_MESSAGE if _PRINTF_FLAG.search(entry.flags or "") else IN_MESSAGE
-    translate = Messages(rendering, pattern=pattern).translate
+    limit = _MAX_LENGTH.search(entry.flags or "")
+
+    def translate(message: str, context: str) -> str:
+        text = Messages(rendering, pattern=pattern).translate(message, context=context)
+        if limit and len(text) > int(limit[1]):
+            rendering.warn(TextWarning("long", limit[0]))
+        return text
+
     singular, plural, context = map(entry.value, ("singular", "plural", "context"))
     if entry.match["plural"] is None:
         return _quoted("msgstr", translate(singular, context=context))

@@ -1,7 +1,9 @@
 """XLIFF 1.2 and 2. A unit that has no translation gets one, marked for review."""
 
+import html
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from orchestrator.documents import xml
@@ -11,9 +13,12 @@ from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, SourceText
 from orchestrator.documents.xml import Element
 from orchestrator.formats import xliff
+from orchestrator.text.warnings import TextWarning
 
 _ANGULAR_TAG = re.compile(r"(START|CLOSE)_(\w+?)(?:_\d+)?")
 _AFTER_NOTES = ("originalData", "segment", "ignorable")  # in a unit of XLIFF 2
+_LIMITS = ("maxwidth", "maxbytes", "size-unit", "sizeRestriction", "storageRestriction")
+_NOT_TEXT = re.compile(r"<(bpt|ept|ph|it)\b[^<>]*(?<!/)>[^<]*</\1>|<[^<>]*>")
 _WRAP = re.compile(r"\n[ \t]+")
 
 
@@ -25,6 +30,7 @@ class _Unit(NamedTuple):
     target: Element | None
     is_preserved: bool
     owner: Element  # has the unit's name and its notes: itself, or the `unit` of XLIFF 2
+    limits: Mapping[str, str]  # on its length: its own, or else those of a group around it
 
     @property
     def is_version_2(self) -> bool:
@@ -75,9 +81,10 @@ def _edits(parent: Element, source_key: str, target_key: str, rendering: Renderi
         raise Malformed(f"it is{stated}; correct that, or --from and --to", parent.line)
     edits = [parent.setting({target_key: rendering.direction.target})] if is_template else []
 
-    units = list(_units(parent, parent.get("translate") != "no", _preserves_space(parent)))
+    units = list(_units(parent, parent.get("translate") != "no", _preserves_space(parent), {}))
     # Targets that only repeat their sources, in a file of no language yet, are no translations.
     has_only_copies = is_template and all(unit.is_copy for unit in units if unit.has_text)
+    texts_so_far = defaultdict[int, str](str)  # by owner, whose segments share its limits
     notes: dict[int, tuple[Element, list[str]]] = {}  # by the start of their owner
     for unit in units:
         label = _other_language(unit, target_key, target if is_template else "", rendering)
@@ -94,7 +101,12 @@ def _edits(parent: Element, source_key: str, target_key: str, rendering: Renderi
             # If the translation is lost, a stale copy must not stay under the new label.
             unit_edits = _without_target(unit) if is_stale else []
             with rendering.at(unit.element.line):
-                unit_edits = _filled(unit, rendering)
+                content = _translated(unit, rendering)
+                unit_edits = _filled(unit, content, rendering)
+                if unit.limits:
+                    texts_so_far[unit.owner.start] += html.unescape(_NOT_TEXT.sub("", content))
+                    for limit in _exceeded_limits(unit, texts_so_far[unit.owner.start]):
+                        rendering.warn(TextWarning("long", limit))
                 if estimate := rendering.estimate:
                     notes.setdefault(unit.owner.start, (unit.owner, []))[1].append(str(estimate))
             edits += unit_edits
@@ -128,26 +140,49 @@ def _preserves_space(element: Element) -> bool:
     return element.get("xml:space") == "preserve"
 
 
-def _units(parent: Element, is_wanted: bool, is_preserved: bool) -> Iterator[_Unit]:
+def _units(
+    parent: Element, is_wanted: bool, is_preserved: bool, outer_limits: Mapping[str, str]
+) -> Iterator[_Unit]:
     """The units or segments that are for translation."""
     for child in parent.elements():
         wanted = child.attributes.get("translate", "yes" if is_wanted else "no") == "yes"
         preserved = is_preserved or _preserves_space(child)
+        named = ((name.rpartition(":")[2], value) for name, value in child.attributes.items())
+        limits = {**outer_limits, **{name: value for name, value in named if name in _LIMITS}}
         if child.tag in ("file", "body", "group", "unit"):
-            yield from _units(child, wanted, preserved)
+            yield from _units(child, wanted, preserved, limits)
         elif child.tag in ("trans-unit", "segment") and wanted:
             if (source := child.find("seg-source") or child.find("source")) is None:
                 raise Malformed(f"this {child.tag} has no source", child.line)
             preserved = preserved or _preserves_space(source)
             owner = parent if child.tag == "segment" else child
-            yield _Unit(child, source, child.find("target"), preserved, owner)
+            yield _Unit(child, source, child.find("target"), preserved, owner, limits)
 
 
-def _filled(unit: _Unit, rendering: Rendering) -> list[Edit]:
+def _translated(unit: _Unit, rendering: Rendering) -> str:
+    pieces = _pieces(unit.source, unit.is_preserved)
+    context = xliff.unit_name(unit.owner.attributes)
+    return Messages(rendering, xml.escape).translate(*pieces, context=context)
+
+
+def _exceeded_limits(unit: _Unit, text: str) -> Iterator[str]:
+    """The attributes that a translation is too long for."""
+    size_unit = unit.limits.get("size-unit", "char")  # tools that leave it out count characters
+    for name, value in unit.limits.items():
+        if not (most := value.rpartition(",")[2].strip()[:9]).isdecimal():  # or "least,most"
+            continue
+        if name in ("maxbytes", "storageRestriction") or size_unit == "byte":
+            is_exceeded = len(text.encode()) > int(most)
+        elif size_unit in ("char", "glyph", "col"):
+            is_exceeded = len(text) > int(most)
+        else:  # pixels depend on the font; all that is known is that the source fits
+            is_exceeded = len(text) > len(unit.source.text)
+        if is_exceeded:
+            yield f'{name}="{value}"'
+
+
+def _filled(unit: _Unit, content: str, rendering: Rendering) -> list[Edit]:
     source, target = unit.source, unit.target
-    pieces, context = _pieces(source, unit.is_preserved), xliff.unit_name(unit.owner.attributes)
-    content = Messages(rendering, xml.escape).translate(*pieces, context=context)
-
     is_recalled = rendering.estimate and rendering.estimate.origin == "memory"
     marks_1 = xliff.FROM_MEMORY_1 if is_recalled else xliff.FOR_REVIEW_1
     name, marks = f"{source.prefix}target", {} if unit.is_version_2 else dict(marks_1)
