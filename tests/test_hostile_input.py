@@ -31,8 +31,10 @@ SEARCHES = {"search", "finditer", "findall", "sub", "subn", "split"}
 FACTOR = 12  # a quadratic search takes so many times as long on one text as on its parts
 ROUNDS = int(os.environ.get("LINGRAFT_FUZZ_ROUNDS", 60))
 
-# Patterns that are only ever given a short text, by their module and their name or their start.
-SHORT_INPUT: set[tuple[str, str]] = set()
+# By module and name, the patterns that are slow only in a way in which they are never used.
+EXEMPT = {
+    ("text.markup", "_FIRST_LETTER"),  # only its first match is taken, which is at the start
+}
 
 
 def seconds(work, text, times=1):
@@ -47,8 +49,9 @@ def seconds(work, text, times=1):
 
 
 def is_quadratic(work, text_of, length, suspect):
-    """Whether `work` slows down on a longer text. Under `suspect` seconds it is not tried."""
-    if seconds(work, short := text_of(length)) < suspect:
+    """Whether `work` slows down on a longer text. Two cheap trials clear most inputs."""
+    taken = seconds(work, short := text_of(length))
+    if taken < suspect or taken < 1.3 * seconds(work, text_of(length // 4), times=4):
         return False
     long = text_of(length * FACTOR)
     return all(seconds(work, long) > 4 * seconds(work, short, FACTOR) for _ in range(2))
@@ -74,7 +77,7 @@ def our_patterns():
             for name, value in vars(importlib.import_module(f"orchestrator.{module}")).items():
                 uses = {method for owner, method in methods if owner == name}
                 for pattern in patterns_in(value):
-                    yield module, name, pattern, bool(uses & SEARCHES)
+                    yield module, name, pattern, bool(uses & SEARCHES) or not uses
     for kind, pattern, *_ in PATTERNS:
         yield "text.patterns", kind, pattern, True
 
@@ -93,7 +96,7 @@ def patterns_in(value):
 
 def repetitions(pattern, count):
     """Texts to repeat, with what stands before and after, from the pattern's own characters."""
-    chance = random.Random(pattern.pattern)
+    chance = random.Random(ascii(pattern.pattern))
     literal = re.sub(r"\\[A-Za-z]|\(\?P?<\w+>|\{\d*,?\d*\}", " ", pattern.pattern)
     marks = sorted(set(re.findall(r"[^\w\s]", literal)))
     parts = [*marks, *sorted(set(re.findall(r"[A-Za-z]{2,}", literal)))[:10], *"0aA \n"]
@@ -109,7 +112,7 @@ def repetitions(pattern, count):
 def test_no_pattern_takes_quadratic_time():
     slow, tried = [], set()
     for module, name, pattern, is_searched in our_patterns():
-        if (pattern, is_searched) in tried or (module, name) in SHORT_INPUT:
+        if (pattern, is_searched) in tried or (module, name) in EXEMPT:
             continue
         tried.add((pattern, is_searched))
         work = partial(pattern.sub, "") if is_searched else pattern.match
@@ -124,7 +127,8 @@ def test_no_pattern_takes_quadratic_time():
 DOCUMENTS = {
     "a.json": '["a {}"]',
     "a.po": '#, c-format\nmsgid "a {}"\nmsgstr ""',
-    "a.xlf": '<xliff><file><trans-unit maxwidth="9"><source>a {}</source></trans-unit></file></xliff>',
+    "a.xlf": '<xliff><file><trans-unit maxwidth="9"><source>a {}</source>'
+    "</trans-unit></file></xliff>",
     "a.html": "<p>a {}</p>",
     "a.md": "a\n\n{}\n\n# b\n[c](#b)",
     "a.srt": "1\n0:00:01,0 --> 0:00:02,0\na {}\n",
@@ -140,7 +144,7 @@ MARKUP = [
 
 def translate(name, content):
     with suppress(InputError):
-        samples.translated(name, content)
+        samples.translated(name, content, lambda text: f"{text} b")
 
 
 @pytest.mark.parametrize("name", DOCUMENTS)
@@ -151,7 +155,7 @@ def test_no_format_takes_quadratic_time(name):
     chance = random.Random(name)
     tries = [("%", "0"), *((chance.choice(MARKUP), unit) for unit in MARKUP)]
     work = partial(translate, name)
-    assert not [t for t in tries if is_quadratic(work, partial(file, *t), 1000, suspect=0.004)]
+    assert not [t for t in tries if is_quadratic(work, partial(file, *t), 2000, suspect=0.004)]
 
 
 def damaged(text, chance):

@@ -88,13 +88,13 @@ class Location:
         ETag, are as recorded are not opened: later episodes must not need earlier training data.
         """
         same_path = all(source.location == self.path for source in sources)
-        self.expire_downloads()
         if same_path and self.is_url:
             versions = [web_version(names) for names in self._spellings()]
             if None in versions or versions == [source.etag for source in sources]:
                 return True
         if same_path and self.is_in_bucket and self._etags() == [s.etag for s in sources]:
             return True
+        self.expire_downloads()
         try:
             files = self.files()
         except MissingFile:

@@ -34,7 +34,11 @@ class Label(NamedTuple):
         if appended := _APPENDED.search(message):
             return cls(plain, *appended.groups())
         if (word := _MARKED_WORD.search(message)) and word[1] and word[3].islower():
-            is_label = _is_one_word(word[1], word[3], language, otherwise=plain != message)
+            looks_marked = plain != message
+            if mark == "_":
+                is_label = _is_one_word(word[1], word[3], language, looks_marked)
+            else:
+                is_label = looks_marked or len(word[0]) > len("r&d")
         else:
             # In a sentence, _id and ~alice are names.
             is_name = mark != "&" and message[place + 1].islower() and not _is_terse(message)
@@ -61,12 +65,12 @@ class Label(NamedTuple):
         return translation[:place] + self.mark + translation[place:]
 
 
-def _is_one_word(first: str, second: str, language: str, otherwise: bool) -> bool:
+def _is_one_word(first: str, second: str, language: str, looks_marked: bool) -> bool:
     """Whether the parts make a word that is commoner than one of them: ne_xt, but not file_name."""
-    if not (frequencies := word_frequencies(language)):
-        return otherwise
+    frequencies = word_frequencies(language, "small")
     whole, *parts = (frequencies.get(w.casefold(), 0) for w in (first + second, first, second))
-    return whole > 0 and (whole > min(parts) or (otherwise and min(len(first), len(second)) < 3))
+    is_fragment = min(parts) == 0 or min(len(first), len(second)) == 1
+    return whole > min(parts) or (looks_marked and is_fragment)
 
 
 def _is_terse(message: str) -> bool:

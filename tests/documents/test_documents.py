@@ -209,7 +209,7 @@ def test_markdown():
         "---\ntitle: A shop\n---\n# THE *SMALL* SHOP {#shop}\n",
         'WITH `pip  install x`, READ [THE\nGUIDE](<a b.md> "Guide") OR [FAQ][faq], ',
         "<https://example.org/a_b> FOR **MUCH MORE**.[^1]",
-        "> [!NOTE]\n> A QUOTE THAT IS\n> WRAPPED.\\\n> NEXT \\* LINE",
+        "> [!NOTE]\n> A QUOTE THAT\n> IS WRAPPED.\\\n> NEXT \\* LINE",
         "1. FIRST ITEM\n   - [x] DONE ITEM\n\n     ```sh\n     echo kept\n",
         "| NAME | USE \\| MORE |\n|:-----|--:|\n| DOG  | DOG ![A DOG](d.png) |",
         '    indented code\n\n<p align="center">SOME TEXT</p>\n\nOLD HEADING\n====',

@@ -33,7 +33,7 @@ def test_code_stays(code):
 @pytest.mark.parametrize(
     "expected",
     [
-        '!!! note "READ THIS"\n\n    FIRST PART.\n\n\n    SECOND PART.\n\n        kept code\n\nEND.',
+        '!!! note "READ THIS"\n\n    ONE PART.\n\n\n    ANOTHER.\n\n        kept code\n\nEND.',
         '???+ tip inline end "MORE"\n    - AN ITEM\n\n    !!! danger\n        INNER TEXT.',
         "!!! info inline end\n    SOME TEXT.",
         '=== "FIRST TAB"\n\n    SOME TEXT.\n\n=== "SECOND TAB"\n    ```\n    kept\n    ```',

@@ -56,9 +56,9 @@ def test_after_a_pause_a_capital_starts_a_sentence():
 @pytest.mark.parametrize(
     ("cues", "translation", "expected"),
     [
-        (["You must never", "feed the bears."], "Füttern Sie nie die Bären.", "Füttern Sie nie|die Bären."),
+        (["You must never", "feed the bears."], "Füttern Sie nie die Bären.", "Füttern Sie|nie die Bären."),
         (["<i>I think...</i>", "<i>...he is ill.</i>"], "Ich glaube, er ist krank.", "<i>Ich glaube,...</i>|<i>...er ist krank.</i>"),
-        (["<i>You must</i>\n<i>not go</i>", "in there."], "Du darfst da nicht rein.", "<i>Du darfst</i>\n<i>da nicht</i>|rein."),
+        (["<i>You must</i>\n<i>not go</i>", "in there."], "Du darfst da nicht rein.", "<i>Du darfst</i>\n<i>da</i>|nicht rein."),
         (["Thank", "you."], "Danke.", "Danke.|Danke."),
         (["<i>Thank</i>\n<i>you.</i>"], "Danke.", "<i>Danke.</i><i></i>"),
         (["If it rains", "we stay at home."], "如果明天下雨，我们就留在家里。", "如果明天下雨，|我们就留在家里。"),

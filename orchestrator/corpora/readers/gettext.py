@@ -46,6 +46,9 @@ def _po(path: Path) -> Any:
         )
     try:
         return pofile(f"{content}\n".encode())
+    except AttributeError:  # how the parser stumbles over this
+        problem = "an entry with msgid_plural lacks msgstr[0]; msgfmt can say which"
+        raise InputError(f"{path}: not a valid PO file: {problem}") from None
     except (ValueError, LookupError) as error:
         raise InputError(f"{path}: not a valid PO file: {error}") from None
 

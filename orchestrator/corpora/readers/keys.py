@@ -8,6 +8,7 @@ from orchestrator.languages import Pair
 _LONGEST = 200  # characters
 _MIN_KEYS = 3  # for a verdict on a whole file
 _KEY = re.compile(r"[A-Za-z][A-Za-z0-9-]++(?:(?:[._]|::?)[A-Za-z0-9-]{2,}+)++")
+_NAME = re.compile(r"[^\s._]++(?:[._][^\s._]++)++")
 # These may also be words: `sign-in`, `signIn`, `LOGIN`, `1042`.
 _POSSIBLE_KEY = re.compile(r"\w++(?:[-._:/]++\w++)++|\w*[a-z][A-Z_]\w*|[A-Z\d_]+", re.ASCII)
 
@@ -31,5 +32,6 @@ def are_keyed(pairs: Sequence[Pair]) -> bool:
 def _is_key_of(key: str, text: str, shape: re.Pattern[str]) -> bool:
     if " " in key or len(key) > _LONGEST or not shape.fullmatch(key):
         return False
-    is_alike = shape.fullmatch(text[:_LONGEST]) or key.lower() in text.lower()  # a file's name
-    return not is_alike and not text.isupper()
+    # Both sides are so with a file's name or an abbreviation, translated or not.
+    is_alike = text.isupper() or _NAME.fullmatch(text) or shape.fullmatch(text[:_LONGEST])
+    return not is_alike and key.lower() not in text.lower()

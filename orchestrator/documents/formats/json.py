@@ -8,7 +8,7 @@ from orchestrator.documents.messages import Messages
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, SourceText
 
-_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?')
+_STRING = re.compile(r'(?<!\\)("(?:[^"\\]++|\\.)*+")(\s*:)?')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Browser extensions and FormatJS give each message an object, with notes for translators in it.
 _MESSAGE_KEYS = {"message", "defaultMessage"}

@@ -187,7 +187,11 @@ def _filled(unit: _Unit, content: str, rendering: Rendering) -> list[Edit]:
     marks_1 = xliff.FROM_MEMORY_1 if is_recalled else xliff.FOR_REVIEW_1
     name, marks = f"{source.prefix}target", {} if unit.is_version_2 else dict(marks_1)
     if target:
-        start, end, opening = target.start, target.end, re.sub(r"\s*/>$", ">", target.opening)
+        start, end, opening = (
+            target.start,
+            target.end,
+            re.sub(r"(?<!\s)\s*/>$", ">", target.opening),
+        )
         indent = ""
         if (language := target.get("xml:lang")) and not rendering.is_target(language):
             marks["xml:lang"] = rendering.direction.target
