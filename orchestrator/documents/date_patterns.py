@@ -7,7 +7,7 @@ _LONGEST = 80  # characters
 _FIELD = re.compile(r"([yYMdDEHhmsSLlZzxXQwWkKectfG])\1+|LTS?|[DMdQw]o|jS|[A-Za-z]")
 _LITERAL = re.compile(r"'[^']*'|\[[^\[\]]*\]")
 _SEPARATORS = re.compile(r"[\s,./:()年月日時分秒년월일-]+")
-_TELLING = re.compile(r"yy|YY|MM|dd|DD|EEE|HH|hh|mm|LL|LT|\b[YymdjFHg]\W{1,2}[YymdjFi]")
+_TELLING = re.compile(r"yy|YY|MM|dd|DD|EEE|HH|hh|mm|LL|LT|\b[YyMmdjFHhg]\W{1,2}[YyMmdjFia]")
 
 # A pattern that a sentence quotes: "Enter the date as YYYY-MM-DD".
 _PART = r"(?:yyyy|yy|mmm|mm|dd|hh|ss)"

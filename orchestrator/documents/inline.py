@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from orchestrator.documents.rendering import Lost, Rendering
 from orchestrator.formats.html import BLOCKS, CODE_ELEMENT
+from orchestrator.formats.xliff import CODE_MARK, code_mark
 from orchestrator.text.scripts import has_words
 from orchestrator.text.sentences import split_sentences
 
@@ -108,6 +109,8 @@ def merged(pieces: Iterable[Piece]) -> list[Piece]:
 def _translate(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece]:
     if all(isinstance(piece, str) for piece in pieces):
         return [rendering.translate(joined(pieces))]
+    if known := _recalled(pieces, rendering):
+        return known
     closes = code_pairs(pieces)
     missing = {place: code for place, code in enumerate(pieces) if isinstance(code, Code)}
 
@@ -129,6 +132,23 @@ def _translate(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece]:
     for code in missing.values():
         raise Lost(code.raw)
     return merged([*translated, html.unescape(markup[done:])])
+
+
+def _recalled(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece] | None:
+    """The memory's version of a text with codes, if it has each once and they still nest."""
+    codes, numbers = [piece for piece in pieces if isinstance(piece, Code)], itertools.count()
+    marked = "".join(p if isinstance(p, str) else code_mark(next(numbers)) for p in pieces)
+
+    def unmarked(target: str) -> list[Piece]:
+        parts = enumerate(CODE_MARK.split(target))
+        return merged(codes[int(part)] if place % 2 else part for place, part in parts)
+
+    def fits(target: str) -> bool:
+        is_whole = sorted(map(int, CODE_MARK.findall(target))) == list(range(len(codes)))
+        return is_whole and len(code_pairs(unmarked(target))) == len(code_pairs(pieces))
+
+    target = rendering.recall(marked, fits=fits)
+    return unmarked(target) if target else None
 
 
 def code_pairs(pieces: Sequence[Piece]) -> dict[int, int]:

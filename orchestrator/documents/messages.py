@@ -59,13 +59,17 @@ class Messages:
 
     def translate(self, *pieces: Piece, context: str = "") -> str:
         """Translate one message. Raises `Lost` if its program could not format the result."""
-        is_plain = all(isinstance(piece, str) for piece in pieces)
-        if is_plain and (known := self.rendering.recall(joined(pieces), context)):
+        source, is_plain = joined(pieces), all(isinstance(piece, str) for piece in pieces)
+        if is_plain and (known := self.rendering.recall(source, context)):
+            # Translators may reorder placeholders and add plural forms, but seldom drop one.
+            if len(self.pattern.findall(known)) < len(self.pattern.findall(source)):
+                lost = _first_difference(source, known, self.pattern)
+                self.rendering.warn(TextWarning("placeholder", str(lost)))
             return self.escape(known)
-        if is_plain and date_patterns.is_date_pattern(joined(pieces)):
-            for word in date_patterns.literal_words(joined(pieces)):
+        if is_plain and date_patterns.is_date_pattern(source):
+            for word in date_patterns.literal_words(source):
                 self.rendering.warn(TextWarning("untranslated", word))
-            return self.escape(joined(pieces))
+            return self.escape(source)
         return self._until_brace(self._tokens(pieces), is_branch=False)[0]
 
     def _tokens(self, pieces: Iterable[Piece]) -> Iterator[_Token]:

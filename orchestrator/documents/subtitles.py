@@ -174,15 +174,15 @@ def _passages(lines: Sequence[_Line], cues: Sequence[Cue], language: str) -> lis
 def _goes_on(line: _Line, following: _Line, follows_closely: bool, language: str) -> bool:
     """Whether a sentence runs on. In a cue that `follows_closely`, a capital may start a name."""
     text, after = line.text, following.text
+    is_lower = after.lstrip(".… ")[:1].islower()
     between = [code for code in (*line.trail, *following.lead) if isinstance(code, Code)]
     if (
         line.voice != following.voice
         or any(code.name == "speaker" or code.raw in ("♪", "♫") for code in between)
         or _OWN_START.match(after)
-        or text.endswith(("]", ")"))
+        or (text.endswith(("]", ")")) and (text[0] in "[(" or not is_lower))
     ):
         return False
-    is_lower = after.lstrip(".… ")[:1].islower()
     if text.endswith(_ELLIPSES):
         return is_lower or after.startswith(_ELLIPSES)
     if ends_sentence(text, after, language):

@@ -72,6 +72,11 @@ def test_separate_lines_stay_apart(source, expected):
     assert seen == expected
 
 
+def test_a_word_in_brackets_may_be_a_shortcode():
+    result, [warning] = translated("a.md", "Put [products] here")
+    assert result == "PUT [products] HERE" and "'[products]'" in warning
+
+
 def test_each_part_of_a_paragraph_keeps_its_own_lines():
     result, _ = translated("a.md", "> [!tip] A rather long title here\n> Go\n> on")
     assert result == "> [!tip] A RATHER LONG TITLE HERE\n> GO\n> ON"

@@ -51,6 +51,7 @@ _EXTENSION = re.compile(
 _LABELLED_WIKI_LINK = re.compile(r"(\[\[[^\[\]|\n]+\|)([^\[\]\n]+)\]\](?!\()")
 _JSX_TAG = re.compile(rf"""<[A-Za-z][\w.]*+\s(?:[^<>{{}}"]|"[^"]*+"|{_JSX_BRACES})*+>""")
 _BRACKETED = re.compile(r"\[(?P<slash>/?)(?P<name>-?@?[A-Za-z][\w-]*+)(?P<rest>[^\[\]]*+)\]")
+_SHORTCODE_NAME = re.compile(r"[a-z][a-z\d_-]{2,}")
 _SHORTCODE_END = re.compile(r"\[/([\w-]+)\]")
 _LINK = Code("open", "[", "link")
 _SHORTCUT_ENDS = ("]", "][]")
@@ -108,17 +109,14 @@ def _shortcode(state: StateInline, silent: bool) -> bool:
     name, rest = match["name"], match["rest"]
     if name in state.env["shortcodes"]:
         _push_code(state, "close" if match["slash"] else "open", match[0], name)
-    elif "=" in rest or "@" in name or (not rest.strip(" /") and _is_tag_name(name, match)):
+    elif "=" in rest or "@" in name or (not rest.strip(" /") and _SHORTCODE_NAME.fullmatch(name)):
         _push_code(state, "word", match[0], match[0])
+        is_inside = len(match[0]) < len(state.src)
+        state.tokens[-1].meta["may_be_prose"] = is_inside and match[0][1:-1].isalpha()  # [optional]
     else:
         return False
     state.pos = match.end()
     return True
-
-
-def _is_tag_name(name: str, match: re.Match[str]) -> bool:
-    is_alone = name.islower() and len(match[0]) == len(match.string)
-    return is_alone or "/" in match[0] or "_" in name or "-" in name
 
 
 def _recording(rule: _Rule) -> _Rule:
@@ -217,6 +215,8 @@ class InlineMarkdown:
                 yield Code("open" if token.nesting > 0 else "close", token.markup, token.markup)
             else:
                 raw = raw or token.markup
+                if token.meta.get("may_be_prose"):
+                    self._rendering.warn(TextWarning("untranslated", raw))
                 yield Code(
                     token.meta.get("role", "word"), unwrapped(raw), token.meta.get("name", raw)
                 )
