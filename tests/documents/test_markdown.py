@@ -72,6 +72,11 @@ def test_separate_lines_stay_apart(source, expected):
     assert seen == expected
 
 
+def test_a_wiki_links_label_stays_in_the_link():
+    result, _ = translated("a.md", "See [[Fees|what it costs]].", seen=(seen := []))
+    assert result == "SEE [[Fees|WHAT IT COSTS]]." and seen[0] == "what it costs"
+
+
 def test_a_word_in_brackets_may_be_a_shortcode():
     result, [warning] = translated("a.md", "Put [products] here")
     assert result == "PUT [products] HERE" and "'[products]'" in warning

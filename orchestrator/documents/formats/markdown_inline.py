@@ -21,7 +21,7 @@ from orchestrator.documents.inline import (
     translate_inline,
 )
 from orchestrator.documents.ordinals import with_plain_ordinals
-from orchestrator.documents.rendering import Rendering
+from orchestrator.documents.rendering import Lost, Rendering
 from orchestrator.formats.html import CODE_ELEMENT
 from orchestrator.languages import primary
 from orchestrator.text.warnings import TextWarning
@@ -43,12 +43,12 @@ _EXTENSION = re.compile(
     ) | (?P<word>
         \$\$[^$]+\$\$ | \$[^\s$](?:[^$\n]*[^\s$])?\$(?!\d)  # mathematics
       | {CODE_ELEMENT}
-      | \[\[[^\[\]|]+\]\](?!\()  # a wiki link
+      | \[\[[^\[\]]+\]\](?!\()  # a wiki link
       | \{{[\w:-]+\}}`[^`]+`  # a role in MyST
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_LABELLED_WIKI_LINK = re.compile(r"(\[\[[^\[\]|\n]+\|)([^\[\]\n]+)\]\](?!\()")
+_LABELLED_WIKI_LINK = re.compile(r"(\[\[[^|]+\|)(.+)\]\]")
 _JSX_TAG = re.compile(rf"""<[A-Za-z][\w.]*+\s(?:[^<>{{}}"]|"[^"]*+"|{_JSX_BRACES})*+>""")
 _BRACKETED = re.compile(r"\[(?P<slash>/?)(?P<name>-?@?[A-Za-z][\w-]*+)(?P<rest>[^\[\]]*+)\]")
 _SHORTCODE_NAME = re.compile(r"[a-z][a-z\d_-]{2,}")
@@ -75,18 +75,6 @@ def _extension(state: StateInline, silent: bool) -> bool:
     if match:
         if not silent:
             _push_code(state, match.lastgroup, match[0], match[0])
-        state.pos = match.end()
-    return bool(match)
-
-
-def _labelled_wiki_link(state: StateInline, silent: bool) -> bool:
-    """In `[[Page|label]]` the label is text."""
-    match = _LABELLED_WIKI_LINK.match(state.src, state.pos, state.posMax)
-    if match:
-        if not silent:
-            _push_code(state, "open", match[1], "wiki")
-            state.push("text", "", 0).content = match[2]
-            _push_code(state, "close", "]]", "wiki")
         state.pos = match.end()
     return bool(match)
 
@@ -138,7 +126,6 @@ def _recording(rule: _Rule) -> _Rule:
 
 _PARSER = MarkdownIt("commonmark").enable("strikethrough")
 _PARSER.inline.ruler.after("text", "extension", _extension)
-_PARSER.inline.ruler.after("text", "wiki_link", _labelled_wiki_link)
 _PARSER.inline.ruler.after("image", "shortcode", _shortcode)
 _PARSER.inline.ruler.after("html_inline", "jsx_tag", _jsx_tag)
 for _name in ("link", "image", "autolink"):
@@ -217,9 +204,17 @@ class InlineMarkdown:
                 raw = raw or token.markup
                 if token.meta.get("may_be_prose"):
                     self._rendering.warn(TextWarning("untranslated", raw))
-                yield Code(
-                    token.meta.get("role", "word"), unwrapped(raw), token.meta.get("name", raw)
-                )
+                role, name = token.meta.get("role", "word"), token.meta.get("name", raw)
+                yield Code(role, unwrapped(self._with_wiki_label(raw)), name)
+
+    def _with_wiki_label(self, code: str) -> str:
+        """Translate the label of `[[Page|label]]`, on its own so that the link keeps all of it."""
+        if not (link := _LABELLED_WIKI_LINK.fullmatch(code)):
+            return code
+        label = self._rendering.translate(link[2])
+        if set(label) & set("[]|") - set(link[2]):
+            raise Lost(code)
+        return f"{link[1]}{label}]]"
 
 
 def _is_wrapped(line: str, gap: str, after: str, language: str) -> bool:
