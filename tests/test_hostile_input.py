@@ -34,6 +34,9 @@ ROUNDS = int(os.environ.get("LINGRAFT_FUZZ_ROUNDS", 60))
 # By module and name, the patterns that are slow only in a way in which they are never used.
 EXEMPT = {
     ("text.markup", "_FIRST_LETTER"),  # only its first match is taken, which is at the start
+    ("corpora.readers.keys", "_KEY"),  # these are matched at one place, through a variable
+    ("corpora.readers.keys", "_POSSIBLE_KEY"),
+    ("documents.formats.markdown_blocks", "_CODE_STRETCHES"),
 }
 
 

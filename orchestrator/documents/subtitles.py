@@ -121,7 +121,7 @@ def _with_dash_as_code(line: list[Piece]) -> list[Piece]:
         if isinstance(piece, str) and piece.strip():
             if not (dash := _DASH.match(piece)):
                 break
-            marked = [Code("mark", dash[0], "speaker"), piece[dash.end() :]]
+            marked: list[Piece] = [Code("mark", dash[0], "speaker"), piece[dash.end() :]]
             return merged([*line[:place], *marked, *line[place + 1 :]])
     return line
 

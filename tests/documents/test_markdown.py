@@ -77,6 +77,10 @@ def test_a_wiki_links_label_stays_in_the_link():
     assert result == "SEE [[Fees|WHAT IT COSTS]]." and seen[0] == "what it costs"
 
 
+def test_front_matter_with_mixed_line_ends():
+    assert translated("a.md", "---\ra: b\n---\nGo")[0] == "---\ra: b\n---\nGO"
+
+
 def test_a_word_in_brackets_may_be_a_shortcode():
     result, [warning] = translated("a.md", "Put [products] here")
     assert result == "PUT [products] HERE" and "'[products]'" in warning

@@ -5,8 +5,6 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 
-from lxml import etree
-
 from orchestrator.corpora.readers.files import Unit
 from orchestrator.corpora.readers.xml_stream import Element
 from orchestrator.formats.placeholders import AS_INLINE_CODE
@@ -26,7 +24,7 @@ def text_of(element: Element | None, originals: Mapping[str, str] = {}) -> str:
     parts = [element.text or ""]
     for child in element:
         if isinstance(child.tag, str) and not _is_deleted(child):
-            is_code = etree.QName(child).localname in CODES
+            is_code = _local_name(child) in CODES
             parts.append((_in_place_of if is_code else text_of)(child, originals))
         parts.append(child.tail or "")
     return "".join(parts)
@@ -52,7 +50,7 @@ def _pieces(element: Element) -> Iterator[str | _CodeName]:
     yield element.text or ""
     for child in element:
         if isinstance(child.tag, str) and not _is_deleted(child):
-            name = etree.QName(child).localname
+            name = _local_name(child)
             label = next(filter(None, map(child.get, ("id", "x", "i", "startRef"))), child.text)
             yield name, label or ""
             if name not in CODES:
@@ -81,7 +79,7 @@ def _is_deleted(element: Element) -> bool:
 
 def _in_place_of(code: Element, originals: Mapping[str, str]) -> str:
     """The text for an inline code: a placeholder stays, a break is a space, formatting goes."""
-    name = etree.QName(code).localname
+    name = _local_name(code)
     original = code.text or originals.get(code.get("dataRef"), "")
     if wrapped := _MEMOQ_CODE.match(original):
         original = html.unescape(wrapped[1])
@@ -91,3 +89,8 @@ def _in_place_of(code: Element, originals: Mapping[str, str]) -> str:
                 return str(spelling)
     is_space = name == "cp" or code_types(code.attrib) & _SPACE_TYPES or _SPACE_CODE.match(original)
     return " " if is_space else ""
+
+
+def _local_name(element: Element) -> str:
+    """A tag without its namespace. `etree.QName` would fail on a damaged one."""
+    return str(element.tag).rpartition("}")[2]

@@ -55,7 +55,7 @@ _COLONS = re.compile(
 def parse_blocks(text: str, references: MutableMapping[str, Any]) -> list[Token]:
     """The block tokens, without the front matter. Link definitions are put into `references`."""
     front = match[0] if (match := _FRONT_MATTER.match(text)) else ""
-    return _PARSER.parse(re.sub(r"[^\r\n]", "", front) + text[len(front) :], references)
+    return _PARSER.parse(re.sub(r"[^\r\n]", " ", front) + text[len(front) :], references)
 
 
 def _line(state: StateBlock, number: int) -> str:
