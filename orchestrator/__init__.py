@@ -4,6 +4,7 @@ The public Python surface is what `__all__` lists. Every submodule is internal.
 """
 
 from orchestrator.api import Model, Translation, load
+from orchestrator.documents.results import TranslatedFile
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.text.warnings import TextWarning
 
@@ -13,6 +14,7 @@ __all__ = [
     "LingraftError",
     "Model",
     "TextWarning",
+    "TranslatedFile",
     "Translation",
     "load",
 ]

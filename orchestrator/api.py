@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from orchestrator.documents.results import TranslatedFile
 from orchestrator.errors import InputError
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.text.warnings import TextWarning
@@ -120,6 +121,42 @@ class Model:
             [Text(text, format, rules, context) for text in texts], direction, beam, memory=memory
         )
         return list(map(Translation.of, results))
+
+    def translate_file(
+        self,
+        paths: Paths,
+        *,
+        source: str,
+        target: str | Sequence[str],
+        output: str | Path | None = None,
+        beam: int = 4,
+        glossary: Mapping[str, str] | str | Path | None = None,
+        protect: Sequence[str] = (),
+        tm: Paths = (),
+        min_confidence: float = 0,
+    ) -> list[TranslatedFile]:
+        """Translate files, folders or globs into one language or several, as the command does.
+
+        There is a result for each file and language. One file for one language raises its
+        `InputError`. Among several, a bad one is logged and has the status `failed`.
+        """
+        from orchestrator.documents.project import translate_paths
+        from orchestrator.documents.settings import Options
+
+        if isinstance(protect, str):
+            raise InputError("protect must be a list, not one string")
+        given, memories = (
+            [str(path)] if isinstance(path, str | Path) else list(map(str, path))
+            for path in (paths, tm)
+        )
+        targets = target.replace(",", " ").split() if isinstance(target, str) else target
+        settings = Options(beam, glossary, list(protect), memories, min_confidence).settings(
+            self._translator, self.version, source, targets, logger.warning
+        )
+        results = list(translate_paths(given, Path(output) if output else None, settings))
+        for failure in dict.fromkeys(r.reason for r in results if r.status == "failed"):
+            logger.error("%s", failure)
+        return results
 
     def _index_of(self, tm: Paths, languages: tuple[str, str]) -> "Index":
         """The files are read again only if they differ from those of the call before."""

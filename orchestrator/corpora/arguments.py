@@ -11,8 +11,9 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 
 from orchestrator.corpora.archives import is_zip
+from orchestrator.corpora.counterparts import source_side
 from orchestrator.corpora.filenames import split_ending
-from orchestrator.corpora.readers import Wanted, format_of
+from orchestrator.corpora.readers import Wanted, format_of, keyed_ending
 from orchestrator.corpora.selection import UNLABELLED, CorpusPart, Selection, select
 from orchestrator.corpora.sources import Location, MissingFile
 from orchestrator.errors import InputError
@@ -31,10 +32,7 @@ def corpus_paths(
         return [seen_from(folder, given[0])], {}  # its reader says best what is wrong with it
 
     selection = _select(files, languages)
-    paths = {
-        part.files[0]: _prefix(part, languages) if len(part.files) == 2 else str(part.files[0])
-        for part in selection.parts
-    }
+    paths = dict(_plan_path(part, languages) for part in selection.parts)
     paths |= {file: str(file) for file, why in selection.left.items() if why == UNLABELLED}
     taken = {*paths, *(file for part in selection.parts for file in part.files)}
     left = {f: selection.left.get(f, "no text in these languages") for f in files if f not in taken}
@@ -62,7 +60,7 @@ def corpus_paths(
 def general_paths(arguments: Sequence[str], languages: tuple[str, str], folder: Path) -> list[str]:
     """A plan's paths for general text: the arguments, with one path for a line-aligned pair."""
     files = [Path(a) for a in arguments if Path(a).is_file() and not is_zip(a)]
-    aligned = [part for part in _select(files, languages).parts if len(part.files) == 2]
+    aligned = [part for part in _select(files, languages).parts if _is_aligned(part)]
     prefixes = {file: _prefix(part, languages) for part in aligned for file in part.files}
     return list(dict.fromkeys(seen_from(folder, prefixes.get(Path(a), a)) for a in arguments))
 
@@ -73,6 +71,19 @@ def _select(files: Sequence[Path], languages: tuple[str, str]) -> Selection:
     common = os.path.commonpath([file.absolute().parent for file in files])
     named = {PurePath(file.absolute().relative_to(common)): file for file in files}
     return select(named, Wanted(languages, None))
+
+
+def _is_aligned(part: CorpusPart) -> bool:
+    return len(part.files) == 2 and not keyed_ending(part.files[0].name)
+
+
+def _plan_path(part: CorpusPart, languages: tuple[str, str]) -> tuple[Path, str]:
+    """The file that stands for a part among the arguments, and the path that a plan needs for it."""
+    if _is_aligned(part):
+        return part.files[0], _prefix(part, languages)
+    # Of two keyed files, the translation leads to its source.
+    file = part.files[1 - source_side(languages)] if len(part.files) == 2 else part.files[0]
+    return file, str(file)
 
 
 def _prefix(part: CorpusPart, languages: tuple[str, str]) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from orchestrator.corpora.corpus import Corpus
 from orchestrator.corpora.heldout import ANCHOR, GENERAL, TextSet
 from orchestrator.corpora.monolingual import Monolingual, text_location
-from orchestrator.corpora.readers import format_of
+from orchestrator.corpora.readers import format_of, is_plain_text
 from orchestrator.corpora.reserved import Reserved
 from orchestrator.corpora.sources import Location, MissingFile, Split
 from orchestrator.corpora.twins import MAX_HELD_OUT, twin_key, wording
@@ -83,7 +83,7 @@ def read_general(
 
 def _is_parallel(location: Location) -> bool:
     file = location.folder / expand_home(location.path)
-    if file.is_file() and not format_of(file.name) and file.suffix.lower() != ".zip":
+    if file.is_file() and is_plain_text(file) and file.suffix.lower() != ".zip":
         return False
     try:
         return bool(location.files())

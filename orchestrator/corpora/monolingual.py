@@ -13,7 +13,7 @@ from orchestrator.corpora.cleaning import MAX_CHARACTERS, CleaningStats, repeats
 from orchestrator.corpora.corpus import Corpus
 from orchestrator.corpora.filenames import codes_in, split_ending, uncompressed
 from orchestrator.corpora.identification import Identifier
-from orchestrator.corpora.readers import format_of
+from orchestrator.corpora.readers import is_plain_text
 from orchestrator.corpora.readers.files import text_lines
 from orchestrator.corpora.sources import Location, MissingFile, Split
 from orchestrator.corpora.twins import twin_key
@@ -31,13 +31,13 @@ class _TextFiles(Location):
     def files(self) -> list[Path]:
         """A folder's or glob's files that name the language, or else those that name none."""
         if named := self._named_files():
-            if format_of(named[0].name) or is_zip(named[0].name):
+            if not is_plain_text(named[0]) or is_zip(named[0].name):
                 raise InputError(f"{self.path}: this must be plain text, a sentence to a line")
             return named
         code, labelled, unlabelled = self.languages[0], [], []
         for name, file in sorted(self._matches()):
             codes = codes_in(name, self.languages)
-            if not format_of(name.name) and closest(code, [split_ending(name)[1], *codes]):
+            if is_plain_text(file) and closest(code, [split_ending(name)[1], *codes]):
                 labelled.append(file)
             elif uncompressed(name).suffix.lower() == ".txt" and not codes:
                 unlabelled.append(file)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from orchestrator.corpora.counterparts import is_keyed, keyed_pair, source_side
 from orchestrator.corpora.filenames import codes_in, split_ending, uncompressed
 from orchestrator.corpora.readers import (
     READERS,
@@ -14,10 +15,13 @@ from orchestrator.corpora.readers import (
     Wanted,
     format_of,
     gettext,
+    is_plain_text,
+    keyed_ending,
     read_pairs,
     read_units,
 )
 from orchestrator.corpora.readers.files import NoCorpus
+from orchestrator.corpora.slots import slots_in
 from orchestrator.errors import InputError
 from orchestrator.languages import Pair, canonical, closest, primary, script_of
 
@@ -25,11 +29,12 @@ UNLABELLED = "does not name its languages"
 _CATALOGUES = (".po", ".mo")
 _OTHER_LANGUAGES = "other languages"
 _INTO_SOURCE = "a catalogue into the source language"
+_NO_COUNTERPART = "no file of the other language beside it"
 _TRIAL_PAIRS = 20
 
 
 class CorpusPart(NamedTuple):
-    """One file of a corpus, or two line-aligned ones."""
+    """One file of a corpus, or two: line-aligned, or keyed."""
 
     files: tuple[Path, ...]
     is_reversed: bool = False  # its name puts the plan's second language first
@@ -65,26 +70,35 @@ def select(files: Mapping[PurePath, Path], wanted: Wanted) -> Selection:
     """Choose a corpus among `files`, whose keys are their names from the folder that was given."""
     named = dict(sorted(files.items()))
     left: dict[Path, str] = {}
-    plain = {name: path for name, path in named.items() if not format_of(name.name)}
-    candidates = list(_aligned(plain, wanted, left))
+    plain = {name: path for name, path in named.items() if is_plain_text(path)}
+    keyed = {name: path for name, path in named.items() if is_keyed(path)}
+    candidates = [*_aligned(plain, wanted, left), *_keyed(keyed, wanted, left)]
+    judged = {*left, *(file for part, _, _ in candidates for file in part.files)}
     for name, path in named.items():
-        if name not in plain:
+        # Of the keyed formats, only JSON can also hold both languages in one file.
+        if name not in plain and path not in judged and keyed_ending(name.name) in (None, ".json"):
             try:
                 candidates.append(_candidate(name, path, wanted))
             except NoCorpus as reason:
                 left[path] = str(reason).removeprefix(f"{path}").lstrip(":, ")
+    refused = set[CorpusPart]()
     if _INTO_SOURCE in left.values() and "en" not in map(primary, map(canonical, wanted.languages)):
         # There are catalogues into both languages, so their source text is in a third.
         for candidate in candidates:
             if format_of(candidate.name.name) in _CATALOGUES:
                 left[candidate.part.files[0]] = "a catalogue that translates from a third language"
+                refused.add(candidate.part)
     for unfit in (
         _other_varieties(candidates, wanted),
         _compiled_copies(candidates),
         _unlabelled(candidates, wanted),
     ):
-        left = {file: why for left_out, why in unfit for file in left_out.part.files} | left
-    return Selection([part for part, _, _ in candidates if part.files[0] not in left], left)
+        for left_out, why in unfit:
+            refused.add(left_out.part)
+            left = dict.fromkeys(left_out.part.files, why) | left
+    parts = [part for part, _, _ in candidates if part not in refused]
+    taken = {file for part in parts for file in part.files}  # a source may have two counterparts
+    return Selection(parts, {file: why for file, why in left.items() if file not in taken})
 
 
 def _aligned(
@@ -99,7 +113,25 @@ def _aligned(
         if first and second and first != second:
             yield _Candidate(CorpusPart((endings[first], endings[second])), prefix, (first, second))
         elif alone := first or second:
-            left[endings[alone]] = "no file of the other language beside it"
+            left[endings[alone]] = _NO_COUNTERPART
+
+
+def _keyed(
+    files: Mapping[PurePath, Path], wanted: Wanted, left: dict[Path, str]
+) -> Iterator[_Candidate]:
+    """Each translated file with its source, which need not be among `files`."""
+    target = 1 - source_side(wanted.languages)
+    for name, path in files.items():
+        pair = keyed_pair(path, wanted.languages)
+        if pair and pair[target][1] == path:
+            codes, paths = zip(*pair, strict=True)
+            yield _Candidate(CorpusPart(paths), name, codes)
+        elif pair:
+            left[path] = "its translation is not among the files"
+        elif keyed_ending(name.name) != ".json":
+            slots = slots_in(name, wanted.languages)
+            if any(slot.names(code) for slot in slots for code in wanted.languages):
+                left[path] = _NO_COUNTERPART
 
 
 def _candidate(name: PurePath, path: Path, wanted: Wanted) -> _Candidate:
@@ -119,7 +151,7 @@ def _candidate(name: PurePath, path: Path, wanted: Wanted) -> _Candidate:
     if codes := _served(wanted, ours):
         is_reversed = not wanted.columns and ours.index(codes[0]) > ours.index(codes[1])
         return _Candidate(CorpusPart((path,), is_reversed), name, codes)
-    source = wanted.languages[_source_side(wanted)]
+    source = wanted.languages[source_side(wanted.languages)]
     if in_name and not (in_name == ours and (codes := _served(wanted, [source, *ours]))):
         raise NoCorpus(f"{_OTHER_LANGUAGES}, by its name")
     return _Candidate(CorpusPart((path,)), name, codes)
@@ -135,7 +167,7 @@ def _declared(name: PurePath, path: Path, wanted: Wanted, in_name: list[str]) ->
         stated = name.parent.parent.name if is_installed else gettext.language_of(path)
         if not (language := stated or next(reversed(in_name), None)):
             return ()
-        side = _source_side(wanted)
+        side = source_side(wanted.languages)
         source, target = wanted.languages[side], wanted.languages[1 - side]
         if closest(source, [language]) and not closest(target, [language]):
             raise NoCorpus(_INTO_SOURCE)
@@ -151,12 +183,6 @@ def _declared(name: PurePath, path: Path, wanted: Wanted, in_name: list[str]) ->
 def _served(wanted: Wanted, offered: Sequence[str]) -> tuple[str, ...]:
     first, second = (closest(code, offered) for code in wanted.languages)
     return (first, second) if first and second and first != second else ()
-
-
-def _source_side(wanted: Wanted) -> int:
-    """Which language a file that names only its target is from: English, or else the first."""
-    first, second = (primary(canonical(code)) == "en" for code in wanted.languages)
-    return int(second and not first)
 
 
 _Unfit = Iterator[tuple[_Candidate, str]]

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
 from orchestrator.corpora.archives import is_zip, unpacked
+from orchestrator.corpora.counterparts import keyed_pair
 from orchestrator.corpora.downloads import from_bucket, from_web, in_bucket
 from orchestrator.corpora.filenames import codes_in
 from orchestrator.corpora.readers import READERS, Wanted, format_of
@@ -97,6 +98,8 @@ class Location:
         """The one file that the path names, or a prefix's two. Empty for a folder or a glob."""
         if "://" in self.path and not (self.is_url or self.is_in_bucket):
             raise InputError(f"{self.path}: a corpus is a local path, s3:// or https://")
+        if pair := keyed_pair(self._local(self.path), self.languages):
+            return [file for _, file in pair]
         try:
             return [self._first_of(names) for names in self._spellings()]
         except MissingFile:
@@ -181,7 +184,7 @@ class Split:
     def selection(self) -> Selection:
         """The files to read from all the paths. One that several lead to is read once."""
         selections = [location.selection() for location in self.locations]
-        parts = {part.files[0].resolve(): part for found in selections for part in found.parts}
+        parts = {tuple(map(Path.resolve, p.files)): p for found in selections for p in found.parts}
         taken = {file for part in parts.values() for file in part.files}
         left = {f: why for found in selections for f, why in found.left.items() if f not in taken}
         return Selection(list(parts.values()), left)

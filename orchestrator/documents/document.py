@@ -51,7 +51,6 @@ class Document:
         if len(content) > MAX_BYTES:
             raise InputError(f"{name} has over {MAX_BYTES:,} bytes; split it")
         self.name = name
-        self.is_plain_text = suffix == ".txt"
         self._format, self._content, self._direction = FORMATS[suffix], content, direction
         self._recall = cache(recall)
         collected = Rendering(direction, {}, max_characters, self._recall)

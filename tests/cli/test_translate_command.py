@@ -1,5 +1,6 @@
 """`lingraft translate` on files, with its warnings and its rules."""
 
+import json
 import os
 import shutil
 from importlib.resources import files
@@ -9,6 +10,7 @@ import samples
 import toy
 from babel.messages.pofile import read_po
 
+import orchestrator
 from orchestrator.cli.app import main
 from orchestrator.corpora.readers import Wanted, read_pairs, unreviewed_mark
 
@@ -21,11 +23,11 @@ def translate(trained, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *handler: None)
 
-    def run(*arguments, stdin="", store=trained / "store", model="toy"):
+    def run(*arguments, stdin="", store=trained / "store", model="toy", to="de"):
         (tmp_path / "stdin").write_text(stdin, "utf-8")
         with (tmp_path / "stdin").open() as file, pytest.raises(SystemExit) as ended:
             monkeypatch.setattr("sys.stdin", file)
-            options = ["--from", "en", "--to", "de", "--store", store]
+            options = ["--from", "en", "--to", to, "--store", store]
             main(list(map(str, ["translate", model, *options, *arguments])))
         return ended.value.code, *capfd.readouterr()
 
@@ -97,6 +99,49 @@ def test_a_glossary_and_patterns_apply(translate, tmp_path):
     options = ("--glossary", "terms.tsv", "--protect", "c.t", "--protect", "house")
     assert translate(*options, stdin="dog\ncat\nhouse\n")[:2] == (0, "Köter\ncat\nhouse\n")
     assert translate("--protect", "(")[0] == 2
+
+
+def test_a_folder_goes_into_two_languages_past_a_bad_file(translate, trained, tmp_path):
+    english, french = (toy.lines(trained, f"test.{code}")[0] for code in ("en", "fr"))
+    (docs := tmp_path / "docs").mkdir()
+    (docs / "a.md").write_text(f"{english}\n\n{DOUBTFUL}\n")
+    (docs / "b.md").write_bytes(b"caf\xe9")
+    (docs / "logo.png").touch()
+    code, out, err = translate("docs", "-o", "out", to="de,fr")
+    assert (code, out) == (2, "out/de/a.md\nout/fr/a.md\n")
+    assert err.count("error: docs/b.md, line 1: not UTF-8") == 1 and "docs/logo.png" in err
+    assert (tmp_path / "out/fr/a.md").read_text("utf-8").startswith(f"{french}\n")
+    (docs / "b.md").unlink()
+    code, out, err = translate("docs", "-o", "out", "--strict", to="de,fr")
+    assert (code, out) == (1, "") and "2 up to date" in err and "texts translated" not in err
+    assert "warning: docs/a.md (fr), line 3: " in err
+    lines = translate("docs", "-o", "out", "--json", "--min-confidence", 1, to="fr")[1]
+    assert json.loads(lines.splitlines()[-1])["untranslated"]
+    assert (tmp_path / "out/fr/a.md").read_text("utf-8").endswith(f"{DOUBTFUL}\n")
+
+
+def test_a_glossary_of_one_language_is_not_used_for_two(translate, tmp_path):
+    (tmp_path / "a.txt").write_text("dog")
+    (tmp_path / "terms.tsv").write_text("dog\tKöter\n", "utf-8")
+    code, _, err = translate("a.txt", "--glossary", "terms.tsv", to="de,fr")
+    assert code == 2 and "same translations for de and fr" in err
+    (tmp_path / "terms.tsv").write_text("en\tde\tfr\ndog\tKöter\tclebs\n", "utf-8")
+    assert translate("a.txt", "--glossary", "terms.tsv", to="de,fr")[0] == 0
+    assert (tmp_path / "a.fr.txt").read_text() == "clebs"
+    assert translate(stdin="dog", to="de,fr")[0] == 2
+
+
+def test_python_translates_files_and_a_key_chooses_in_the_memory(trained, tmp_path):
+    for name, texts in {"old": ("dog", "dog"), "old_de": ("Hund", "Köter")}.items():
+        (tmp_path / f"{name}.properties").write_text("a={}\nb={}\n".format(*texts), "utf-8")
+    (source := tmp_path / "en.yml").write_text("en:\n  b: dog\n  a: dog\n")
+    model = orchestrator.load("toy", store=trained / "store")
+    tm = tmp_path / "old_de.properties"
+    [result] = model.translate_file(source, source="en", target="de", tm=tm)
+    assert isinstance(result, orchestrator.TranslatedFile) and result.status == "translated"
+    assert result.output.read_text("utf-8") == "de:\n  b: Köter\n  a: Hund\n"
+    with pytest.raises(orchestrator.InputError, match="cannot read"):
+        model.translate_file(tmp_path / "a.md", source="en", target="de")
 
 
 @pytest.mark.hub

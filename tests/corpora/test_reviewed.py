@@ -4,6 +4,7 @@ import io
 import re
 from collections import Counter
 
+import app_files
 import pytest
 import samples
 from babel.messages.pofile import read_po
@@ -17,6 +18,7 @@ from orchestrator.corpora.readers.unreviewed import unreviewed_warning
 from orchestrator.corpora.reserved import Reserved
 from orchestrator.documents.formats import FORMATS
 from orchestrator.errors import InputError
+from orchestrator.formats.keyed import PARSERS
 from orchestrator.plan.corpora import CorpusSpec
 
 DOG = [("dog", "pes")]
@@ -162,12 +164,16 @@ UNTRANSLATED = [
     ("a.xliff", samples.XLIFF_2),
     ("a.xlf", having(xliff([("dog", "")], target="de"), target='state="translated"')),
     ("a.xlf", trados('conf="Translated"', target="").replace('"cs"', '"de"')),
+    ("a.ts", app_files.QT),
+    ("a.xcstrings", app_files.XCSTRINGS),
 ]
 
 
 def test_the_round_trip_has_every_format_that_both_sides_know():
-    # A corpus's .json has an object of two languages on each line, which no catalogue has.
-    assert {name[1:] for name, _ in UNTRANSLATED} == (FORMATS.keys() & READERS.keys()) - {".json"}
+    # A keyed file has no place for a mark; tests/documents/test_projects.py reads those back.
+    assert {name[1:] for name, _ in UNTRANSLATED} == (
+        FORMATS.keys() & READERS.keys()
+    ) - PARSERS.keys()
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

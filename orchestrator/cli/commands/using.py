@@ -11,7 +11,7 @@ from orchestrator.cli.commands.options import (
     StoreOption,
     TargetOption,
 )
-from orchestrator.cli.console import err, out, warn_if_refused
+from orchestrator.cli.console import err, out, warn_if_refused, watching
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.models import Store
 
@@ -22,17 +22,26 @@ app = typer.Typer()
 def translate(
     model: ModelName,
     source: SourceOption,
-    target: TargetOption,
-    file: Annotated[
-        Path | None,
+    target: Annotated[
+        list[str],
+        typer.Option("--to", metavar="TEXT", help="The language of the output, or de,fr."),
+    ],
+    paths: Annotated[
+        list[str] | None,
         typer.Argument(
-            metavar="[FILE]",
-            help="PO, XLIFF, JSON, HTML, Markdown, SRT, DOCX or text. Default: standard input.",
+            metavar="[PATH]...",
+            help="Documents, subtitles and apps' messages: files, folders or globs. "
+            "Default: standard input.",
         ),
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="Default: beside FILE, as guide.de.md for guide.md."),
+        typer.Option(
+            "--output",
+            "-o",
+            help="A file or a folder; {lang} stands for each language. "
+            "Default: beside each file, as guide.de.md for guide.md.",
+        ),
     ] = None,
     glossary: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Terms to use, as TSV, CSV or TBX.")
@@ -58,21 +67,31 @@ def translate(
     engine: Literal["ctranslate2", "torch"] = "ctranslate2",
     store: StoreOption = None,
 ) -> None:
-    """Translate a file, or standard input line for line. Needs no Ray."""
-    if output and not file:
-        raise InputError("--output needs a FILE; for standard input, redirect with >")
+    """Translate files and folders, or standard input line for line. Needs no Ray."""
+    targets = [code for codes in target for code in codes.replace(",", " ").split()]
+    if output and not paths:
+        raise InputError("--output needs a PATH; for standard input, redirect with >")
+    if len(targets) > 1 and not paths:
+        raise InputError("standard input goes into one language; for several, name a file")
     stored, number = Store.at(store).find(model)
-    from orchestrator.cli.translate import Reporting, Settings, translate_file, translate_stream
+    from orchestrator.cli.translate.files import translate_files
+    from orchestrator.cli.translate.stream import translate_stream
+    from orchestrator.documents.settings import Options
+    from orchestrator.engines.pool import EnginePool
+    from orchestrator.engines.translator import Translator
 
-    settings = Settings.of(
-        stored, number, engine, source, target, beam, glossary, protect or [], tm or []
-    )
+    version = stored.resolve(number)
+    translator = Translator.served(stored, version, EnginePool(engine))
+    options = Options(beam, glossary, protect or [], tm or [], min_confidence)
+    with watching() as watch:
+        settings = options.settings(
+            translator, version, source, targets, lambda text: err.print(f"warning: {text}"), watch
+        )
     warn_if_refused(stored, number)
-    reporting = Reporting(as_json, min_confidence)
-    if file:
-        warnings = translate_file(settings, file, output, reporting)
+    if paths:
+        warnings = translate_files(paths, output, settings, as_json)
     else:
-        warnings = translate_stream(settings, reporting)
+        warnings = translate_stream(settings[0], as_json)
     if strict and warnings:
         raise LingraftError(f"--strict allows no warnings, and there were {warnings}")
 

@@ -5,7 +5,7 @@ needs one function, `read(path, wanted)`, which yields pairs in the order of `wa
 It opens the file with `text_lines` or `opened`, which also decompress it, and raises `InputError`
 for a fault. A missing translation is an empty side, and an unconfirmed one goes through
 `unless_marked`. A format with contexts or dates yields `Unit`s. `tables.read_json_lines` is a
-short example.
+short example. A format with a file for each language needs only a parser in `formats/keyed/`.
 """
 
 import itertools
@@ -13,13 +13,25 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.corpora.readers import gettext, lines, tables, xliff, xml
-from orchestrator.corpora.readers.files import COMPRESSED, Unit, Wanted
+from orchestrator.corpora.readers import gettext, keyed, lines, qt, tables, xcstrings, xliff, xml
+from orchestrator.corpora.readers.files import COMPRESSED, Unit, Wanted, head_of
 from orchestrator.corpora.readers.unreviewed import unreviewed_mark
+from orchestrator.formats.keyed import PARSERS
 from orchestrator.formats.lines import normalize
+from orchestrator.formats.qt import is_qt
 from orchestrator.languages import Pair
 
-__all__ = ["READERS", "Unit", "Wanted", "format_of", "read_pairs", "read_units", "unreviewed_mark"]
+__all__ = [
+    "READERS",
+    "Unit",
+    "Wanted",
+    "format_of",
+    "is_plain_text",
+    "keyed_ending",
+    "read_pairs",
+    "read_units",
+    "unreviewed_mark",
+]
 
 
 class CorpusFormat(NamedTuple):
@@ -34,12 +46,14 @@ class CorpusFormat(NamedTuple):
 
 
 READERS = {
+    **dict.fromkeys(PARSERS, CorpusFormat(keyed.refuse_alone)),  # but .json may be JSON Lines
     ".tsv": CorpusFormat(tables.read_tsv),
     ".csv": CorpusFormat(tables.read_csv),
     ".jsonl": CorpusFormat(tables.read_json_lines),
     ".ndjson": CorpusFormat(tables.read_json_lines),
     ".json": CorpusFormat(tables.read_json_lines),
     ".parquet": CorpusFormat(tables.read_parquet),
+    ".xlsx": CorpusFormat(tables.read_xlsx),
     ".tmx": CorpusFormat(xml.read_tmx, xml.languages_of_tmx),
     ".xlf": CorpusFormat(xliff.read_xliff, xliff.languages_of),
     ".xliff": CorpusFormat(xliff.read_xliff, xliff.languages_of),
@@ -49,6 +63,8 @@ READERS = {
     ".tbx": CorpusFormat(xml.read_tbx, xml.refuse_term_base),
     ".po": CorpusFormat(gettext.read_po),
     ".mo": CorpusFormat(gettext.read_mo),
+    ".ts": CorpusFormat(qt.read_ts, qt.languages_of),
+    ".xcstrings": CorpusFormat(xcstrings.read_xcstrings, xcstrings.languages_of),
 }
 
 
@@ -59,8 +75,21 @@ def format_of(name: str) -> str | None:
     return ending if ending in READERS else None
 
 
+def keyed_ending(name: str) -> str | None:
+    """The ending of a file's name, if it is that of a keyed format."""
+    return ending if (ending := format_of(name)) in PARSERS else None
+
+
+def is_plain_text(path: Path) -> bool:
+    """Whether a file is in none of the formats. `.ts` is also the ending of text in Tsonga."""
+    ending = format_of(path.name)
+    return not ending or (ending == ".ts" and not is_qt(head_of(path)))
+
+
 def read_units(files: Sequence[Path], wanted: Wanted) -> Iterator[Unit]:
-    """Stream pairs as they are written, from one file or from two line-aligned ones."""
+    """Stream pairs as they are written, from one file, or two that are keyed or line-aligned."""
+    if len(files) == 2 and (ending := keyed_ending(files[0].name)):
+        return keyed.read_keyed((files[0], files[1]), ending, wanted)
     if len(files) == 2:
         return itertools.starmap(Unit, lines.read_aligned(*files))
     return itertools.starmap(Unit, READERS[str(format_of(files[0].name))].read(files[0], wanted))

@@ -93,6 +93,12 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
         raise InputError(f"cannot read {path}: {error}") from None
 
 
+def head_of(path: Path) -> bytes:
+    """The start of a file, by which formats that share an ending are told apart."""
+    with opened(path) as file:
+        return file.read(BLOCK_BYTES)
+
+
 def text_lines(path: Path) -> Iterator[str]:
     with opened(path) as file:
         first = file.readline(MAX_LINE_BYTES)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from orchestrator.corpora.readers import workbooks
 from orchestrator.corpora.readers.columns import columns_by_name, find_columns
 from orchestrator.corpora.readers.files import NoCorpus, Wanted, opened, text_lines
 from orchestrator.errors import InputError
@@ -75,6 +76,11 @@ def read_parquet(path: Path, wanted: Wanted) -> Iterator[Pair]:
                 yield _texts(f"{path}, row {number}", fields, keys)
         except ArrowException as error:
             raise InputError(f"cannot read {path} as Parquet: {error}") from None
+
+
+def read_xlsx(path: Path, wanted: Wanted) -> Iterator[Pair]:
+    for rows in workbooks.tables_in(path, wanted):
+        yield from _delimited(path, rows, wanted, "a note beside the text, or add a header")
 
 
 def _is_quoted_where_needed(path: Path) -> bool:

@@ -40,20 +40,15 @@ def unreviewed_warning(marks: Counter[str], read: int) -> str:
     )
 
 
-def _record_of(path: Path) -> Path:
-    """The hidden file beside machine-translated plain text, which has no place for a mark."""
+def record_path(path: Path) -> Path:
+    """The hidden file beside a translated file. `records.py` says what it holds."""
     path = path.resolve()
     return path.with_name(f".{path.name}.unreviewed")
 
 
-def write_record(path: Path, content: bytes) -> None:
-    """Mark `path` as unreviewed for as long as it holds `content`."""
-    _record_of(path).write_bytes(f"{hashlib.sha256(content).hexdigest()}\n".encode())
-
-
 def recorded_mark(path: Path) -> str | None:
     """The mark of a plain text that nobody has changed since a model wrote it."""
-    if not (record := _record_of(path)).is_file():
+    if not (record := record_path(path)).is_file():
         return None
     with opened(record) as recorded, opened(path) as text:
         digest = hashlib.file_digest(text, "sha256")

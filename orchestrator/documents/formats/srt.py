@@ -25,12 +25,12 @@ def render(source: SourceText, rendering: Rendering) -> str:
     for place, head in enumerate(heads, start=1):
         end = heads[place].start() if place < len(heads) else len(source.text)
         with rendering.at(source.line(head.end()) + 1):
-            pieces = translate_inline(_pieces(source.text[head.end() : end]), rendering)
+            pieces = translate_inline(cue_pieces(source.text[head.end() : end]), rendering)
             edits.append(Edit(head.end(), end, joined(pieces)))
     return source.edited(edits)
 
 
-def _pieces(text: str) -> Iterator[Piece]:
+def cue_pieces(text: str) -> Iterator[Piece]:
     done = line_start = 0
     for match in _MARKUP.finditer(text):
         yield text[done : match.start()]

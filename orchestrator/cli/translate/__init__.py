@@ -1,0 +1,1 @@
+"""The `translate` command: files and folders, or standard input line for line."""
