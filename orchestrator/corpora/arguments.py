@@ -78,7 +78,7 @@ def _is_aligned(part: CorpusPart) -> bool:
 
 
 def _plan_path(part: CorpusPart, languages: tuple[str, str]) -> tuple[Path, str]:
-    """The file that stands for a part among the arguments, and the path that a plan needs for it."""
+    """The file that stands for a part among the arguments, and the path that a plan gives it."""
     if _is_aligned(part):
         return part.files[0], _prefix(part, languages)
     # Of two keyed files, the translation leads to its source.

@@ -35,7 +35,7 @@ _SHOWN_CHARACTERS = 60
 def translate_files(
     paths: Sequence[str], output: Path | None, settings: Sequence[Settings], as_json: bool
 ) -> int:
-    """Translate and report, and return the number of warnings. Raises at the end if a file failed."""
+    """Translate and report, and return the number of warnings. A failed file raises at the end."""
     is_alone = is_one_file(paths, output, len(settings))
     results, errors, printed = list[TranslatedFile](), set[str](), set[Path]()
     try:

@@ -64,6 +64,15 @@ def _named(names: Sequence[str], wanted: Wanted) -> tuple[int, int] | None:
     return None
 
 
+def _ending_in_code(names: Sequence[str], code: str) -> list[int]:
+    """The columns named as `sentence_eng_latn` or `source (en-us)`, with the closest such code."""
+    pattern = re.compile(r"[^_(]+(?:_([a-z]{2,3}(?:_[a-z]{2}|_[a-z]{4})?)|\(([\w-]+)\))")
+    found = map(pattern.fullmatch, names)
+    codes = [(match[1] or match[2]) if match else "" for match in found]
+    best = closest(code, filter(None, codes))
+    return [place for place, ending in enumerate(codes) if best and ending == best]
+
+
 def _equal(names: Sequence[str], wanted: str) -> list[int]:
     return [place for place, name in enumerate(names) if name == wanted]
 
@@ -73,7 +82,8 @@ def _of_language(names: Sequence[str], code: str) -> list[int]:
     spellings = (spelled_out, own_name(canonical(code)).lower())
     whole = [i for i, name in enumerate(names) if name in spellings or closest(code, [name])]
     words = [name.split("_") if name.isidentifier() else [] for name in names]
-    return whole or [i for i, parts in enumerate(words) if {code.lower(), spelled_out} & {*parts}]
+    worded = [i for i, parts in enumerate(words) if {code.lower(), spelled_out} & {*parts}]
+    return whole or _ending_in_code(names, code) or worded
 
 
 def _is_language(name: str) -> bool:

@@ -65,6 +65,6 @@ def _marks(
 
 
 def _lists_agree(entry: Entry, first: Catalogue, second: Catalogue) -> bool:
-    """Whether each list around an entry is as long in both files. If not, its items have shifted."""
+    """Whether each list around an entry is as long in both files, so that its items pair up."""
     lists = (entry.path[:depth] for depth, key in enumerate(entry.path) if isinstance(key, int))
     return all(len(first.members[path]) == len(second.members.get(path, ())) for path in lists)

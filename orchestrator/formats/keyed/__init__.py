@@ -29,6 +29,7 @@ YAML = (".yml", ".yaml")
 
 PARSERS: dict[str, Callable[[str], Iterable[Entry]]] = {
     ".json": json.entries,
+    ".arb": json.entries,
     ".xml": android.entries,
     ".strings": apple.entries,
     ".properties": properties.entries,

@@ -18,11 +18,25 @@ _SYMBOL = re.compile(r":\w+")  # Ruby's, which names another message or a part o
 _Event = Any
 
 
+class _Loader(yaml.SafeLoader):
+    """Also takes Ruby's symbols in a list on one line, as in `order: [:day, :month]`."""
+
+    def check_value(self) -> bool:
+        return not self._is_at_symbol() and bool(super().check_value())
+
+    def check_plain(self) -> bool:
+        return self._is_at_symbol() or bool(super().check_plain())
+
+    def _is_at_symbol(self) -> bool:
+        follows_gap = self.buffer[self.pointer - 1] in " \t\r\n[,"
+        return follows_gap and bool(_SYMBOL.match(self.buffer, self.pointer))
+
+
 def entries(text: str) -> list[Entry]:
     if len(text) > MAX_CHARACTERS:
         raise NotValid(f"it has over {MAX_CHARACTERS:,} characters; split it", 1)
     try:  # as events, in which an alias is not expanded
-        events = list(yaml.parse(text, yaml.SafeLoader))
+        events = list(yaml.parse(text, _Loader))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise NotValid(f"not valid YAML ({error.problem}); correct it", line) from None
