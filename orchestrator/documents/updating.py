@@ -55,7 +55,7 @@ def update(
     merge = None
     if is_edited and on_disk is not None:
         merge = Merge(output, catalogue(output, on_disk), catalogue(source, content), record)
-    earlier, translations = record.translations if record else {}, {}
+    earlier, translations = record.translations if record else {}, dict[str, object]()
     results, written = [], content
     for target_settings in settings:
         document = _document(source, written, target_settings, merge)

@@ -83,7 +83,7 @@ def _of_language(names: Sequence[str], code: str) -> list[int]:
     whole = [i for i, name in enumerate(names) if name in spellings or closest(code, [name])]
     words = [name.split("_") if name.isidentifier() else [] for name in names]
     worded = [i for i, parts in enumerate(words) if {code.lower(), spelled_out} & {*parts}]
-    return whole or _ending_in_code(names, code) or worded
+    return whole or worded or _ending_in_code(names, code)
 
 
 def _is_language(name: str) -> bool:

@@ -86,7 +86,8 @@ def _members(
     found: list[Entry] = []
     end, count, separator = _start(opening), 0, "," if opening.flow_style else ""
     while not isinstance(event := next(events), yaml.CollectionEndEvent):
-        key, start = count, _start(event)
+        key: str | int = count
+        start = _start(event)
         if isinstance(opening, yaml.MappingStartEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise NotValid.at("this key is not plain text; write it out", text, start)
@@ -96,7 +97,7 @@ def _members(
         if isinstance(event, yaml.CollectionStartEvent):
             inner, end = _members(text, event, events, (*path, key))
         else:
-            raw = text[value_start : event.end_mark.index].rstrip()
+            raw = text[value_start : _end(event)].rstrip()
             end = value_start + len(raw)
             if isinstance(event, yaml.ScalarEvent):
                 properties = _ANCHOR_AND_TAG.match(raw)
@@ -105,7 +106,7 @@ def _members(
                 message = message and whole_characters(message, text, start)
         found += [Entry((*path, key), (start, end), (value_start, end), message, separator), *inner]
         count += 1
-    return found, event.end_mark.index if opening.flow_style else end
+    return found, _end(event) if opening.flow_style else end
 
 
 def _message(scalar: _Event) -> str | None:
@@ -124,3 +125,7 @@ def _message(scalar: _Event) -> str | None:
 
 def _start(event: _Event) -> int:
     return int(event.start_mark.index)
+
+
+def _end(event: _Event) -> int:
+    return int(event.end_mark.index)
