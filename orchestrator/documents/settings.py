@@ -60,7 +60,7 @@ class Options:
             for warning in reviewed.warnings if reviewed else ():
                 warn(warning)
             terms = self._terms(direction)
-            pairs = [unit[:3] for unit in reviewed.units] if reviewed else []
+            pairs = [(*u.pair, u.context, u.key) for u in reviewed.units] if reviewed else []
             glossaries[labels.target], memories[labels.target] = terms, pairs
             views = [view.key for view in translator.legs(direction)]
             key = fingerprint(version, views, direction, self.beam, self.protect, terms, pairs)

@@ -58,14 +58,14 @@ def test_a_keyed_file_and_its_translation_are_a_corpus(source, translation, cont
     write({translation: content.format(text="Hund", code="de"), "app/main.ts": "let a"})
     assert pairs("app") == pairs(translation) == DOG
     assert pairs("app", ("de", "en")) == [("Hund", "Dog")]
-    assert units("app")[0].context.startswith("pet")
+    assert units("app")[0].key.startswith("pet")
     assert corpus_paths([source, translation], EN_DE, Path()) == ([translation], {})
 
 
 def test_messages_pair_up_by_key_and_lists_only_if_equally_long():
     write({"en.json": '{"a": {"b": "Dog"}, "c": "Cat", "d": ["One", "Two"], "@a": "Note"}'})
     write({"de.json": '{"d": ["Zwei"], "x": "Huhn", "a": {"b": "Hund"}, "@a": "Note"}'})
-    found = [unit[:3] for unit in units("en.json")]
+    found = [(*unit.pair, unit.key) for unit in units("en.json")]
     assert found == [("Dog", "Hund", "a.b"), ("Cat", "", "c"), ("One", "", "d"), ("Two", "", "d")]
 
 
@@ -103,8 +103,8 @@ def test_qt_gives_its_finished_translations():
     for code in ("de_DE", "fr", "en"):
         write({f"app_{code}.ts": content.replace("<TS ", f'<TS language="{code}" ')})
     opened, done, _ = units(".")
-    assert (unreviewed_mark(opened.pair), opened.context) == ("unfinished", "Cart|menu")
-    assert done[:3] == ("Done", "Fertig", "Cart")
+    assert (unreviewed_mark(opened.pair), opened.key) == ("unfinished", "Cart|menu")
+    assert (*done.pair, done.key) == ("Done", "Fertig", "Cart")
     assert pairs("app_de_DE.ts", ("de", "en"))[1] == ("Fertig", "Done")
 
 
@@ -115,7 +115,9 @@ def test_text_in_tsonga_is_still_plain_text():
 
 def test_a_string_catalogue_gives_any_two_of_its_languages():
     write({"a.xcstrings": app_files.XCSTRINGS})
-    assert [unit[:3] for unit in units(".") if unit.second] == [("Done", "Fertig", "Done")]
+    assert [(*unit.pair, unit.key) for unit in units(".") if unit.second] == [
+        ("Done", "Fertig", "Done")
+    ]
     with pytest.raises(InputError, match="holds en, de, but"):
         pairs("a.xcstrings", ("en", "fr"))
 
@@ -153,6 +155,7 @@ def test_a_workbook_needs_no_header_if_it_has_one_sheet_of_two_columns():
     "header",
     [
         "German (de)\tEnglish (en)",
+        "德语（de）\t英语（en）",
         "sentence_deu_Latn\tsentence_eng_Latn",
         "text_de_DE\ttext_en_US",
     ],

@@ -66,7 +66,7 @@ def _named(names: Sequence[str], wanted: Wanted) -> tuple[int, int] | None:
 
 def _ending_in_code(names: Sequence[str], code: str) -> list[int]:
     """The columns named as `sentence_eng_latn` or `source (en-us)`, with the closest such code."""
-    pattern = re.compile(r"[^_(]+(?:_([a-z]{2,3}(?:_[a-z]{2}|_[a-z]{4})?)|\(([\w-]+)\))")
+    pattern = re.compile(r"[^_(（]+(?:_([a-z]{2,3}(?:_[a-z]{2}|_[a-z]{4})?)|[(（]([\w-]+)[)）])")
     found = map(pattern.fullmatch, names)
     codes = [(match[1] or match[2]) if match else "" for match in found]
     best = closest(code, filter(None, codes))

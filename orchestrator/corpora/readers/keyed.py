@@ -30,7 +30,7 @@ def read_keyed(paths: tuple[Path, Path], ending: str, wanted: Wanted) -> Iterato
         yield Unit(
             unless_marked(entry.text or "", first_marks.get(key)),
             unless_marked(translation, second_marks.get(key)),
-            entry.context,
+            key=entry.context,
         )
 
 

@@ -48,14 +48,14 @@ def _units(message: Element, context_name: str) -> list[Unit]:
         message.get("id", ""), context_name, _text(message.find("comment"))
     )
     if not (forms := translation.findall("numerusform")):
-        return [Unit(source, unless_marked(_text(translation), mark), context)]
+        return [Unit(source, unless_marked(_text(translation), mark), key=context)]
     # A plural has one source, such as "%n file(s)". Training takes its last form.
     return [
         Unit(
             source,
             unless_marked(_text(form), mark),
             plural_context(context, number),
-            is_plural=number < len(forms) - 1,
+            is_variant=number < len(forms) - 1,
         )
         for number, form in enumerate(forms)
     ]

@@ -24,7 +24,7 @@ def read_xcstrings(path: Path, wanted: Wanted) -> Iterator[Unit]:
     for key, _ in xcstrings.strings(root):
         translations = _texts(root, key, second)
         for context, text in _texts(root, key, first).items():
-            yield Unit(text, translations.get(context, ""), context)
+            yield Unit(text, translations.get(context, ""), key=context)
 
 
 def languages_of(path: Path, wanted: Wanted) -> list[str]:
