@@ -33,17 +33,14 @@ class Layout(NamedTuple):
 
 def lay_out(found: Found, output: Path | None, source: str, targets: Sequence[str]) -> Layout:
     """A job for each source file and target; all those of one target follow each other."""
-    sorter, skipped, faults = (
-        Sorter(found, source, targets),
-        dict(found.skipped),
-        dict(found.faults),
-    )
-    skipped |= {file: why for file in found.files if (why := sorter.reason_to_skip(file))}
-    sources = [file for file in found.files if file not in skipped]
+    sorter = Sorter(found, source, targets)
+    skipped = found.skipped | {
+        file: why for file in found.files if (why := sorter.reason_to_skip(file))
+    }
+    sources = sorted((file for file in found.files if file not in skipped), key=sorter.rank)
     jobs: dict[Path, Job] = {}
     for target in targets:
-        # A target's own catalogue comes first, and so takes the place of its template's output.
-        for file in sorted(sources, key=lambda file: sorter.own_target(file) is None):
+        for file in sources:
             own_target = sorter.own_target(file)
             if own_target not in (None, target):
                 continue
@@ -60,13 +57,14 @@ def lay_out(found: Found, output: Path | None, source: str, targets: Sequence[st
             if job.source == file:
                 jobs[absolute(path)] = job._replace(targets=(*job.targets, target))
             elif not sorter.own_target(job.source):
-                faults[file] = f"{file} and {job.source} would both become {path}; rename one"
+                skipped[file] = f"it would have the same output as {job.source}"
     # What an earlier run wrote beside the sources is neither a source nor news.
     outputs = {path for path, job in jobs.items() if path != absolute(job.source)}
+    wanted = (job for job in jobs.values() if absolute(job.source) not in outputs)
     return Layout(
-        [job for job in jobs.values() if absolute(job.source) not in outputs],
+        sorted(wanted, key=lambda job: (targets.index(job.targets[0]), job.source)),
         {file: why for file, why in skipped.items() if absolute(file) not in outputs},
-        faults,
+        found.faults,
     )
 
 

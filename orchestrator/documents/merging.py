@@ -102,7 +102,7 @@ class Merge:
         return bool(self._existing.text[slice(*held.value)].strip("{}[] \t\r\n"))
 
     def _replacement(self, held: Entry, entry: Entry, translated: Catalogue) -> Edit:
-        has_values = held.text and entry.text and held.value[0] < held.value[1]
+        has_values = all(side.text and side.value[0] < side.value[1] for side in (held, entry))
         old, new = (held.value, entry.value) if has_values else (held.span, entry.span)
         return Edit(*old, self._fitted(translated, entry, new, held))
 

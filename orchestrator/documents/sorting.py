@@ -57,6 +57,16 @@ class Sorter:
             return None
         return next((target for target in self._targets if canonical(slot.code) == target), None)
 
+    def rank(self, file: Path) -> tuple[bool, bool, int]:
+        """Of files that would have one output, the lowest is translated.
+
+        A target's own catalogue goes before its template, `en.json` before `en-GB.json`, and the
+        larger of `messages.properties` and `messages_en.properties` before the other.
+        """
+        slot = self.source_slot(file)
+        is_variety = bool(slot and slot.code and canonical(slot.code) != self._source)
+        return self.own_target(file) is None, is_variety, -file.stat().st_size
+
     def reason_to_skip(self, file: Path) -> str | None:
         ending = file.suffix.lower()
         if ending not in FORMATS or not file.is_file() or not _may_have_text(file):
@@ -76,9 +86,11 @@ class Sorter:
         for slot in (slot for slot in self._slots[file] if slot.code):
             if slot.names(self._source):
                 return None
-            is_certain = slot.kind in ("android", "apple") or file.suffix.lower() in _BILINGUAL
-            is_target = any(map(slot.names, self._targets)) and slot.mark != "-"
-            if is_certain or is_target or self._votes[_place(slot)] > 0:
+            is_catalogue = file.suffix.lower() in _BILINGUAL and (
+                slot.kind == "name" or "LC_MESSAGES" in slot.after
+            )
+            is_likely = slot.mark != "-" and (is_catalogue or any(map(slot.names, self._targets)))
+            if is_likely or slot.kind in ("android", "apple") or self._votes[_place(slot)] > 0:
                 return slot
         return None
 

@@ -167,6 +167,14 @@ def test_translations_among_the_sources_are_not_translated_again(run):
     assert skipped["ja/a.md"] == "in ja, by its path" and Path("out/de/os/b.md").exists()
 
 
+def test_of_two_varieties_of_the_source_the_general_one_is_translated(run):
+    write({"l/en-GB.json": '{"a": "A lorry"}', "l/en.json": '{"a": "Truck"}'})
+    write({"l/messages.properties": "a=Dog\n", "l/messages_en.properties": ""})
+    statuses = run("l")
+    assert statuses["l/en-GB.json"] == statuses["l/messages_en.properties"] == "skipped"
+    assert "TRUCK" in read("l/de.json") and read("l/messages_de.properties") == "a=DOG\n"
+
+
 def test_a_targets_own_catalogue_is_filled_in_and_not_its_template(run):
     entries = 'msgid "Dog"\nmsgstr "{}"\n\nmsgid "Cat"\nmsgstr ""\n'
     write({"po/en.po": entries.format(""), "po/de.po": entries.format("Hund")})
