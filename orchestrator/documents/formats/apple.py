@@ -89,7 +89,7 @@ def _written(root: Node, source: SourceText) -> str:
         root, ensure_ascii=False, indent=indent[1] if indent else 2, separators=(",", colon)
     )
     if colon == " : ":
-        text = re.sub(r"(?m)^(\s*)(.* : )\{\}(,?)$", r"\1\2{\n\n\1}\3", text)
+        text = re.sub(r"(?m)^([ \t]*+)(.* : )\{\}(,?)$", r"\1\2{\n\n\1}\3", text)
     return text.replace("\n", source.newline) + source.text[len(source.text.rstrip()) :]
 
 

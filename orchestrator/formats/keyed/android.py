@@ -9,14 +9,14 @@ from xml.parsers import expat
 
 from orchestrator.formats.keyed.entries import Entry, NotValid, whole_characters
 
-_TAG = r"""<(?P<slash>/?)(?P<name>[^\s/>!?]++)(?:[^>"']++|"[^"]*+"|'[^']*+')*+>"""
-_NO_TAG = r"<!--.*?-->|<\?.*?\?>|<!\[CDATA\[(?P<cdata>.*?)\]\]>"
+_TAG = r"""<(?P<slash>/?)(?P<name>[^\s/<>!?]++)(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>"""
+_NO_TAG = r"<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)|<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)"
 _MARKUP = re.compile(rf"{_NO_TAG}|{_TAG}", re.DOTALL)
 _OWN_ENTITY = r"&(?!(?:amp|lt|gt|quot|apos);)\w[\w.-]*;"  # one that the file's DOCTYPE declares
 _IN_STRING = re.compile(
-    rf"{_NO_TAG}|<xliff:g\b[^>]*(?<!/)>(?P<kept>.*?)</xliff:g\s*>|{_TAG}|{_OWN_ENTITY}", re.DOTALL
+    rf"{_NO_TAG}|<xliff:g\b[^<>]*+(?<!/)>(?P<kept>.*?)</xliff:g\s*>|{_TAG}|{_OWN_ENTITY}", re.DOTALL
 )
-_ATTRIBUTE = re.compile(r"""([^\s=]+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
+_ATTRIBUTE = re.compile(r"""\s([^\s=]++)\s*+=\s*+(["'])(.*?)\2""", re.DOTALL)
 _SPECIAL = re.compile(r'\\u([0-9A-Fa-f]{4})|\\(.)|(")|[ \t\r\n]+', re.DOTALL)
 _REFERENCE = re.compile(r"\s*[@?][+*]?[\w.:/-]+\s*")
 _GROUPS = {"plurals": "plurals", "string-array": "array"}  # as `@array/name` refers to them
