@@ -17,6 +17,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import app_files
 import pytest
 import samples
 
@@ -136,6 +137,11 @@ DOCUMENTS = {
     "a.md": "a\n\n{}\n\n# b\n[c](#b)",
     "a.srt": "1\n0:00:01,0 --> 0:00:02,0\na {}\n",
     "a.txt": "a {}",
+    "a.vtt": "WEBVTT\n\n00:01.0 --> 00:02.0\na {}\n",
+    "a.xml": '<resources><string name="a">a {}</string></resources>',
+    "a.strings": '"a" = "a {}";',
+    "a.properties": "a=a {}",
+    "a.yml": "a: a {}",
 }
 MARKUP = [
     *"0a %{}[]<>&_*`$:|#.\n",
@@ -189,15 +195,14 @@ Term
 
     goes on.
 """
+WHOLE_FILES = app_files.KEYED | samples.TEXTS | {"a.vtt": app_files.VTT, "b.md": EXTENDED_MARKDOWN}
 
 
-@pytest.mark.parametrize(
-    ("name", "content"), [*samples.TEXTS.items(), ("b.md", EXTENDED_MARKDOWN)], ids=lambda v: v[:7]
-)
-def test_a_damaged_document_is_translated_or_refused(name, content):
+@pytest.mark.parametrize("name", WHOLE_FILES)
+def test_a_damaged_document_is_translated_or_refused(name):
     chance, accepted = random.Random(name), 0
     for _ in range(ROUNDS):
-        text = damaged(content, chance)
+        text = damaged(WHOLE_FILES[name], chance)
         with suppress(InputError):
             samples.translated(name, text)
             samples.translated(name, text, lambda words: " ".join(words.split(" ")[::-1]))

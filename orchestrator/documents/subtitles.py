@@ -13,6 +13,7 @@ from orchestrator.documents.inline import (
     Piece,
     code_pairs,
     ends_sentence,
+    has_role,
     joined,
     merged,
     plain_text,
@@ -24,6 +25,7 @@ from orchestrator.languages import primary
 from orchestrator.text.sentences import split_sentences
 from orchestrator.text.warnings import TextWarning
 
+SPEAKER = "speaker"  # names a dash, or a "break" code that says who speaks from there on
 _MAX_PAUSE = 1.5  # seconds between two cues, if only the missing full stop links them
 _MAX_CUES = 8  # for one sentence; automatic captions have no punctuation at all
 
@@ -100,16 +102,18 @@ def cue_edits(
 def _lines(index: int, cue: Cue, source: SourceText) -> Iterator[_Line]:
     rows: list[list[Piece]] = [[""]]  # each begins with the line end before it
     for piece in merged(cue.pieces):
-        if isinstance(piece, Code) and piece.role == "break":
-            rows.append([piece.raw])
+        if has_role(piece, "break"):
+            rows.append([piece])
         else:
             rows[-1].append(piece)
     bodies = [_with_dash_as_code(row[1:]) for row in rows]
-    offset, open_tags = cue.start, list[Code]()
+    offset, open_tags, speaker = cue.start, list[Code](), ""
     for row, body, (start, end) in zip(rows, bodies, _word_spans(bodies), strict=True):
         lead, words, trail = body[:start], body[start:end], body[end:]
         open_tags = _still_open(open_tags, lead)
-        voice = tuple(tag.raw for tag in open_tags if tag.name not in _EMPHASIS)
+        if isinstance(row[0], Code) and row[0].name == SPEAKER:
+            speaker = row[0].raw
+        voice = (speaker, *(tag.raw for tag in open_tags if tag.name not in _EMPHASIS))
         line_end = joined(row[:1])
         yield _Line(index, source.line(offset + len(line_end)), line_end, lead, words, trail, voice)
         open_tags = _still_open(open_tags, trail)
@@ -121,7 +125,7 @@ def _with_dash_as_code(line: list[Piece]) -> list[Piece]:
         if isinstance(piece, str) and piece.strip():
             if not (dash := _DASH.match(piece)):
                 break
-            marked: list[Piece] = [Code("mark", dash[0], "speaker"), piece[dash.end() :]]
+            marked: list[Piece] = [Code("mark", dash[0], SPEAKER), piece[dash.end() :]]
             return merged([*line[:place], *marked, *line[place + 1 :]])
     return line
 
@@ -178,7 +182,7 @@ def _goes_on(line: _Line, following: _Line, follows_closely: bool, language: str
     between = [code for code in (*line.trail, *following.lead) if isinstance(code, Code)]
     if (
         line.voice != following.voice
-        or any(code.name == "speaker" or code.raw in ("♪", "♫") for code in between)
+        or any(code.name == SPEAKER or code.raw in ("♪", "♫") for code in between)
         or _OWN_START.match(after)
         or (text.endswith(("]", ")")) and (text[0] in "[(" or not is_lower))
     ):

@@ -76,6 +76,14 @@ def test_a_sentence_stays_in_its_own_cues():
     assert result == subtitles("Nein, ganz und gar nicht, niemals. Geh", "nicht.")
 
 
+def test_webvtt_joins_the_cues_of_one_speaker():
+    cues = ["<v Ann>You must never", "<v Ann>mix salt &amp; ice", "<v Bob>or so.</v>"]
+    content = "WEBVTT\n\n" + subtitles(*cues).replace(",000", ".000")
+    result, _ = translated("a.vtt", content, seen=(seen := []))
+    assert seen == ["You must never mix salt & ice", "or so."]
+    assert result.lower() == content.lower() and "<v Ann>MIX SALT &amp; ICE\n" in result
+
+
 def test_captions_without_punctuation_say_where_they_were_cut():
     content = subtitles(*(f"and word {letter}" for letter in "abcdefghij"))
     result, [warning] = translated("a.srt", content)
