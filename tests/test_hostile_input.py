@@ -55,7 +55,7 @@ def seconds(work, text, times=1):
 def is_quadratic(work, text_of, length, suspect):
     """Whether `work` slows down on a longer text. Two cheap trials clear most inputs."""
     taken = seconds(work, short := text_of(length))
-    if taken < suspect or taken < 1.3 * seconds(work, text_of(length // 4), times=4):
+    if taken < suspect or taken < 1.6 * seconds(work, text_of(length // 4), times=4):
         return False
     long = text_of(length * FACTOR)
     return all(seconds(work, long) > 4 * seconds(work, short, FACTOR) for _ in range(2))
@@ -113,17 +113,27 @@ def repetitions(pattern, count):
         yield start, unit, "\0"
 
 
+def is_slow_on(pattern, is_searched):
+    """The start and the repeated part of a text that takes quadratic time, if one is found."""
+    work = partial(pattern.sub, "") if is_searched else pattern.match
+    for parts in repetitions(pattern, count=30):
+        if is_quadratic(work, partial(repeated, *parts), length=3000, suspect=0.0015):
+            return parts[:2]
+    return None
+
+
+def test_a_quadratic_pattern_is_found():
+    assert is_slow_on(re.compile(r"%[-0]*\d*s"), is_searched=True) == ("%", "0")
+
+
 def test_no_pattern_takes_quadratic_time():
     slow, tried = [], set()
     for module, name, pattern, is_searched in our_patterns():
         if (pattern, is_searched) in tried or (module, name) in EXEMPT:
             continue
         tried.add((pattern, is_searched))
-        work = partial(pattern.sub, "") if is_searched else pattern.match
-        for parts in repetitions(pattern, count=30):
-            if is_quadratic(work, partial(repeated, *parts), length=1000, suspect=0.0007):
-                slow.append((module, name, *parts[:2]))
-                break
+        if text := is_slow_on(pattern, is_searched):
+            slow.append((module, name, *text))
     assert len(tried) > 100 and not slow, "\n".join(map(repr, slow))
 
 

@@ -224,5 +224,5 @@ _OUTCOME_LINK = re.compile(r'<a href="#([a-z]+)">')
 def terms_in(html: str) -> list[Term]:
     """The terms that a page uses, outside the translated sentences that it quotes."""
     unquoted = _OUTCOME_LINK.sub(r" outcome:\1 ", _TRANSLATIONS.sub(" ", html))
-    text = " ".join(unescape(re.sub("<[^>]*>", " ", unquoted)).split())
+    text = " ".join(unescape(re.sub("<[^<>]*>", " ", unquoted)).split())
     return [term for term in _TERMS if re.search(term.pattern, text, re.IGNORECASE)]

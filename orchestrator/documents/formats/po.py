@@ -217,5 +217,5 @@ def _header_lines(header: _Entry | None, text: str) -> list[str]:
         lines += [string[0]] if string[1] else []
         if string[1].endswith("\\n"):
             written["".join(unescape(line[1:-1]) for line in lines)], lines = lines, []
-    fields = (written.get(field) or quoteforpo(field) for field in re.findall(".*\n", text))
+    fields = (written.get(field) or quoteforpo(field) for field in re.findall("(?m)^.*\n", text))
     return ['msgstr ""', *(line for field in fields for line in field if line != '""')]
