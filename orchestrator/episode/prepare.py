@@ -3,29 +3,34 @@
 import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from orchestrator.batches.tokens import read_tokens, write_tokens
+from orchestrator.batches.tokens import Bitext, Sentences, read_tokens, write_tokens
 from orchestrator.corpora.corpus import Corpus
 from orchestrator.corpora.heldout import save_held_out
 from orchestrator.episode.letters import missing_letters
 from orchestrator.episode.pending import Pending
 from orchestrator.episode.recipes import GLOSSARY, MONOLINGUAL
 from orchestrator.errors import InputError
-from orchestrator.languages import Pair
+from orchestrator.languages import Direction, Pair
 from orchestrator.methods.embeddings import Embeddings
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import Episode
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.stages import Stage, Stages
+from orchestrator.text import term_examples
 from orchestrator.text.training import EXAMPLE_EVERY, SpanReplacer, StandInExamples
 from orchestrator.vocabulary.framing import Framing
+from orchestrator.vocabulary.punctuation import punctuation_normalizer
+from orchestrator.vocabulary.shown_terms import can_show_terms, encode_source
 from orchestrator.vocabulary.tokenizer import train_sentencepiece
 from orchestrator.vocabulary.vocabulary import Vocabulary
-from orchestrator.workspace.data_index import DataIndex
+from orchestrator.workspace.data_index import DataIndex, terms_folder
 
 _VOCABULARY_SAMPLE = 500_000  # pairs
 _NAMED_LETTERS = 40  # in a progress note
+_TERM_EXAMPLES_PER_PAIR = 0.5  # in sampling, so that they are up to a third of a direction's text
 
 
 def prepare(
@@ -99,9 +104,11 @@ def prepare(
                     / counts.sum()
                 ) > 0.005:
                     unknown[direction.target] = share
+        vocabulary, with_terms = _write_term_examples(corpora, vocabulary, seed, draft)
         vocabulary.save(draft, start.vocabulary)
         save_held_out(pending.corpora, pending.general, draft)
-        DataIndex(corpora=[(c.spec.pair, c.spec.used_directions) for c in corpora]).save(draft)
+        listed = [(corpus.spec.pair, corpus.spec.used_directions) for corpus in corpora]
+        DataIndex(corpora=listed, term_examples=with_terms).save(draft)
     rows = sum(map(vocabulary.rows_of, lacking)) if modular else vocabulary.size - old.size
     note = f"{rows:,} new rows"
     for code, by_tokenizer in letters.items():
@@ -113,6 +120,43 @@ def prepare(
         note += f"; warning: {share:.1%} of the {code} tokens are <unk>, which is not taught"
     watch(Progress(task, total, total, note, finished=True))
     return stage
+
+
+def _write_term_examples(
+    corpora: Sequence[Corpus], vocabulary: Vocabulary, seed: int, stage: Path
+) -> tuple[Vocabulary, list[tuple[Direction, float]]]:
+    """Returns the vocabulary that reads their terms, and each folder's direction and weight."""
+    written: list[tuple[Direction, float]] = []
+    for corpus, direction in ((c, d) for c in corpora for d in c.spec.used_directions):
+        if not can_show_terms(vocabulary, direction):
+            continue
+        reading = vocabulary.with_terms(direction)
+        if not (text := _term_examples(corpus, direction, reading, seed)):
+            continue
+        text.append_to(terms_folder(stage, len(written)))
+        weight = _TERM_EXAMPLES_PER_PAIR * corpus.stats["train"].kept / len(text)
+        written.append((direction, min(weight, 1.0)))
+        rows = text.targets.counts(vocabulary.size).nonzero()[0].tolist()
+        vocabulary = reading.with_outputs(direction.target, rows)
+    return vocabulary, written
+
+
+def _term_examples(
+    corpus: Corpus, direction: Direction, vocabulary: Vocabulary, seed: int
+) -> Bitext:
+    """The examples from evenly spaced pairs of a corpus, as far as they fit the model."""
+    step = -(-corpus.stats["train"].kept // term_examples.MAX_PAIRS)
+    sample = itertools.islice(corpus.training_pairs(), 0, None, step)
+    turned = sample if direction == corpus.spec.pair else ((b, a) for a, b in sample)
+    pairs = list(map(SpanReplacer(vocabulary, direction, [direction]), turned))
+    normalize_punctuation = punctuation_normalizer(vocabulary, direction.source)
+    writer, room = vocabulary.target_tokenizer(direction.target), vocabulary.room(direction)
+    encoded = (
+        (encode_source(vocabulary, direction, normalize_punctuation(source)), writer.encode(target))
+        for source, target in term_examples.term_examples(pairs, direction, seed)
+    )
+    fitting = [pair for pair in encoded if max(map(len, pair)) <= room]
+    return Bitext(direction, *(Sentences.of([pair[side] for pair in fitting]) for side in (0, 1)))
 
 
 def _listed(letters: Sequence[str]) -> str:

@@ -19,7 +19,7 @@ _LEXICON_PAIRS = 10_000
 _LEXICON_WORDS = 30  # of a sentence; a longer one says little about which word is which
 _MIN_DICE = 0.5
 # In Japanese, a change of script is the best sign of a new word.
-_WORD = re.compile(
+WORD = re.compile(
     r"[\u3400-\u9fff]+|[\u30a1-\u30ff]+|[^\s!-/:-@\[-`{-~\u2010-\u205e\u3000-\u9fff]+"
 )
 
@@ -85,7 +85,7 @@ class StandInExamples:
 
 def _lone_words(text: str) -> dict[str, tuple[int, int]]:
     """Where each word is that occurs once."""
-    found = [(word[0].lower(), word.span()) for word in _WORD.finditer(text)]
+    found = [(word[0].lower(), word.span()) for word in WORD.finditer(text)]
     counts = Counter(word for word, _ in found)
     return {word: place for word, place in found if counts[word] == 1}
 

@@ -46,6 +46,7 @@ class TrainingData:
     vocabulary: Vocabulary
     train: Sequence[Bitext]
     valid: Sequence[Bitext]
+    term_examples: Sequence[Bitext] = ()  # trained on too, but their words are partly made up
 
     @property
     def directions(self) -> list[Direction]:
@@ -92,7 +93,7 @@ class Trainer:
             pass_memory(architecture.family.shape, data.vocabulary.size, resources, dtype.itemsize)
         )
         self.micro_batches = MicroBatches(group.minimum(tokens, device), group, is_sharded)
-        self.sampler = Sampler([*data.train, *setup.extra_data], data.vocabulary)
+        self.sampler = Sampler([*data.train, *data.term_examples, *setup.extra_data], data.vocabulary)
         self._held_out = Sampler(data.valid, data.vocabulary)
 
     def batch_indices(self, seed: int) -> Iterator[list[PairIndex]]:

@@ -50,6 +50,7 @@ class Language:
     tag: int | None = None
     output_ranges: Ranges = ()
     spelling: str | None = None  # the pretrained family's own code
+    term_sources: tuple[str, ...] = ()  # the languages from which it learned to take shown terms
 
     @property
     def tokenizers(self) -> list[Tokenizer]:
@@ -70,6 +71,7 @@ class _StoredLanguage(Record):
     spelling: str | None
     # The rows of added letters, by the name of the tokenizer.
     letters: dict[str, dict[str, int]] = Field(default={}, exclude_if=operator.not_)
+    term_sources: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
 
 
 class _StoredVocabulary(Record):
@@ -228,6 +230,17 @@ class Vocabulary:
         language = replace(self[code], output_ranges=ranges_of([*self[code].outputs, *rows]))
         return replace(self, languages={**self.languages, code: language})
 
+    def reads_terms(self, direction: Direction) -> bool:
+        """Whether the direction was trained with shown terms. No other may be given any."""
+        return direction.source in self[direction.target].term_sources
+
+    def with_terms(self, direction: Direction) -> "Vocabulary":
+        """Note that the direction is trained with shown terms."""
+        target = self[direction.target]
+        sources = tuple(dict.fromkeys([*target.term_sources, direction.source]))
+        languages = {**self.languages, direction.target: replace(target, term_sources=sources)}
+        return replace(self, languages=languages)
+
     def merged(self, later: "Vocabulary") -> "Vocabulary":
         """The languages of both. One that `later` can only read or only write keeps the rest."""
         languages = dict(self.languages)
@@ -257,7 +270,7 @@ class Vocabulary:
                     loaded[name] = Tokenizer.load(folder / name)
                 sides[name] = loaded[name].with_letters(entry.letters.get(name, {}))
             reader, writer = sides.get(entry.reader), sides.get(entry.writer)
-            return Language(reader, writer, entry.tag, entry.spans, entry.spelling)
+            return Language(reader, writer, entry.tag, entry.spans, entry.spelling, entry.term_sources)
 
         changed = {code: language(entry) for code, entry in stored.languages.items()}
         return Vocabulary({**self.languages, **changed}, stored.size, stored.framing)
@@ -306,6 +319,7 @@ class Vocabulary:
                 tag=entry.tag,
                 spans=entry.output_ranges,
                 spelling=entry.spelling,
+                term_sources=entry.term_sources,
                 letters={side.name: {**side.letters} for side in entry.tokenizers if side.letters},
             )
             for code, entry in self.languages.items()

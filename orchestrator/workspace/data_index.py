@@ -34,6 +34,7 @@ class DataIndex(Record):
     # For each of the plan's corpora: its languages in the order of the columns, and its directions.
     corpora: list[tuple[Direction, list[Direction]]]
     parts: list[MixedText] = []
+    term_examples: list[tuple[Direction, float]] = []  # the direction and weight of each folder
     renamed: dict[str, str] = {}  # the words that post-edits replace, and with what
 
     @classmethod
@@ -83,6 +84,10 @@ def part_folder(stage: Path, number: int) -> Path:
     return stage / f"part-{number}"
 
 
+def terms_folder(stage: Path, number: int) -> Path:
+    return stage / f"terms-{number}"
+
+
 def load_training_data(stage: Path, start: Lineage) -> TrainingData:
     vocabulary = start.vocabulary.load_changes(stage)
     train, valid = DataIndex.of(stage).read_text(stage, vocabulary), []
@@ -92,4 +97,6 @@ def load_training_data(stage: Path, start: Lineage) -> TrainingData:
         pairs = held_out[direction] + corrections.get(direction, [])
         masked = list(map(SpanReplacer(vocabulary, direction, [direction]), pairs))
         valid.append(Bitext.of(direction, masked, vocabulary))
-    return TrainingData(vocabulary, train, valid)
+    listed = enumerate(DataIndex.of(stage).term_examples)
+    terms = [Bitext.read(terms_folder(stage, number), *entry) for number, entry in listed]
+    return TrainingData(vocabulary, train, valid, terms)
