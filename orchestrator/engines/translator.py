@@ -139,7 +139,11 @@ class Translator:
             return translate_leg(first, texts)
         halfway = translate_leg(first, self._with_rules(texts, first.direction))
         onward = [
-            Text(half.candidates[0], text.format, text.rules.keeping_terms_of(text.content))
+            Text(
+                half.candidates[0],
+                text.format,
+                text.rules.keeping_terms_of(text.content, direction.source),
+            )
             for text, half in zip(texts, halfway, strict=True)
         ]
         results = translate_leg(second[0], self._with_rules(onward, second[0].direction))

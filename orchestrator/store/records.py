@@ -243,9 +243,11 @@ class Terminology(Record):
     protect: list[str] = []
 
     def over(self, earlier: "Terminology") -> "Terminology":
-        """These terms and the `earlier` ones together. These come first, so that they win."""
+        """These terms and the `earlier` ones together. A term that both list gets these only."""
+        listed = {(name, term[0]) for name, terms in self.glossary.items() for term in terms}
         glossary = {
-            name: self.glossary.get(name, []) + earlier.glossary.get(name, [])
+            name: self.glossary.get(name, [])
+            + [term for term in earlier.glossary.get(name, []) if (name, term[0]) not in listed]
             for name in earlier.glossary | self.glossary
         }
         return Terminology(glossary=glossary, protect=self.protect + earlier.protect)

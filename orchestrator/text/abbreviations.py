@@ -11,6 +11,8 @@ from functools import lru_cache
 
 from babel import Locale, localedata
 
+from orchestrator.text.wordlists import word_frequencies
+
 # Short forms that stand before a name and have the shape of an ordinary word.
 _BEFORE_A_NAME = {
     "cs": "doc ing např popř resp ul nám",
@@ -25,6 +27,10 @@ _BEFORE_A_NAME = {
     "sr": "gđa inž ul гђа проф ул",
     "tr": "alb av cad doç mah örn sok uzm",
 }
+# English ones that end no sentence, and those that are also common words.
+_NEVER_LAST = "approx appx incl excl esp resp".split()
+_BEFORE_A_NUMBER = "art est max min no ext sec tel ref fig ch pp para".split()
+_COMMON = 3e-5  # a word's share of running text
 
 _REACH = 24  # characters on either side of the full stop; no abbreviation is longer
 _CONSONANTS = re.compile("[b-df-hj-np-tvxzłđбвгджзклмнпрстфхцчшщ]{1,3}")
@@ -32,6 +38,7 @@ _SYLLABLE = re.compile(".[lrр].")  # l and r can be its vowel, as in Czech "vlk
 _DOTTED = re.compile(r"(?:[^\W\d]{1,4}\.)+[^\W\d]{1,3}")
 _INITIALS = re.compile(r"\w(?:\.-?\w)?")
 _ORDINAL = re.compile(r"\d\d?|[IVX]{1,5}")
+_AMOUNT = re.compile(r"(?!\d\d?[.)]$)[~$€£¥₹]?[\d½¼¾]")  # and no item of a list
 _THAI = re.compile("[ก-๎]")
 _INDIC = re.compile("[\u0900-\u0963\u0980-\u0a7f]")
 
@@ -41,8 +48,10 @@ def is_abbreviation(text: str, stop: int, language: str) -> bool:
     *earlier, word = text[max(0, stop - _REACH) : stop].split(" ")
     previous = next(filter(None, reversed(earlier)), "")
     following = next(iter(text[stop + 1 : stop + _REACH].split()), "")
-    if not word or language == "en":
+    if not word:
         return False
+    if language == "en":
+        return _is_english_abbreviation(word.lower(), previous, following)
     if _THAI.match(word[-1]):  # here `word` is a whole phrase, which a few writers do end so
         return len(word.rpartition(".")[2]) < 8 or text[stop + 1 : stop + 2] != " "
     if _INDIC.match(word[-1]) and "।" in text[max(0, stop - 300) : stop + 300]:
@@ -57,6 +66,17 @@ def is_abbreviation(text: str, stop: int, language: str) -> bool:
         return not text[:_REACH].islower() or _has_short_shape(word)  # unless capitals go unused
     is_unit = previous[-1:].isdigit()
     return not is_unit and _has_short_shape(word)
+
+
+def _is_english_abbreviation(word: str, previous: str, following: str) -> bool:
+    """Before a number, any short word that is rare is taken for one."""
+    if word in _NEVER_LAST:
+        return True
+    is_unit = previous[-1:].isdigit()
+    if is_unit or not (word.isalpha() and _AMOUNT.match(following)):
+        return False
+    is_rare = len(word) <= 6 and word_frequencies("en", "small").get(word, 0) < _COMMON
+    return word in _BEFORE_A_NUMBER or is_rare
 
 
 def _has_short_shape(word: str) -> bool:

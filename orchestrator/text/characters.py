@@ -31,7 +31,7 @@ class FragileCharacters:
     ) -> None:
         """A model that `knows_bytes` reads the source's own script even where it is in bytes."""
         self._knows_bytes = knows_bytes
-        self._direction, self._reader, self._writer = direction, reader, writer
+        self.direction, self._reader, self._writer = direction, reader, writer
         self._normalize_punctuation = normalize_punctuation
         self._is_fragile = cache(self._check)
         self._is_foreign = cache(self._check_letter)
@@ -70,14 +70,14 @@ class FragileCharacters:
 
     def _is_of_the_source(self, character: str) -> bool:
         """Whether a character is of the source's script. With no known alphabet, all are."""
-        kind, native = unicodedata.category(character)[0], alphabet(self._direction.source)
+        kind, native = unicodedata.category(character)[0], alphabet(self.direction.source)
         if kind == "L" and native:
             return _script(character) in self._scripts
         return kind in "LMP"
 
     @cached_property
     def _scripts(self) -> set[str]:
-        return set(map(_script, alphabet(self._direction.source)))
+        return set(map(_script, alphabet(self.direction.source)))
 
     def _check_letter(self, character: str) -> bool:
         """Whether a letter is of neither language, as the ü of Müller between English and Czech.
@@ -86,7 +86,7 @@ class FragileCharacters:
         """
         if character.isascii() or not character.isalpha() or self._writer.had_from_start(character):
             return False
-        native = alphabet(self._direction.source)
+        native = alphabet(self.direction.source)
         return bool(native) and character.casefold()[0] not in native
 
 

@@ -15,7 +15,7 @@ from orchestrator.text.scripts import weighted_length
 
 _LEMMATISER_CODES = {"bs": "hbs", "hr": "hbs", "sr": "hbs", "no": "nb", "fil": "tl"}
 _STEMMER_CODES = {"bs": "sr", "hr": "sr", "nb": "no", "nn": "no"}
-_VARIANTS = str.maketrans("şţŞŢ’", "șțȘȚ'")  # a cedilla for Romanian's comma, and the apostrophe
+_VARIANTS = str.maketrans("şţŞŢ’ʼ", "șțȘȚ''")  # a cedilla for Romanian's comma, and apostrophes
 _VOWELS = "aeiouyаеиіїоуыьэюяєαεηιουω"
 _SHORTEST_STEM = 3
 _LONGEST_ENDING = 3
@@ -25,6 +25,11 @@ _CACHED_WORDS = 50_000
 def fold(word: str) -> str:
     """A word without the differences of case and typography."""
     return word.translate(_VARIANTS).casefold().replace("i\u0307", "i")  # the fold of Turkish İ
+
+
+def shared_length(word: str, other: str) -> int:
+    """How many letters two words begin with alike."""
+    return len(os.path.commonprefix([word, other]))  # noqa: RUF071
 
 
 class Inflection:
@@ -52,7 +57,7 @@ class Inflection:
         """Whether both may be forms of one word. The stem helps where a form has two lemmas."""
         if self.is_form_of(word, listed) or self.shares_lemma(word, listed):
             return True
-        shared = len(os.path.commonprefix([fold(word), fold(listed)]))
+        shared = shared_length(fold(word), fold(listed))
         has_short_endings = max(len(word), len(listed)) - shared <= _LONGEST_ENDING
         return has_short_endings and bool(self._stemmer) and self.has_stem_of(word, listed)
 

@@ -18,6 +18,7 @@ from orchestrator.text.spans import SpanFinder
 from orchestrator.text.spelling import Speller
 from orchestrator.text.warnings import TextWarning
 from orchestrator.vocabulary.punctuation import punctuation_normalizer
+from orchestrator.vocabulary.shown_terms import encode_source
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
 MAX_SENTENCE_TOKENS = 200  # a longer sentence is translated in parts
@@ -61,6 +62,8 @@ class TextLayer:
         self._reader = reader = vocabulary.source_tokenizer(direction.source)
         self._writer = writer = vocabulary.target_tokenizer(direction.target)
         self._room = vocabulary.room(direction)
+        self._encode = partial(encode_source, vocabulary, direction)
+        self._reads_terms = vocabulary.reads_terms(direction)
         self._speller = Speller(writer, direction.target)
         self.normalize_punctuation = punctuation_normalizer(vocabulary, direction.source)
         # In a language's own pieces only a loop is that long, and a loop has its own warning.
@@ -75,7 +78,7 @@ class TextLayer:
 
     def translate(self, texts: Sequence[Text], search: Search, count: int) -> list[TextTranslation]:
         """Up to `count` translations of each text. All their sentences are decoded together."""
-        encode, sentence = cache(self._reader.encode), cache(self._sentence)
+        encode, sentence = cache(self._encode), cache(self._sentence)
         written: dict[str, int] = {}  # tokens, by plain sentence
 
         def fits(rules: TextRules, text: str) -> bool:
@@ -123,7 +126,14 @@ class TextLayer:
 
     def _sentence(self, rules: TextRules, text: str) -> Sentence:
         spans = self.finder(rules)(text)
-        return Sentence(text, spans, self._direction, self.normalize_punctuation, self._speller)
+        return Sentence(
+            text,
+            spans,
+            self._direction,
+            self.normalize_punctuation,
+            self._speller,
+            self._reads_terms,
+        )
 
 
 class _TextLayout:

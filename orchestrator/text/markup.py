@@ -6,12 +6,14 @@ import re
 from collections.abc import Sequence
 
 from orchestrator.formats.html import HtmlToken, tokenize
+from orchestrator.text.counts import is_numeric
 from orchestrator.text.scripts import has_words, is_word_boundary
 from orchestrator.text.segments import Lookup
-from orchestrator.text.sentinels import ORDERED, Sentinels
+from orchestrator.text.sentinels import CLOSING, COUNTS, MOVABLE, OPENING, Sentinels
 
 _MAX_STRETCHES = 50
 _WORD_OR_OBJECT = re.compile("[^\\W_]|[\U000f0000-\U000ffffd]")
+_INSIDE = re.compile(r"<[^<>]*>([^<>]{1,80})</\w+>")
 _DROP_CAP = re.compile(r"\W*[^\W\d_]")
 _FIRST_LETTER = re.compile(r"(\s*)((?:[^\w<&]*\w)?)")
 
@@ -39,12 +41,18 @@ def _as_text(run: Sequence[HtmlToken], objects: Sentinels) -> list[HtmlToken]:
             tokens += group
         else:
             texts = (
-                objects.hide(t.raw) if t.kind == "object" else t.raw
+                _hidden(t.raw, objects) if t.kind == "object" else t.raw
                 for t in group
                 if t.kind != "wbr"
             )
             tokens.append(HtmlToken("text", "".join(texts)))
     return tokens
+
+
+def _hidden(element: str, objects: Sentinels) -> str:
+    """A file's placeholder arrives as an element of code, with its text inside."""
+    inside = _INSIDE.fullmatch(element)
+    return objects.hide(element, COUNTS if inside and is_numeric(inside[1]) else MOVABLE)
 
 
 def _render_paragraph(run: list[HtmlToken], translate: Lookup, objects: Sentinels) -> str:
@@ -104,7 +112,10 @@ def _render_run(run: Sequence[HtmlToken], translate: Lookup, objects: Sentinels)
         whole = translate("".join(texts.values()))
         if marked := _mark(whole, [(a, translate(texts[i]), b) for a, i, b in phrases]):
             return marked
-    parts = (texts[i] if i in texts else objects.hide(t.raw, ORDERED) for i, t in enumerate(run))
+    parts = (
+        texts[i] if i in texts else objects.hide(t.raw, OPENING if t.kind == "open" else CLOSING)
+        for i, t in enumerate(run)
+    )
     return _escape(translate("".join(parts)))
 
 

@@ -3,14 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache
 
-from babel import UnknownLocaleError
 from babel.numbers import get_decimal_symbol
 
-from orchestrator.languages import Direction, primary
-from orchestrator.text.numerals import has_number_words, is_spelled_out
+from orchestrator.languages import Direction
+from orchestrator.text.changes import locale_of
+from orchestrator.text.numerals import is_spelled_out
 
 NUMBER = re.compile(
     r"""
@@ -28,7 +26,7 @@ NUMBER = re.compile(
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?P<mark>[^\d:h])(?:\d{2,3}(?P=mark))*\d{3}")
 _DATE = re.compile(r"\d\d?\.\d\d?\.(?:\d{4}|\d\d)(?![.\d]\d)|\d{4}\.\d\d?\.\d\d?(?!\d)")
 # What follows an hour, or the range that it begins: "7 to 9 pm".
-_CLOCK = re.compile(
+CLOCK = re.compile(
     r"(?P<range>(?: ?[-–] ?| \w{1,4} )\d\d?(?:[:.]\d\d)?)? ?"
     r"(?:(?P<half>[ap])\.? ?m\b|uhr\b|uur\b|h\b|heures\b|hod|[時点시])",
     re.IGNORECASE,
@@ -37,7 +35,6 @@ _CLOCK = re.compile(
 _OTHER_SCALE = re.compile(r"[\d.,]*(?:[千万萬億亿兆만억]| ?(?:lakh|crore|लाख|करोड))")
 _DASH = re.compile(r"[-−–] ?\Z")
 _LONGEST_SPELLED = 7  # digits
-_USUALLY_SPELLED = 12
 
 Number = re.Match[str]  # of `NUMBER`
 Reading = tuple[str, ...]  # groups of digits: ("1499", "95") for 1,499.95
@@ -67,10 +64,10 @@ def _is_same(source: Number, target: Number, language: str) -> bool:
     if bool(source["sign"]) != bool(target["sign"]) and not (target["sign"] and follows_dash):
         return False
     if any(_OTHER_SCALE.match(side.string, side.start("digits")) for side in (source, target)):
-        return "".join(_groups(source)).strip("0") == "".join(_groups(target)).strip("0")
+        return "".join(groups_of(source)).strip("0") == "".join(groups_of(target)).strip("0")
     if not set(_readings(source, language)).isdisjoint(_readings(target)):
         return True
-    is_time = _is_hour(source) or _is_hour(target)
+    is_time = is_hour(source) or is_hour(target)
     return is_time and not set(_hours(source)).isdisjoint(_hours(target))
 
 
@@ -88,25 +85,25 @@ def _readings(number: Number, language: str | None = None) -> Iterator[Reading]:
 
 def _hours(number: Number) -> Iterator[Reading]:
     """The times of day that a number may be, on the clock of 24 hours."""
-    clock = _CLOCK.match(number.string, number.end())
+    clock = CLOCK.match(number.string, number.end())
     half = clock["half"].lower() if clock and clock["half"] and not clock["range"] else None
     for hour, *minutes in _readings(number):
         if len(hour) <= 2 and int(hour) > 12:
-            yield hour, *minutes
+            yield str(int(hour) % 24), *minutes
         elif len(hour) <= 2:
             for offset in {"a": [0], "p": [12], None: [0, 12]}[half]:
                 yield str(int(hour) % 12 + offset), *minutes
 
 
-def _is_hour(number: Number) -> bool:
-    return ":" in number["digits"] or bool(_CLOCK.match(number.string, number.end()))
+def is_hour(number: Number) -> bool:
+    return ":" in number["digits"] or bool(CLOCK.match(number.string, number.end()))
 
 
 def _is_regrouped(number: Number, unmatched: Sequence[Number]) -> bool:
     """Whether a number is a date, or part of one, in another order: 5/26/2024 and 26.05.2024."""
     others = [other for other in unmatched if _is_date(number) or _is_date(other)]
-    groups = list(map(_plain, _groups(number)))
-    found = {_plain(group) for other in others for group in _groups(other)}
+    groups = list(map(_plain, groups_of(number)))
+    found = {_plain(group) for other in others for group in groups_of(other)}
     return (len(groups) == 1 or _is_date(number)) and found.issuperset(groups)
 
 
@@ -115,19 +112,22 @@ def _is_date(number: Number) -> bool:
 
 
 def _is_in_words(number: Number, translation: str, direction: Direction) -> bool:
-    """Whether a number is spelled out. Where CLDR has no words, a small one is taken to be."""
+    """Whether a number is spelled out, in words that CLDR has."""
     readings = _readings(number, direction.source)
     values = [
         int(whole) for whole, *rest in readings if not rest and len(whole) <= _LONGEST_SPELLED
     ]
     if number["sign"] or not values:
         return False
-    if not has_number_words(direction.target) and values[0] <= _USUALLY_SPELLED:
-        return True
     return any(is_spelled_out(value, translation, direction.target) for value in values)
 
 
-def _groups(number: Number) -> list[str]:
+def digits_of(number: Number) -> str:
+    """Its digits without separators, by which a translation's number is paired with its source."""
+    return "".join(groups_of(number)).lstrip("0") or "0"
+
+
+def groups_of(number: Number) -> list[str]:
     return re.findall(r"\d+", "".join(str(unicodedata.decimal(c, c)) for c in number["digits"]))
 
 
@@ -136,8 +136,5 @@ def _plain(digits: str) -> str:
     return str(int(digits)) if len(digits) <= 2 else digits
 
 
-@cache
 def _decimal_mark(language: str) -> str | None:
-    with suppress(UnknownLocaleError, ValueError):
-        return get_decimal_symbol(primary(language))
-    return None
+    return get_decimal_symbol(locale) if (locale := locale_of(language)) else None

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from orchestrator.formats.placeholders import NAMED, POSITIONAL
-from orchestrator.text.sentinels import MOVABLE, ORDERED
+from orchestrator.text.sentinels import CLOSING, COUNTS, MOVABLE, OPENING
 from orchestrator.text.warnings import SpanKind
 
 
@@ -30,12 +30,13 @@ _NAME = r"[\w.~%@+-]+"
 
 # In order of precedence.
 PATTERNS = [
-    _pattern("code", f"[{chr(MOVABLE[0])}-{chr(MOVABLE[-1])}]"),
-    _pattern("placeholder", f"[{chr(ORDERED[0])}-{chr(ORDERED[-1])}]", is_ordered=True),
+    _pattern("code", f"[{chr(MOVABLE[0])}-{chr(COUNTS[-1])}]"),
+    _pattern("placeholder", f"[{chr(OPENING[0])}-{chr(CLOSING[-1])}]", is_ordered=True),
     _pattern("code", r"(?<!`)(`{1,3})(?!`).{1,1000}?(?<!`)\1(?![`A-Za-z])"),
     _pattern(  # tags in plain text
         "placeholder",
         r"</?(?:[A-Za-z][\w:-]{0,40}|\d{1,3})(?:\s[^<>=]{1,100}=[^<>]{0,1000})?\s?/?>",
+        r"\[X\d{1,6}X\]",  # what Weblate sends for a tag or a placeholder
         is_ordered=True,
     ),
     _pattern(

@@ -2,8 +2,10 @@
 
 from orchestrator.errors import InputError
 
-MOVABLE = range(0xF0000, 0xFFFFE)  # for what stands in a sentence as a word does
-ORDERED = range(0x100000, 0x10FFFE)  # for tags, which must stay in their order
+MOVABLE = range(0xF0000, 0xFF000)  # for what stands in a sentence as a word does
+COUNTS = range(0xFF000, 0xFFFFE)  # for those of them that are numbers
+OPENING = range(0x100000, 0x10C000)  # for tags, which must stay in their order
+CLOSING = range(0x10C000, 0x10FFFE)
 
 
 class Sentinels:
@@ -12,7 +14,8 @@ class Sentinels:
     def __init__(self, around: str) -> None:
         used = set(around)
         self._free = {
-            codes: (code for code in codes if chr(code) not in used) for codes in (MOVABLE, ORDERED)
+            codes: (code for code in codes if chr(code) not in used)
+            for codes in (MOVABLE, COUNTS, OPENING, CLOSING)
         }
         self._texts: dict[int, str] = {}
         self._codes: dict[tuple[str, range], int] = {}

@@ -8,6 +8,7 @@ from orchestrator.text.characters import FragileCharacters
 from orchestrator.text.numbers import NUMBER
 from orchestrator.text.patterns import PATTERNS, Pattern
 from orchestrator.text.rules import TextRules
+from orchestrator.text.terms import Form
 from orchestrator.text.warnings import SpanKind
 
 # Every built-in pattern and every number has one of these, and most sentences have none.
@@ -24,6 +25,8 @@ class Span(NamedTuple):
     written: str
     is_ordered: bool = False
     is_readable: bool = False  # see `Pattern` for both
+    translations: tuple[str, ...] = ()  # of a term: all that are accepted, `written` first
+    form: Form = "listed"  # of a term
 
     def moved(self, by: int) -> "Span":
         return self._replace(start=self.start + by, end=self.end + by)
@@ -47,13 +50,13 @@ class SpanFinder:
 
     def _terms(self, text: str) -> list[Span]:
         """The glossary's terms, unless they are part of a pattern, as cart is of cart.js."""
-        if not (terms := list(self._rules.matches(text))):
+        if not (terms := self._rules.matches(text, self._characters.direction.source)):
             return []
         _add_patterns(others := _Search(text), self._rules, PATTERNS)
         inside = {place for span in others.spans for place in range(span.start + 1, span.end)}
         return [
-            Span(start, end, "term", term, is_readable=True)
-            for start, end, term in terms
+            Span(start, end, "term", targets[0], False, True, targets, form)
+            for start, end, targets, form in terms
             if inside.isdisjoint((start, end))
         ]
 

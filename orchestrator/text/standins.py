@@ -2,13 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from orchestrator.languages import Pair
+from orchestrator.text.counts import counts_one, is_count
 from orchestrator.text.scripts import has_words, is_in_word
 from orchestrator.text.spans import Span, SpanFinder
+from orchestrator.vocabulary.shown_terms import shown
 
 Style = Callable[[], Iterator[str]]
 
@@ -32,6 +34,11 @@ def numerals() -> Iterator[str]:
     return map(str, itertools.count(41))
 
 
+def _plural_counts() -> Iterator[str]:
+    """Numerals that take the usual plural, as 41 and 42 do not in Russian."""
+    return (str(number) for number in itertools.count(45) if number % 10 >= 5)
+
+
 @dataclass(frozen=True)
 class Masked:
     """A sentence with stand-ins. Spans that touch each other share one."""
@@ -41,7 +48,8 @@ class Masked:
     groups: dict[str, list[Span]]  # by stand-in, in the order of the source
 
     @classmethod
-    def of(cls, source: str, spans: Sequence[Span], style: Style = letters) -> "Masked":
+    def of(cls, source: str, spans: Sequence[Span], style: Style | None = None) -> "Masked":
+        """Without a `style`, a count gets a numeral and anything else a letter."""
         touching: list[list[Span]] = []
         for span in spans:
             if touching and touching[-1][-1].end == span.start:
@@ -49,10 +57,25 @@ class Masked:
             else:
                 touching.append([span])
         taken = {letter.upper() + digits for letter, digits in _LIKE_A_NAME.findall(source)}
-        free = (name for name in style() if name not in taken and f"X{name}" not in taken)
-        groups = dict(zip(free, touching, strict=False))
-        places = [(group[0].start, group[-1].end, name) for name, group in groups.items()]
-        return cls(source, put_stand_ins(source, places), groups)
+
+        def free(names: Iterable[str]) -> Iterator[str]:
+            return (name for name in names if name not in taken and f"X{name}" not in taken)
+
+        usual, plural, singular = free((style or letters)()), free(_plural_counts()), free("1")
+        groups = {}
+        for group in touching:
+            [first, *others] = group
+            if style or others or not is_count(source, first.start, first.end):
+                groups[next(usual)] = group
+            else:
+                one = next(singular, None) if counts_one(source, first.end) else None
+                groups[one or next(plural)] = group
+        return cls(source, put_stand_ins(source, _places(groups)), groups)
+
+    def showing(self, terms: Sequence[Span]) -> "Masked":
+        """The sentence with the translations of these terms beside them."""
+        beside = [(t.start, t.end, shown(self.source[t.start : t.end], t.written)) for t in terms]
+        return replace(self, text=put_stand_ins(self.source, [*_places(self.groups), *beside]))
 
     def restore(self, output: str) -> tuple[str, list[Span]]:
         """The output with its spans back, and those that it lacks, repeats or has out of order."""
@@ -84,16 +107,14 @@ class Masked:
     def _written(self, group: list[Span], stand_in: re.Match[str]) -> str:
         """A stand-in's spans with the spaces around. They touch a word if they did: v{version}."""
         text = "".join(span.written for span in group)
-        is_mark = not has_words(text) or text.startswith(("<", "\\", "&"))
+        is_value = text.startswith(("%", "{"))  # %@ and {} have no letters, but stand for words
+        is_mark = not (is_value or has_words(text)) or text.startswith(("<", "\\", "&", "[X"))
         source, output = self.source, stand_in.string
         sides = [  # what stands there in the source and in the output, read away from the span
             (source[: group[0].start][::-1], output[: stand_in.start()][::-1], stand_in["before"]),
             (source[group[-1].end :], output[stand_in.end() :], stand_in["after"]),
         ]
-        before, after = (
-            "" if old[:1].strip() and (is_mark or _word(old) == _word(new) != "") else space
-            for old, new, space in sides
-        )
+        before, after = ("" if _touches(old, new, is_mark) else space for old, new, space in sides)
         if group[-1].kind == "address" and output[stand_in.end() : stand_in.end() + 1].isalnum():
             after = " "  # or the next word would be part of it
         if group[0].kind == "term" and stand_in.start() == 0 and source[0].isupper():
@@ -115,6 +136,22 @@ def masked_pair(source: str, target: str, finder: SpanFinder) -> Pair:
     masked = Masked.of(source, shared)
     named = [(*place, name) for place, name in zip(places, masked.groups, strict=True)]
     return masked.text, put_stand_ins(target, named)
+
+
+def _places(groups: Mapping[str, Sequence[Span]]) -> list[tuple[int, int, str]]:
+    return [(group[0].start, group[-1].end, name) for name, group in groups.items()]
+
+
+def _touches(old: str, new: str, is_mark: bool) -> bool:
+    """Whether a span that had the text `old` on one side is to touch the text `new` there.
+
+    A mark that touched only a full stop must not be joined to a word that has moved behind it.
+    """
+    if not old[:1].strip():
+        return False
+    if is_mark:
+        return has_words(old[0]) or not has_words(new[:1])
+    return _word(old) == _word(new) != ""
 
 
 def _word(text: str) -> str:

@@ -7,7 +7,6 @@ a made-up translation that inflects as the real one does.
 """
 
 import itertools
-import os
 import random
 import re
 from collections import Counter, defaultdict
@@ -15,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from orchestrator.languages import Direction, Pair
-from orchestrator.text.inflection import fold, inflection_of
+from orchestrator.text.inflection import fold, inflection_of, shared_length
 from orchestrator.text.scripts import weighted_length
 from orchestrator.text.training import WORD
 from orchestrator.vocabulary.shown_terms import shown
@@ -47,7 +46,7 @@ class _Word(NamedTuple):
 
     @property
     def stem_length(self) -> int:
-        return len(os.path.commonprefix([self.text.lower(), self.key]))
+        return shared_length(self.text.lower(), self.key)
 
     @property
     def ending(self) -> str:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 SpanKind = Literal["character", "placeholder", "address", "code", "pattern", "term", "number"]
 Kind = (
     SpanKind
+    | Literal["forced", "changed", "added"]
     | Literal["unknown", "stray", "untranslated", "looping", "empty", "short", "cut", "route"]
 )
 
@@ -16,6 +17,9 @@ _MEANINGS: dict[Kind, str] = {
     "pattern": "protected text was lost or misplaced",
     "term": "a glossary term was left out or misplaced",
     "number": "a number was changed or misplaced",
+    "forced": "a glossary term was put in as listed, and may not fit the grammar",
+    "changed": "a number, unit, date or time may have changed its meaning",
+    "added": "the model wrote a number that the source does not have",
     "unknown": "the model has no token for a character of this word",
     "stray": "the model wrote a stand-in that stands for nothing",
     "untranslated": "text was kept in the source's language",

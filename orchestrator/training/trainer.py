@@ -93,7 +93,9 @@ class Trainer:
             pass_memory(architecture.family.shape, data.vocabulary.size, resources, dtype.itemsize)
         )
         self.micro_batches = MicroBatches(group.minimum(tokens, device), group, is_sharded)
-        self.sampler = Sampler([*data.train, *data.term_examples, *setup.extra_data], data.vocabulary)
+        self.sampler = Sampler(
+            [*data.train, *data.term_examples, *setup.extra_data], data.vocabulary
+        )
         self._held_out = Sampler(data.valid, data.vocabulary)
 
     def batch_indices(self, seed: int) -> Iterator[list[PairIndex]]:

@@ -5,7 +5,6 @@ brings one to the model, since the text layer protects them. The translation and
 spelled in the target's pieces, so that the model copies rows that it also writes.
 """
 
-import os
 import re
 
 from orchestrator.languages import Direction
@@ -43,7 +42,13 @@ def encode_source(vocabulary: Vocabulary, direction: Direction, text: str) -> li
         insertions.append((sentence, [middle, *writer.encode(term[2]), closing]))
         done = term.end()
     ids = reader.encode(sentence + text[done:])
-    places = [len(os.path.commonprefix([ids, reader.encode(before)])) for before, _ in insertions]
+    places = [_shared_length(ids, reader.encode(before)) for before, _ in insertions]
     for place, (_, rows) in reversed(list(zip(places, insertions, strict=True))):
         ids[place:place] = rows
     return ids
+
+
+def _shared_length(ids: list[int], start: list[int]) -> int:
+    """How many of `ids` lie within `start`, whose last word may be split in another way."""
+    differing = (n for n, (a, b) in enumerate(zip(ids, start, strict=False)) if a != b)
+    return next(differing, min(len(ids), len(start)))

@@ -270,7 +270,9 @@ class Vocabulary:
                     loaded[name] = Tokenizer.load(folder / name)
                 sides[name] = loaded[name].with_letters(entry.letters.get(name, {}))
             reader, writer = sides.get(entry.reader), sides.get(entry.writer)
-            return Language(reader, writer, entry.tag, entry.spans, entry.spelling, entry.term_sources)
+            return Language(
+                reader, writer, entry.tag, entry.spans, entry.spelling, entry.term_sources
+            )
 
         changed = {code: language(entry) for code, entry in stored.languages.items()}
         return Vocabulary({**self.languages, **changed}, stored.size, stored.framing)

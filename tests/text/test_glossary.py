@@ -6,6 +6,7 @@ from toy import CZECH, corpus
 
 import orchestrator
 from orchestrator.corpora.glossary import read_glossary
+from orchestrator.store.records import Terminology
 
 TERMS = (("shopping cart", "nákupní košík"), ("dog", "hafan"))
 TBX_2 = """<martif type="TBX"><text><body>
@@ -36,10 +37,39 @@ def read(folder, name, content):
         ("a.CSV", "\ufeffcs;note;English\r\nnákupní košík;x; shopping  cart\r\nhafan;;dog\r\n"),
         ("a.csv", "Čeština,English\nnákupní košík,shopping cart\nhafan,dog\n"),
         ("a.tbx", TBX_2),
+        ("a.csv", "Tschechisch;Englisch\nnákupní košík;shopping cart\nhafan;dog\n"),
+        ("a.csv", "čeština,angličtina\nnákupní košík,shopping cart\nhafan,dog\n"),
+        ("a.csv", "Czech (cs),English (US)\nnákupní košík,shopping cart\nhafan,dog\n"),
+        ("a.csv", "Term [cs],Note [cs],Term [en]\nnákupní košík,,shopping cart\nhafan,x,dog\n"),
+        ("deepl.csv", "shopping cart,nákupní košík,EN,CS\ndog,Hund,EN,DE\ndog,hafan,en-US,cs\n"),
+        ("deepl.tsv", "nákupní košík\tshopping cart\tCS\tEN\nhafan\tdog\tCS\tEN\n"),
+        ("deepl.csv", "pes,dog,CS,EN\nshopping cart,nákupní košík,EN,CS\ndog,hafan,EN,CS\n"),
+        (
+            "a.csv",
+            "sourceLang,targetLang,source,target\ncs,en,nákupní košík,shopping cart\ncs,en,hafan,dog",
+        ),
+        ("a.csv", "id,note,en,cs\n1,,shopping cart,nákupní košík\n2,,dog,hafan\n"),
+        ("omegat.txt", "# Glossary\nshopping cart\tnákupní košík\n\ndog\thafan\tnot pes\n"),
+        ("omegat.utf8", "shopping cart\tnákupní košík\tshops\ncat\t\ndog\thafan\n"),
+        ("omegat.tsv", "# Glossary\ncs\ten\nnákupní košík\tshopping cart\nhafan\tdog\tx\n"),
     ],
 )
 def test_each_format_gives_the_same_terms(tmp_path, name, content):
     assert read(tmp_path, name, content) == TERMS
+
+
+def test_a_first_row_that_names_one_language_twice_is_a_term(tmp_path):
+    assert read(tmp_path, "a.csv", "German,němčina\n") == (("German", "němčina"),)
+
+
+def test_a_later_version_replaces_the_translations_of_a_term():
+    earlier = Terminology(glossary={"en-cs": [("dog", "pes"), ("cat", "kočka")]})
+    later = Terminology(glossary={"en-cs": [("dog", "hafan"), ("dog", "čokl")]})
+    assert later.over(earlier).glossary["en-cs"] == [
+        ("dog", "hafan"),
+        ("dog", "čokl"),
+        ("cat", "kočka"),
+    ]
 
 
 def test_a_preferred_term_comes_first(tmp_path):
@@ -49,7 +79,11 @@ def test_a_preferred_term_comes_first(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.xlsx", "", r"ends in \.tsv, \.csv or \.tbx"),
+        ("a.xlsx", "", r"ends in \.tsv, \.csv, \.tbx or \.txt"),
+        ("a.csv", "Französisch;Englisch\nchien;dog\n", "name them by their language codes"),
+        ("a.csv", "dog,Hund,EN,DE\ncat,Katze,EN,DE\n", "no term in both en and cs"),
+        ("a.csv", "dog,pes,EN,CS\ncat,kočka,EN,CS\nhen,slepice\n", "line 3: give the term's two"),
+        ("a.txt", "dog\thafan\ncat kočka\n", "line 2: put a tab"),
         ("a.csv", "en,de\ndog,Hund\n", "name them by their language codes"),
         ("a.csv", "English,French\ndog,chien\n", "name them by their language codes"),
         ("a.tsv", "dog\thafan\ncat\n", "line 2"),

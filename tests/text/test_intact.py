@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 import toy
+from scripted import EN_DE, ask, script, small_vocabulary
 from spans import check_spans
 
 import orchestrator
@@ -18,58 +19,24 @@ from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.schema import Gate
 from orchestrator.store.records import Assessment
 from orchestrator.text.capitals import is_in_capitals
-from orchestrator.text.layer import Text, TextLayer, TextTranslation
-from orchestrator.text.rules import TextRules
-from orchestrator.text.search import Hypothesis
+from orchestrator.text.layer import TextTranslation
 from orchestrator.text.training import EXAMPLE_EVERY, SpanReplacer, StandInExamples
 from orchestrator.text.warnings import TextWarning
 from orchestrator.vocabulary.punctuation import punctuation_normalizer
-from orchestrator.vocabulary.tokenizer import train_sentencepiece
 from orchestrator.vocabulary.vocabulary import Vocabulary
-
-EN_DE = Direction("en", "de")
-
-
-@pytest.fixture(scope="module")
-def vocabulary():
-    """It has printable ASCII and ä, ö and ü, and spells all else in bytes."""
-    text = ["".join(map(chr, range(32, 127))) + "äöü"] * 9
-    return Vocabulary().grow([EN_DE], dict.fromkeys(EN_DE, train_sentencepiece(text, 400)))
 
 
 @pytest.fixture
-def ask(vocabulary):
-    """Translates with a function from a plain sentence to its hypotheses. `?` is <unk>."""
-    tokenizer = vocabulary.source_tokenizer("en")
-
-    def rows(output):
-        [question_mark] = tokenizer.encode("a?")[-1:]
-        return [
-            tokenizer.unknown if row == question_mark else row for row in tokenizer.encode(output)
-        ]
-
-    def ask(text, model, format="text", **rules):
-        def search(queries):
-            beams = (model(tokenizer.decode(query.ids)) for query in queries)
-            return [[Hypothesis(rows(output), -1) for output in beam] for beam in beams]
-
-        texts = [Text(text, format, TextRules(**rules))]
-        [result] = TextLayer(vocabulary, EN_DE).translate(texts, search, 1)
-        return result.candidates[0], list(result.warnings)
-
-    return ask
+def vocabulary():
+    return small_vocabulary()
 
 
-def script(answers):
-    return lambda plain: answers[plain].split("|")
-
-
-def test_a_sentence_without_spans_gets_the_best_hypothesis_even_if_it_loops(ask):
+def test_a_sentence_without_spans_gets_the_best_hypothesis_even_if_it_loops():
     model = script({"A dog.": "Hund Hund Hund|Ein Hund."})
     assert ask("A dog.", model) == ("Hund Hund Hund", [("looping", "hund hund hund")])
 
 
-def test_spans_move_with_their_stand_ins(ask):
+def test_spans_move_with_their_stand_ins():
     model = script({"X1 sent X2 to X3.": "An X3 hat X1 X2 gesandt."})
     assert ask("{who} sent 50 µg to Łódź.", model) == ("An Łódź hat {who} 50 µg gesandt.", [])
 
@@ -77,20 +44,20 @@ def test_spans_move_with_their_stand_ins(ask):
 @pytest.mark.parametrize(
     "wrong", ["X1 von", "X1 von X2 X2", "X2 hat X1", "X1 von X2 X3", "X X1 von X2"]
 )
-def test_a_hypothesis_that_loses_repeats_swaps_or_invents_one_is_passed_over(ask, wrong):
-    assert ask("%s of %d", script({"X1 of X2": f"{wrong}|X1 von X2"})) == ("%s von %d", [])
+def test_a_hypothesis_that_loses_repeats_swaps_or_invents_one_is_passed_over(wrong):
+    assert ask("%s of %s", script({"X1 of X2": f"{wrong}|X1 von X2"})) == ("%s von %s", [])
 
 
-def test_a_changed_number_is_tried_again_behind_a_stand_in(ask):
+def test_a_changed_number_is_tried_again_behind_a_stand_in():
     model = script({"May 26 or 3": "20. Mai oder 3", "May X1 or 3": "X1. Mai oder drei"})
     assert ask("May 26 or 3", model) == ("26. Mai oder drei", [])
 
 
-def test_a_model_that_copies_no_letters_gets_numerals(ask):
+def test_a_model_that_copies_no_letters_gets_numerals():
     assert ask("Hi {name}", script({"Hi X1": "Hallo", "Hi 41": "Hallo 41"})) == ("Hallo {name}", [])
 
 
-def test_what_no_attempt_keeps_stays_in_its_place_with_a_warning(ask):
+def test_what_no_attempt_keeps_stays_in_its_place_with_a_warning():
     def model(plain):
         return [re.sub(r"X?\d+", "", plain).upper()]
 
@@ -98,28 +65,28 @@ def test_what_no_attempt_keeps_stays_in_its_place_with_a_warning(ask):
     assert ask("open ({file}) now!", model) == expected
 
 
-def test_text_that_looks_like_a_stand_in_is_not_taken_for_one(ask):
+def test_text_that_looks_like_a_stand_in_is_not_taken_for_one():
     assert ask("X1 is {car}", script({"X1 is X2": "X2 ist X1"})) == ("{car} ist X1", [])
 
 
-def test_capitals_are_read_as_a_sentence_and_spans_keep_their_case(ask):
+def test_capitals_are_read_as_a_sentence_and_spans_keep_their_case():
     model = script({"I open X1 now": "Ich öffne X1 groß"})
     assert ask("I OPEN {file} NOW", model) == ("ICH ÖFFNE {file} GROSS", [])
 
 
-def test_emoji_at_the_ends_and_a_sentence_of_spans_need_no_model(ask):
+def test_emoji_at_the_ends_and_a_sentence_of_spans_need_no_model():
     assert ask("🎉 Good job 👩‍🔬", script({"Good job": "Gut so"})) == ("🎉 Gut so 👩‍🔬", [])
     assert ask("{a}: 12.5", script({})) == ("{a}: 12.5", [])
 
 
-def test_kept_text_that_is_language_is_reported(ask):
+def test_kept_text_that_is_language_is_reported():
     message = "{n, plural, one {# file} other {# files}}"
     assert ask(message, script({})) == (message, [("untranslated", message)])
     russian = "Привет, как твои дела?"
     assert [warning.kind for warning in ask(russian, script({}))[1]] == ["untranslated"]
 
 
-def test_unk_is_spelled_from_the_language_or_shown(ask):
+def test_unk_is_spelled_from_the_language_or_shown():
     assert ask("a", script({"a": "?sterreich hat ?pfel und ?l"})) == (
         "Österreich hat Äpfel und Öl",
         [],
@@ -130,46 +97,28 @@ def test_unk_is_spelled_from_the_language_or_shown(ask):
     )
 
 
-def test_tags_whose_words_cannot_be_found_are_carried_by_the_model(ask):
+def test_tags_whose_words_cannot_be_found_are_carried_by_the_model():
     model = script(
         {"a red door": "eine rote Tür", "red": "Rot", "a X1 red X2 door": "eine X1 rote X2 Tür"}
     )
     assert ask("a <b>red</b> door", model, "html") == ("eine <b>rote</b> Tür", [])
 
 
-def test_a_warning_names_the_markup_that_was_lost(ask):
+def test_a_warning_names_the_markup_that_was_lost():
     assert ask("run <code>ls</code>", lambda plain: ["los"], "html")[1] == [
         ("code", "<code>ls</code>")
     ]
 
 
-def test_terms_match_whole_words_and_the_longest_first(ask):
-    terms = (("cart", "Karren"), ("shopping cart", "Warenkorb"), ("Go", "Go"))
-    text = "Shopping cart, cart and cartoon go"
-    model = script({text: "Wagen, Karren", "X1, cart and cartoon go": "X1, Karren und Comic gehen"})
-    assert ask(text, model, terms=terms) == ("Warenkorb, Karren und Comic gehen", [])
-
-
-def test_a_term_is_no_part_of_a_name_but_may_be_all_of_it(ask):
-    terms = (("cart", "Karren"), ("mail", "Post"), ("user_id", "Kennung"), ("user's", "Nutzer"))
-    text, _ = ask("cart.js {cart} e-mail user_id user’s", lambda plain: [plain], terms=terms)
-    assert text == "cart.js {cart} e-mail Kennung Nutzer"
-
-
-def test_a_requests_term_wins_over_the_versions_in_any_case():
-    rules = TextRules((("cart", "Karren"),)).over(TextRules((("Cart", "Korb"),)))
-    assert list(rules.matches("Cart")) == [(0, 4, "Karren")]
-
-
 @pytest.mark.parametrize("text", ["v{version} {n}px AT&amp;T", "Put {item} in box 1 of x 2"])
-def test_a_model_that_copies_changes_nothing(ask, text):
+def test_a_model_that_copies_changes_nothing(text):
     assert ask(text, lambda plain: [plain])[0] == text
 
 
 @pytest.mark.parametrize(
     "page", ["10<sup>6</sup> in 6 wells", "<del>cheap</del><ins>free</ins>", "at <time>noon</time>"]
 )
-def test_markup_does_not_join_what_it_keeps_apart(ask, page):
+def test_markup_does_not_join_what_it_keeps_apart(page):
     assert ask(page, lambda plain: [plain.upper()], "html")[0].lower() == page
 
 
@@ -265,6 +214,20 @@ def t5(tmp_path_factory):
     folder = tmp_path_factory.mktemp("t5")
     toy.run_here(folder, {"pretrained": "google-t5/t5-small"})
     return orchestrator.load("toy", store=folder / "store")
+
+
+@pytest.mark.hub
+def test_t5_small_keeps_meaning_and_grammar(t5):
+    wanted = {
+        "The shelf is 9 feet long.": "9 Fuß",
+        "The bar is open until 12 am.": "bis 0",
+        "%d photos were uploaded.": "%d Fotos",
+        "The photo was sent to %@.": "%@ ge",
+        "Open the [X9X]folder[X19X] now.": "[X9X]Ordner[X19X]",
+    }
+    results = t5.translate_with_warnings(list(wanted), source="en", target="de")
+    for part, (text, warnings) in zip(wanted.values(), results, strict=True):
+        assert part in text and not warnings
 
 
 @pytest.mark.hub

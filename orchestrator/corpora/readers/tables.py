@@ -31,13 +31,13 @@ def read_tsv(path: Path, wanted: Wanted) -> Iterator[Pair]:
     if all(re.fullmatch(r'"[^\t]*"(\t"[^\t]*")+', line) for line in head):
         return read_csv(path, wanted)
     if _is_quoted_where_needed(path):
-        return _delimited(path, _csv_rows(path, "\t"), wanted, "a tab in the text")
+        return _delimited(path, csv_rows(path, "\t"), wanted, "a tab in the text")
     rows = (line.split("\t") for line in text_lines(path))
     return _delimited(path, enumerate(rows, start=1), wanted, "a tab in the text")
 
 
 def read_csv(path: Path, wanted: Wanted) -> Iterator[Pair]:
-    return _delimited(path, _csv_rows(path), wanted, "text with a separator that is not in quotes")
+    return _delimited(path, csv_rows(path), wanted, "text with a separator that is not in quotes")
 
 
 def read_json_lines(path: Path, wanted: Wanted) -> Iterator[Pair]:
@@ -101,7 +101,7 @@ def _is_quoted_where_needed(path: Path) -> bool:
     return has_reason and not record
 
 
-def _csv_rows(path: Path, separators: str = "\t;,") -> Iterator[Row]:
+def csv_rows(path: Path, separators: str = "\t;,") -> Iterator[Row]:
     """A CSV file's rows, split at the one of `separators` that divides most of the first lines.
 
     Spreadsheets write semicolons where the comma is the decimal mark. In a tie the comma loses,

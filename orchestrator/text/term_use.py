@@ -1,0 +1,109 @@
+"""Whether a translation has a glossary's term, in any form."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from orchestrator.languages import primary
+from orchestrator.text.inflection import fold, inflection_of
+from orchestrator.text.scripts import is_in_word, is_word_boundary
+from orchestrator.text.terms import tokens_of
+from orchestrator.text.wordlists import is_function_word
+
+Place = tuple[int, int]
+
+_COMPOUNDING = {"af", "da", "de", "et", "fi", "hu", "is", "lb", "nb", "nl", "nn", "no", "sv"}
+_SEPARATES_VERBS = {"af", "de", "hu", "nl"}
+_SHORTEST_PART = 3  # of a compound
+_LONGEST_PARTICLE = 6
+_WORDS_BETWEEN = 2  # of another phrase, among a term's own
+_JOINS_WORDS = " \xa0-‑'’()/"
+_JAPANESE_ENDING = re.compile("(?<=[\u30a0-\u9fff]{2})[ぁ-ゟ]{1,4}$")
+
+
+class _Word(NamedTuple):
+    place: Place
+    text: str
+
+
+class WantedTerm(NamedTuple):
+    """One translation of a term, as it is looked for in the `language`."""
+
+    text: str
+    language: str
+    keeps_case: bool  # as a name does
+    may_compound: bool  # true where the source term has a neighbour to be joined with
+
+    def places_in(self, output: str) -> list[Place]:
+        """Where its words are in `output`; nowhere if one is missing."""
+        literal = re.escape(_JAPANESE_ENDING.sub("", self.text))
+        for match in re.finditer(literal, output, 0 if self.keeps_case else re.IGNORECASE):
+            if all(is_word_boundary(output, end) for end in match.span()):
+                return [match.span()]
+        if not all(is_in_word(c) or c in _JOINS_WORDS for c in self.text):  # C++ is not C
+            return []
+        return self._inflected([word.text for word in _words(self.text)], _words(output))
+
+    def _inflected(self, listed: Sequence[str], words: Sequence[_Word]) -> list[Place]:
+        """Its main words must be near each other. One such as `sich` may be anywhere."""
+        in_phrase = len(listed) > 1
+        found = [self._forms_of(word, words, in_phrase) for word in listed]
+        if not (found and all(found)):
+            return []
+        is_main = [not (in_phrase and is_function_word(word, self.language)) for word in listed]
+        for first in sorted(itertools.chain(*found)):
+            window = range(first, first + len(listed) + _WORDS_BETWEEN)
+            chosen = [
+                next((n for n in numbers if n in window), None if must_be_near else numbers[0])
+                for numbers, must_be_near in zip(found, is_main, strict=True)
+            ]
+            if None not in chosen:
+                return [words[n].place for n in chosen if n is not None]
+        return []
+
+    def _forms_of(self, listed: str, words: Sequence[_Word], in_phrase: bool) -> list[int]:
+        """The numbers of the words that are forms of `listed`."""
+        inflection, language = inflection_of(self.language), primary(self.language)
+        compounds = language in _COMPOUNDING and (in_phrase or self.may_compound)
+        verbs = self._without_particles(listed, words) if language in _SEPARATES_VERBS else []
+
+        def is_form(word: str) -> bool:
+            if self.keeps_case and listed != listed.lower():
+                kept = listed if listed.isupper() else inflection.stem(listed)
+                if word[: len(kept)] != listed[: len(kept)]:
+                    return False
+            if any(inflection.are_forms(word, form) for form in (listed, *verbs)):
+                return True
+            return compounds and self._is_compound(word, listed)
+
+        return [number for number, word in enumerate(words) if is_form(word.text)]
+
+    def _without_particles(self, verb: str, words: Sequence[_Word]) -> list[str]:
+        """`breiten` for `ausbreiten`, if the sentence has `aus`."""
+        present = {word.text for word in words}
+        cuts = range(2, min(_LONGEST_PARTICLE, len(verb) - _SHORTEST_PART) + 1)
+        return [verb[cut:] for cut in cuts if verb.islower() and verb[:cut] in present]
+
+    def _is_compound(self, word: str, listed: str) -> bool:
+        """Whether `word` begins or ends with `listed`, and has more than an affix beside it."""
+        if min(len(listed) - 1, len(word) - len(listed)) < _SHORTEST_PART:
+            return False
+        inflection = inflection_of(self.language)
+        ends = (word[cut:] for cut in range(_SHORTEST_PART, len(word) - len(listed) + 1))
+        return fold(word).startswith(fold(listed)) or any(
+            inflection.has_stem_of(end, listed) for end in ends
+        )
+
+
+def has_neighbour(text: str, start: int, end: int, language: str) -> bool:
+    """Whether a word with a meaning of its own stands next to `text[start:end]`."""
+    before = text[:start].removesuffix(" ").rpartition(" ")[2]
+    after = text[end:].removeprefix(" ").partition(" ")[0].rstrip(".,;:!?")
+    return any(w[-1:].isalnum() and not is_function_word(w, language) for w in (before, after))
+
+
+def _words(text: str) -> list[_Word]:
+    tokens = tokens_of(text)
+    places = itertools.pairwise([0, *itertools.accumulate(map(len, tokens))])
+    return [_Word(*word) for word in zip(places, tokens, strict=True) if is_in_word(word[1][0])]
