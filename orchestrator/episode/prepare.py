@@ -156,7 +156,8 @@ def _term_examples(
         for source, target in term_examples.term_examples(pairs, direction, seed)
     )
     fitting = [pair for pair in encoded if max(map(len, pair)) <= room]
-    return Bitext(direction, *(Sentences.of([pair[side] for pair in fitting]) for side in (0, 1)))
+    sources, targets = (Sentences.of([pair[side] for pair in fitting]) for side in (0, 1))
+    return Bitext(direction, sources, targets)
 
 
 def _listed(letters: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from babel import Locale, localedata
 
-from orchestrator.text.wordlists import word_frequencies
+from orchestrator.text.inflection import inflection_of
 
 # Short forms that stand before a name and have the shape of an ordinary word.
 _BEFORE_A_NAME = {
@@ -27,10 +27,10 @@ _BEFORE_A_NAME = {
     "sr": "gđa inž ul гђа проф ул",
     "tr": "alb av cad doç mah örn sok uzm",
 }
-# English ones that end no sentence, and those that are also common words.
+# English ones that end no sentence, and those that a dictionary has as words.
 _NEVER_LAST = "approx appx incl excl esp resp".split()
-_BEFORE_A_NUMBER = "art est max min no ext sec tel ref fig ch pp para".split()
-_COMMON = 3e-5  # a word's share of running text
+_BEFORE_A_NUMBER = "art avg ca ch est ext fig max min no para pp ref sec tel temp".split()
+_LONGEST_ENGLISH = 6  # letters
 
 _REACH = 24  # characters on either side of the full stop; no abbreviation is longer
 _CONSONANTS = re.compile("[b-df-hj-np-tvxzłđбвгджзклмнпрстфхцчшщ]{1,3}")
@@ -38,7 +38,7 @@ _SYLLABLE = re.compile(".[lrр].")  # l and r can be its vowel, as in Czech "vlk
 _DOTTED = re.compile(r"(?:[^\W\d]{1,4}\.)+[^\W\d]{1,3}")
 _INITIALS = re.compile(r"\w(?:\.-?\w)?")
 _ORDINAL = re.compile(r"\d\d?|[IVX]{1,5}")
-_AMOUNT = re.compile(r"(?!\d\d?[.)]$)[~$€£¥₹]?[\d½¼¾]")  # and no item of a list
+_AMOUNT = re.compile(r"[~$€£¥₹]?[\d½¼¾]")
 _THAI = re.compile("[ก-๎]")
 _INDIC = re.compile("[\u0900-\u0963\u0980-\u0a7f]")
 
@@ -69,14 +69,14 @@ def is_abbreviation(text: str, stop: int, language: str) -> bool:
 
 
 def _is_english_abbreviation(word: str, previous: str, following: str) -> bool:
-    """Before a number, any short word that is rare is taken for one."""
+    """Before a number, any short word that the dictionary lacks is taken for one."""
     if word in _NEVER_LAST:
         return True
     is_unit = previous[-1:].isdigit()
     if is_unit or not (word.isalpha() and _AMOUNT.match(following)):
         return False
-    is_rare = len(word) <= 6 and word_frequencies("en", "small").get(word, 0) < _COMMON
-    return word in _BEFORE_A_NUMBER or is_rare
+    is_short = len(word) <= _LONGEST_ENGLISH
+    return word in _BEFORE_A_NUMBER or (is_short and not inflection_of("en").lemma(word))
 
 
 def _has_short_shape(word: str) -> bool:

@@ -104,7 +104,9 @@ def _day_periods(language: str, context: str) -> list[tuple[str, str]]:
     """The names of the times of day with their halves. Of two that overlap, the longer is first."""
     locale = locale_of(language)
     halves: dict[str, str] = {}
-    periods = locale.day_periods[context]["wide"].items() if locale else ()
+    widths = locale.day_periods[context] if locale else {}
+    periods = [entry for entry in widths.get("abbreviated", {}).items() if entry[0] in ("am", "pm")]
+    periods += widths.get("wide", {}).items()
     for period, name in sorted(periods, key=lambda entry: entry[0].startswith("night")):
         if not re.fullmatch(r"[ap]\.?\s?m\.?", name, re.IGNORECASE):  # `am` is a German word
             halves.setdefault(fold(name), _HALVES.get(period.rstrip("12"), "p"))

@@ -20,7 +20,8 @@ _LAST_DAY = 31  # smaller numbers also render ordinals, hours and words such as 
 _LAST_HOUR = 24
 # Half past six is "half seven" in many languages.
 _PART_OF_AN_HOUR = re.compile(
-    r"\b(?:half past|quarter (?:past|to)|halb|viertel|halv|kwart|puoli|fél|půl|wpół|половин\w|пів)\b",
+    r"\b(?:half past|quarter (?:past|to)|halb|viertel|halv|kwart"
+    r"|puoli|fél|půl|wpół|половин\w|пів)\b",
     re.IGNORECASE,
 )
 _DIGIT = re.compile(r"\d")

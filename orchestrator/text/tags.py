@@ -15,6 +15,7 @@ _HYPHENS = "-‑–"
 _WORD = re.compile(r"\w+")
 _MAX_INFLECTED_WORDS = 4
 _MIN_LIKENESS = 0.8
+_MIN_WORD_LIKENESS = 0.6  # of a phrase's first and last word
 
 
 class Enclosure(NamedTuple):
@@ -94,18 +95,29 @@ def place_of(phrases: Iterable[str], sentence: str) -> tuple[int, int] | None:
 
 
 def _most_alike(phrase: str, sentence: str) -> list[tuple[int, int]]:
-    if (length := len(_WORD.findall(phrase))) > _MAX_INFLECTED_WORDS:
+    """The stretches most like the phrase. One may have a word more, between its first and last."""
+    wanted, words = _WORD.findall(phrase), list(_WORD.finditer(sentence))
+    if not 0 < len(wanted) <= _MAX_INFLECTED_WORDS:
         return []
-    words = list(_WORD.finditer(sentence))
-    places = [(a.start(), b.end()) for a, b in zip(words, words[length - 1 :], strict=False)]
+    lengths = (len(wanted), len(wanted) + 1) if len(wanted) > 1 else (1,)
+    places = [
+        (first.start(), last.end())
+        for length in lengths
+        for first, last in zip(words, words[length - 1 :], strict=False)
+        if min(_likeness(wanted[0], first[0]), _likeness(wanted[-1], last[0])) >= _MIN_WORD_LIKENESS
+    ]
     likeness = {
-        place: difflib.SequenceMatcher(None, phrase.lower(), text.lower()).ratio()
+        place: _likeness(phrase, text)
         for place in places
         if "\n" not in (text := sentence[slice(*place)])
         and all(is_word_boundary(sentence, end) for end in place)
     }
     best = max([_MIN_LIKENESS, *likeness.values()])
     return [place for place, ratio in likeness.items() if ratio == best]
+
+
+def _likeness(text: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, text.lower(), other.lower()).ratio()
 
 
 def _opens(text: str, tag: Span) -> bool:

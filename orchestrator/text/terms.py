@@ -15,6 +15,7 @@ _PLAIN = str.maketrans("’\xa0\u202f", "'  ")
 _HYPHENATED = re.compile(r"[^\W\d]-[^\W\d]")
 _ASCII_TOKEN = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
 _SEPARATOR = re.compile(r"[;；]| [/|] |, ")
+_MAX_NESTED = 8  # terms that begin at one word; the longest are tried
 
 # How a term stands in a source. A noun's translation cannot take the place of a participle.
 Form = Literal["listed", "inflected", "participle"]
@@ -52,19 +53,26 @@ class TermIndex:
         edges = [0, *itertools.accumulate(map(len, tokens))]
         stems = {token: self._stems(token) for token in set(tokens)}
         for first in (n for n in range(len(tokens)) if not _is_at_hyphen(text, edges[n])):
-            paths = [""]
-            for last in range(first, len(tokens)):
-                longer = (f"{path}{stem}\n" for path in paths for stem in stems[tokens[last]])
-                if not (paths := [path for path in longer if path in self._terms_by_path]):
-                    break
-                if _is_at_hyphen(text, edges[last + 1]):
-                    continue
-                found = tokens[first : last + 1]
-                for term in (term for path in paths for term in self._terms_by_path[path]):
+            candidates = list(self._candidates(stems[tokens[n]] for n in range(first, len(tokens))))
+            for length, terms in candidates[-_MAX_NESTED:]:
+                start, end, found = (
+                    edges[first],
+                    edges[first + length],
+                    tokens[first : first + length],
+                )
+                for term in () if _is_at_hyphen(text, end) else terms:
                     if form := self._form(found, tokens_of(term), in_capitals):
-                        yield TermMatch(
-                            edges[first], edges[last + 1], self._translations[term], form
-                        )
+                        yield TermMatch(start, end, self._translations[term], form)
+
+    def _candidates(self, stems: Iterable[Sequence[str]]) -> Iterator[tuple[int, list[str]]]:
+        """Given each token's stems, the lengths at which terms end, and those terms."""
+        paths = [""]
+        for length, choices in enumerate(stems, start=1):
+            longer = (f"{path}{stem}\n" for path in paths for stem in choices)
+            if not (paths := [path for path in longer if path in self._terms_by_path]):
+                return
+            if terms := [term for path in paths for term in self._terms_by_path[path]]:
+                yield length, terms
 
     def _stems(self, token: str) -> list[str]:
         if not _is_word(token):

@@ -46,7 +46,7 @@ def read(folder, name, content):
         ("deepl.csv", "pes,dog,CS,EN\nshopping cart,nákupní košík,EN,CS\ndog,hafan,EN,CS\n"),
         (
             "a.csv",
-            "sourceLang,targetLang,source,target\ncs,en,nákupní košík,shopping cart\ncs,en,hafan,dog",
+            "srcLang,tgtLang,source,target\ncs,en,nákupní košík,shopping cart\ncs,en,hafan,dog",
         ),
         ("a.csv", "id,note,en,cs\n1,,shopping cart,nákupní košík\n2,,dog,hafan\n"),
         ("omegat.txt", "# Glossary\nshopping cart\tnákupní košík\n\ndog\thafan\tnot pes\n"),

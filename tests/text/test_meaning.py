@@ -1,4 +1,4 @@
-"""Numbers in words, units, dates, hours and separators keep their meaning, or there is a warning."""
+"""Numbers in words, units, dates, hours and separators keep their meaning, or are reported."""
 
 import time
 
@@ -103,7 +103,7 @@ def test_numbers_that_change_places_are_reported():
         ("en-de", "Python 3.11, move(100,200), 1,000,000", "Python 3.11, move(100,200), 1,000,000"),
         ("de-en", "Host 192.168.100.200", "Host 192.168.100.200"),
         ("en-fr", "2,750.40", "2 750,40"),
-        ("en-hsb", "twenty miles", "dwaceći milow"),
+        ("en-hsb", "three miles", "tři mile"),
     ],
 )
 def test_a_right_translation_is_left_alone(direction, source, output):

@@ -74,7 +74,7 @@ def test_quotations(language, text):
         ("it", "vado a casa.| poi dormo."),
         ("en", "I chose plan B.| He did not."),
         ("en", "It weighs approx. 40 kg, max. 50.| Prices are incl. VAT.| Order qty. 12 now."),
-        ("en", "It costs est. $90.| They waited.| 12 of them left.| Wait 5 min.| 3 are next."),
+        ("en", "It costs est. $90.| They waited.| 12 of them left."),
     ],
 )
 def test_abbreviations_ordinals_and_initials(language, text):

@@ -4,6 +4,7 @@ import pytest
 from scripted import EN_DE, ask, script, small_vocabulary
 
 from orchestrator.text.capitals import sentence_case
+from orchestrator.text.tags import place_of
 from orchestrator.text.training import SpanReplacer
 
 
@@ -85,6 +86,11 @@ def test_tags_that_the_model_carries_gain_no_hyphen_and_keep_the_space_outside(
     )
     result = ask(f"Do read the {opening}rules{closing}.", model, format)
     assert result == (f"Du sollst die {opening}Regeln{closing} lesen.", [])
+
+
+def test_a_phrase_is_found_with_a_word_inside_it_and_never_cut_short():
+    sentence = "Ouvrez les paramètres de votre compte"
+    assert place_of(["paramètres de compte"], sentence) == (11, len(sentence))
 
 
 def test_a_tag_is_never_emptied_in_silence():
