@@ -22,7 +22,7 @@ _LANGUAGE_COLUMNS = [
     re.compile(f"{role}[ _-]?lang(uage)?([ _-]?code)?", re.IGNORECASE)
     for role in ("(source|src)", "(target|tgt)")
 ]
-_HEAD_ROWS = 5
+_MAX_TITLES = 20  # rows of one cell, before a table
 
 
 def read_glossary(path: Path, languages: tuple[str, str]) -> tuple[Pair, ...]:
@@ -40,6 +40,12 @@ def read_glossary(path: Path, languages: tuple[str, str]) -> tuple[Pair, ...]:
         )
     if not (terms := tuple(dict.fromkeys(entry for entry in entries if all(entry)))):
         raise InputError(f"{path} has no term in both {' and '.join(languages)}")
+    for side, code in enumerate(languages):
+        if all(term[side].lower() == code.lower() for term in terms):
+            raise InputError(
+                f"{path}: every term would be {terms[0][side]}; put the term, its translation and "
+                "their two languages in this order, or name the columns in the first row"
+            )
     return terms
 
 
@@ -49,20 +55,21 @@ def _entries(path: Path, wanted: Wanted) -> Iterator[Pair]:
         raise InputError(f"{path}: a glossary's name ends in .tsv, .csv, .tbx or .txt")
     if ending not in (".csv", ".tsv"):
         return read_pairs([path], wanted)
-    rows = _filled_rows(path, ending)
-    head = list(itertools.islice(rows, _HEAD_ROWS))
-    cells, rows = [row for _, row in head], itertools.chain(head, rows)
-    if len(cells) > 1 and not _has_languages(cells[0]):
-        named = [
-            n for role in _LANGUAGE_COLUMNS for n, c in enumerate(cells[0]) if role.fullmatch(c)
-        ]
-        if len(named) == 2:
-            places = find_columns(path, next(rows)[1], wanted).places
-            return _of_languages(path, rows, [*places, *named], wanted)
-    if cells and all(map(_has_languages, cells[:2])):
-        return _of_languages(path, rows, [0, 1, 2, 3], wanted)
-    if is_omegat or (ending == ".tsv" and cells and _is_comment(cells[0])):
-        return _of_omegat(path, rows, wanted)
+    titles, rows = [], _filled_rows(path, ending)
+    while (first := next(rows, None)) and not any(first[1][1:]) and len(titles) < _MAX_TITLES:
+        titles.append(first)
+    head = [first, *itertools.islice(rows, 1)] if first else []
+    if head and all(_has_languages(cells) for _, cells in head):
+        return _of_languages(path, itertools.chain(head, rows), [0, 1, 2, 3], wanted)
+    names = head[0][1] if head else []
+    named = [
+        n for role in _LANGUAGE_COLUMNS for n, name in enumerate(names) if role.fullmatch(name)
+    ]
+    if len(named) == 2:
+        places = [*find_columns(path, names, wanted).places, *named]
+        return _of_languages(path, itertools.chain(head[1:], rows), places, wanted)
+    if is_omegat or (ending == ".tsv" and titles and _is_comment(titles[0][1])):
+        return _of_omegat(path, itertools.chain(titles, head, rows), wanted)
     return read_pairs([path], wanted)
 
 
@@ -81,7 +88,7 @@ def _unquoted(cell: str) -> str:
 def _has_languages(cells: list[str]) -> bool:
     """Whether a row is DeepL's: a term, its translation, and the codes of their languages."""
     codes = [cell for cell in cells[2:4] if _CODE.fullmatch(cell) and is_language(cell)]
-    return len(set(codes)) == 2 and not any(cells[4:])
+    return len(set(codes)) == 2
 
 
 def _of_languages(
