@@ -111,10 +111,13 @@ def inflection(model: str, folder: str, split: str = "test_2016_flickr") -> None
             counts = Counter[str]()
             for number, term in chosen:
                 words = re.findall(r"\w+", outputs[number].lower())
-                counts["used"] += term.target in [*words, *forms(outputs[number], "cs")]
+                is_used = term.target in [*words, *forms(outputs[number], "cs")]
+                warnings = results[number].warnings
+                kinds = {w.kind for w in warnings if term.source in forms(w.span, "en")}
+                counts["used"] += is_used
                 counts["in the reference's form"] += term.form in words
-                forced = (w.span for w in results[number].warnings if w.kind == "forced")
-                counts["forced"] += term.source in forms(" ".join(forced), "en")
+                counts["forced"] += "forced" in kinds
+                counts["missing without a warning"] += not (is_used or "term" in kinds)
             shares = (f"{count / len(chosen):.1%} {key}" for key, count in counts.items())
             print(f"  {title}: {', '.join(shares)}")
 

@@ -57,9 +57,10 @@ class Inflection:
         """Whether both may be forms of one word. The stem helps where a form has two lemmas."""
         if self.is_form_of(word, listed) or self.shares_lemma(word, listed):
             return True
-        shared = shared_length(fold(word), fold(listed))
-        has_short_endings = max(len(word), len(listed)) - shared <= _LONGEST_ENDING
-        return has_short_endings and bool(self._stemmer) and self.has_stem_of(word, listed)
+        shared = shared_length(_unaccented(word), _unaccented(listed))
+        if not self._stemmer or max(len(word), len(listed)) - shared > _LONGEST_ENDING:
+            return False
+        return _unaccented(self.stem(word)) == _unaccented(self.stem(listed))  # virus, viruși
 
     def has_stem_of(self, word: str, listed: str) -> bool:
         return self.stem(listed) in self.possible_stems(word)
@@ -125,6 +126,11 @@ class Inflection:
 @cache
 def inflection_of(language: str) -> Inflection:
     return Inflection(language)
+
+
+def _unaccented(word: str) -> str:
+    """The folded word without the accents of its Latin, Greek and Cyrillic letters."""
+    return "".join(c if c >= "\u0530" else unicodedata.normalize("NFD", c)[0] for c in fold(word))
 
 
 def _is_mark(character: str) -> bool:

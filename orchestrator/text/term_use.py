@@ -9,7 +9,7 @@ from orchestrator.languages import primary
 from orchestrator.text.inflection import fold, inflection_of
 from orchestrator.text.scripts import is_in_word, is_word_boundary
 from orchestrator.text.terms import tokens_of
-from orchestrator.text.wordlists import is_function_word
+from orchestrator.text.wordlists import share_of
 
 Place = tuple[int, int]
 
@@ -18,6 +18,8 @@ _SEPARATES_VERBS = {"af", "de", "hu", "nl"}
 _SHORTEST_PART = 3  # of a compound
 _LONGEST_PARTICLE = 6
 _WORDS_BETWEEN = 2  # of another phrase, among a term's own
+# Shares of running text. Articles, pronouns and prepositions have more, and `time` is in between.
+_FUNCTION_WORD_SHARE, _COMMONEST_NOUN_SHARE = 0.001, 0.0022
 _JOINS_WORDS = " \xa0-‑'’()/"
 _JAPANESE_ENDING = re.compile("(?<=[\u30a0-\u9fff]{2})[ぁ-ゟ]{1,4}$")
 
@@ -51,7 +53,9 @@ class WantedTerm(NamedTuple):
         found = [self._forms_of(word, words, in_phrase) for word in listed]
         if not (found and all(found)):
             return []
-        is_main = [not (in_phrase and is_function_word(word, self.language)) for word in listed]
+        is_main = [
+            not in_phrase or share_of(word, self.language) < _FUNCTION_WORD_SHARE for word in listed
+        ]
         for first in sorted(itertools.chain(*found)):
             window = range(first, first + len(listed) + _WORDS_BETWEEN)
             chosen = [
@@ -97,10 +101,13 @@ class WantedTerm(NamedTuple):
 
 
 def has_neighbour(text: str, start: int, end: int, language: str) -> bool:
-    """Whether a word with a meaning of its own stands next to `text[start:end]`."""
+    """Whether `text[start:end]` is part of a longer noun phrase, as in flu test or test of flu."""
     before = text[:start].removesuffix(" ").rpartition(" ")[2]
     after = text[end:].removeprefix(" ").partition(" ")[0].rstrip(".,;:!?")
-    return any(w[-1:].isalnum() and not is_function_word(w, language) for w in (before, after))
+    return any(
+        word == "of" or (word[-1:].isalnum() and share_of(word, language) < most)
+        for word, most in ((before, _FUNCTION_WORD_SHARE), (after, _COMMONEST_NOUN_SHARE))
+    )
 
 
 def _words(text: str) -> list[_Word]:

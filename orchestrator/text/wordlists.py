@@ -7,7 +7,6 @@ from functools import cache
 from orchestrator.languages import closest, primary
 
 _NATIVE_SHARE = 3e-5  # of a language's words have each of its letters; names bring in rarer ones
-_FUNCTION_WORD_SHARE = 1e-3  # of running text
 
 
 @cache
@@ -19,9 +18,9 @@ def word_frequencies(language: str, size: str = "best") -> Mapping[str, float]:
     return wordfreq.get_frequency_dict(code, size) if code else {}
 
 
-def is_function_word(word: str, language: str) -> bool:
-    """Whether a word is as frequent as articles, pronouns and prepositions are."""
-    return word_frequencies(language, "small").get(word.casefold(), 0) >= _FUNCTION_WORD_SHARE
+def share_of(word: str, language: str) -> float:
+    """How much of running text a word makes up. Zero for a rare one, or without a list."""
+    return word_frequencies(language, "small").get(word.casefold(), 0)
 
 
 @cache

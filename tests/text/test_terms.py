@@ -77,6 +77,7 @@ def test_another_word_is_no_form_of_it(language, term, text):
         ("de", "Grippe Welle", "die Grippewelle", True),
         ("cs", "nákupní košík", "v nákupním košíku", True),
         ("ro", "mască", "măştile", True),
+        ("ro", "virus", "viruşii", True),
         ("ja", "保存する", "保存しました", True),
         ("hsb", "kniha", "z knihu", True),
         ("de", "Mädel", "das Mädchen", False),
@@ -124,6 +125,11 @@ def test_a_compound_counts_only_where_the_source_has_two_words():
     model = script({"the fruit cart": "der Obstkarren", "the cart": "der Obstkarren|der Karren"})
     assert ask("the fruit cart", model, terms=CART) == ("der Obstkarren", [])
     assert ask("the cart", model, terms=CART) == ("der Karren", [])
+
+
+@pytest.mark.parametrize("text", ["the cart time", "the time of carts"])
+def test_a_term_may_begin_a_compound(text):
+    assert ask(text, script({text: "die Karrenzeit"}), terms=CART) == ("die Karrenzeit", [])
 
 
 def test_a_name_keeps_its_case():
