@@ -63,13 +63,19 @@ class WantedTerm(NamedTuple):
                 for numbers, must_be_near in zip(found, is_main, strict=True)
             ]
             if None not in chosen:
-                return [words[n].place for n in chosen if n is not None]
+                used = zip((words[n] for n in chosen if n is not None), listed, strict=True)
+                return [self._place_taken(*pair) for pair in used]
         return []
+
+    def _place_taken(self, word: _Word, listed: str) -> Place:
+        """A compound takes no room, since it may hold a second term."""
+        start, end = word.place
+        return (start, start if self._is_compound(word.text, listed) else end)
 
     def _forms_of(self, listed: str, words: Sequence[_Word], in_phrase: bool) -> list[int]:
         """The numbers of the words that are forms of `listed`."""
         inflection, language = inflection_of(self.language), primary(self.language)
-        compounds = language in _COMPOUNDING and (in_phrase or self.may_compound)
+        compounds = in_phrase or self.may_compound
         verbs = self._without_particles(listed, words) if language in _SEPARATES_VERBS else []
 
         def is_form(word: str) -> bool:
@@ -91,12 +97,17 @@ class WantedTerm(NamedTuple):
 
     def _is_compound(self, word: str, listed: str) -> bool:
         """Whether `word` begins or ends with `listed`, and has more than an affix beside it."""
-        if min(len(listed) - 1, len(word) - len(listed)) < _SHORTEST_PART:
+        is_too_short = min(len(listed) - 1, len(word) - len(listed)) < _SHORTEST_PART
+        if is_too_short or primary(self.language) not in _COMPOUNDING:
             return False
         inflection = inflection_of(self.language)
         ends = (word[cut:] for cut in range(_SHORTEST_PART, len(word) - len(listed) + 1))
-        return fold(word).startswith(fold(listed)) or any(
-            inflection.has_stem_of(end, listed) for end in ends
+        lengths = range(len(listed) - 1, min(len(listed) + 4, len(word) - _SHORTEST_PART + 1))
+        starts = (inflection.lemma(word[:length]) for length in lengths)  # the Viren of Virenschutz
+        return (
+            fold(word).startswith(fold(listed))
+            or any(inflection.has_stem_of(end, listed) for end in ends)
+            or fold(listed) in map(fold, filter(None, starts))
         )
 
 

@@ -132,6 +132,12 @@ def test_a_term_may_begin_a_compound(text):
     assert ask(text, script({text: "die Karrenzeit"}), terms=CART) == ("die Karrenzeit", [])
 
 
+def test_a_compound_may_hold_two_terms_and_a_plural():
+    terms = (("virus", "Virus"), ("scanner", "Scanner"))
+    model = script({"the virus scanner": "der Virenscanner"})
+    assert ask("the virus scanner", model, terms=terms) == ("der Virenscanner", [])
+
+
 def test_a_name_keeps_its_case():
     model = script({"Ask Orange now": "Frag orange|Frag Orange"})
     assert ask("Ask Orange now", model, terms=(("Orange", "Orange"),)) == ("Frag Orange", [])
