@@ -20,6 +20,7 @@ _LONGEST_PARTICLE = 6
 _WORDS_BETWEEN = 2  # of another phrase, among a term's own
 # Shares of running text. Articles, pronouns and prepositions have more, and `time` is in between.
 _FUNCTION_WORD_SHARE, _COMMONEST_NOUN_SHARE = 0.001, 0.0022
+_PRONOUN_SHARE = 0.0003  # which the rarer pronouns reach too
 _JOINS_WORDS = " \xa0-‑'’()/"
 _JAPANESE_ENDING = re.compile("(?<=[\u30a0-\u9fff]{2})[ぁ-ゟ]{1,4}$")
 
@@ -51,13 +52,15 @@ class WantedTerm(NamedTuple):
         """Its main words must be near each other. One such as `sich` may be anywhere."""
         in_phrase = len(listed) > 1
         found = [self._forms_of(word, words, in_phrase) for word in listed]
-        if not (found and all(found)):
+        missing = [word for word, numbers in zip(listed, found, strict=True) if not numbers]
+        if not listed or (missing and not self._may_lack(missing, listed)):
             return []
+        listed, found = [word for word in listed if word not in missing], list(filter(None, found))
         is_main = [
             not in_phrase or share_of(word, self.language) < _FUNCTION_WORD_SHARE for word in listed
         ]
         for first in sorted(itertools.chain(*found)):
-            window = range(first, first + len(listed) + _WORDS_BETWEEN)
+            window = range(first, first + len(listed) + len(missing) + _WORDS_BETWEEN)
             chosen = [
                 next((n for n in numbers if n in window), None if must_be_near else numbers[0])
                 for numbers, must_be_near in zip(found, is_main, strict=True)
@@ -66,6 +69,13 @@ class WantedTerm(NamedTuple):
                 used = zip((words[n] for n in chosen if n is not None), listed, strict=True)
                 return [self._place_taken(*pair) for pair in used]
         return []
+
+    def _may_lack(self, missing: Sequence[str], listed: Sequence[str]) -> bool:
+        """A longer phrase may inflect by one common word, as `wasch deine Hände` does by `Ihre`."""
+        others = (word for word in listed if word not in missing)
+        main = [word for word in others if share_of(word, self.language) < _FUNCTION_WORD_SHARE]
+        is_common = share_of(missing[0], self.language) >= _PRONOUN_SHARE
+        return len(missing) == 1 and len(main) > 1 and is_common
 
     def _place_taken(self, word: _Word, listed: str) -> Place:
         """A compound takes no room, since it may hold a second term."""
@@ -96,7 +106,7 @@ class WantedTerm(NamedTuple):
         return [verb[cut:] for cut in cuts if verb.islower() and verb[:cut] in present]
 
     def _is_compound(self, word: str, listed: str) -> bool:
-        """Whether `word` begins or ends with `listed`, and has more than an affix beside it."""
+        """Whether `listed` is a part of `word`, and has more than an affix beside it."""
         is_too_short = min(len(listed) - 1, len(word) - len(listed)) < _SHORTEST_PART
         if is_too_short or primary(self.language) not in _COMPOUNDING:
             return False
@@ -106,6 +116,7 @@ class WantedTerm(NamedTuple):
         starts = (inflection.lemma(word[:length]) for length in lengths)  # the Viren of Virenschutz
         return (
             fold(word).startswith(fold(listed))
+            or fold(listed) in fold(word)[_SHORTEST_PART:]
             or any(inflection.has_stem_of(end, listed) for end in ends)
             or fold(listed) in map(fold, filter(None, starts))
         )
