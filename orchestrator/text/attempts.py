@@ -197,9 +197,11 @@ class Sentence:
             if phrase == words and words.casefold() not in whole.casefold():
                 copies.append(TextWarning("untranslated", words))
         overlap = any(a.end > b.start for a, b in itertools.pairwise(sorted(marked)))
-        if overlap or len(marked) < len(self._enclosures):
+        tagged = corrected(whole, marked)
+        cuts_a_span = any(tagged.count(s.written) < whole.count(s.written) for s in self._opaque)
+        if overlap or cuts_a_span or len(marked) < len(self._enclosures):
             return carried._replace(warnings=[*carried.warnings, *copies])
-        return bare._replace(candidates=[corrected(whole, marked)])
+        return bare._replace(candidates=[tagged])
 
     def _edited(self, edits: Sequence[Correction]) -> "Sentence":
         """The sentence with parts cut out, or with digits in their place."""

@@ -19,6 +19,7 @@ _VARIANTS = str.maketrans("şţŞŢ’ʼ", "șțȘȚ''")  # a cedilla for Romani
 _VOWELS = "aeiouyаеиіїоуыьэюяєαεηιουω"
 _SHORTEST_STEM = 3
 _LONGEST_ENDING = 3
+_LEFT_BY_STEMMER = 2  # letters of an ending, as the ur of Romanian coronavirusuri
 _CACHED_WORDS = 50_000
 
 
@@ -57,10 +58,14 @@ class Inflection:
         """Whether both may be forms of one word. The stem helps where a form has two lemmas."""
         if self.is_form_of(word, listed) or self.shares_lemma(word, listed):
             return True
-        shared = shared_length(_unaccented(word), _unaccented(listed))
-        if not self._stemmer or max(len(word), len(listed)) - shared > _LONGEST_ENDING:
+        if not self._stemmer:
             return False
-        return _unaccented(self.stem(word)) == _unaccented(self.stem(listed))  # virus, viruși
+        stem, listed_stem = _unaccented(self.stem(word)), _unaccented(self.stem(listed))
+        if self.lemma(word) is None and self.stem(word) != fold(word):
+            left_over = _LEFT_BY_STEMMER if len(listed_stem) > _SHORTEST_STEM + 1 else 0
+            return stem.startswith(listed_stem) and len(stem) - len(listed_stem) <= left_over
+        shared = shared_length(_unaccented(word), _unaccented(listed))
+        return stem == listed_stem and max(len(word), len(listed)) - shared <= _LONGEST_ENDING
 
     def has_stem_of(self, word: str, listed: str) -> bool:
         return self.stem(listed) in self.possible_stems(word)
@@ -126,6 +131,14 @@ class Inflection:
 @cache
 def inflection_of(language: str) -> Inflection:
     return Inflection(language)
+
+
+def has_case_of(word: str, listed: str) -> bool:
+    """A word that is listed in lower case may have any case, and one with capitals only those."""
+    if listed == listed.lower():
+        return True
+    shared = shared_length(word.lower(), listed.lower())
+    return word[:shared] == listed[:shared] and word[0].isupper() == listed[0].isupper()
 
 
 def _unaccented(word: str) -> str:

@@ -46,7 +46,7 @@ def _places_of_term(
     may_compound = has_neighbour(source, term.start, term.end, direction.source)
     for translation in term.translations:
         # A name has its case to keep, but not a word that has only its first letter in capitals.
-        is_name = source.startswith(translation, term.start) and not translation.islower()
+        is_name = source[term.start : term.end] == translation and not translation.islower()
         keeps_case = (
             is_name or any(map(str.isupper, translation.split()[0][1:]))
         ) and not in_capitals

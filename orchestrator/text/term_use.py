@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from orchestrator.languages import primary
-from orchestrator.text.inflection import fold, inflection_of
+from orchestrator.text.inflection import fold, has_case_of, inflection_of
 from orchestrator.text.scripts import is_in_word, is_word_boundary
 from orchestrator.text.terms import tokens_of
 from orchestrator.text.wordlists import share_of
@@ -72,10 +72,8 @@ class WantedTerm(NamedTuple):
 
     def _may_lack(self, missing: Sequence[str], listed: Sequence[str]) -> bool:
         """A longer phrase may inflect by one common word, as `wasch deine Hände` does by `Ihre`."""
-        others = (word for word in listed if word not in missing)
-        main = [word for word in others if share_of(word, self.language) < _FUNCTION_WORD_SHARE]
         is_common = share_of(missing[0], self.language) >= _PRONOUN_SHARE
-        return len(missing) == 1 and len(main) > 1 and is_common
+        return len(missing) == 1 and len(listed) > 2 and is_common
 
     def _place_taken(self, word: _Word, listed: str) -> Place:
         """A compound takes no room, since it may hold a second term."""
@@ -89,10 +87,8 @@ class WantedTerm(NamedTuple):
         verbs = self._without_particles(listed, words) if language in _SEPARATES_VERBS else []
 
         def is_form(word: str) -> bool:
-            if self.keeps_case and listed != listed.lower():
-                kept = listed if listed.isupper() else inflection.stem(listed)
-                if word[: len(kept)] != listed[: len(kept)]:
-                    return False
+            if self.keeps_case and not has_case_of(word, listed):
+                return False
             if any(inflection.are_forms(word, form) for form in (listed, *verbs)):
                 return True
             return compounds and self._is_compound(word, listed)

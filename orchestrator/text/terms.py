@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from orchestrator.formats.lines import normalize
 from orchestrator.languages import Pair
 from orchestrator.text.capitals import is_in_capitals
-from orchestrator.text.inflection import fold, inflection_of, shared_length
+from orchestrator.text.inflection import fold, has_case_of, inflection_of
 from orchestrator.text.scripts import is_in_word
 
 _PLAIN = str.maketrans("’\xa0\u202f", "'  ")
@@ -84,7 +84,7 @@ class TermIndex:
     def _form(self, found: Sequence[str], term: Sequence[str], in_capitals: bool) -> Form | None:
         """Which form of the term the tokens are, if any."""
         pairs = list(zip(found, term, strict=True))
-        if not (in_capitals or all(_has_case_of(word, listed) for word, listed in pairs)):
+        if not (in_capitals or all(has_case_of(word, listed) for word, listed in pairs)):
             return None
         if not (other := [(word, listed) for word, listed in pairs if fold(word) != fold(listed)]):
             return "listed"
@@ -144,14 +144,6 @@ def tokens_of(text: str) -> list[str]:
 
 def _is_word(token: str) -> bool:
     return is_in_word(token[0])
-
-
-def _has_case_of(word: str, listed: str) -> bool:
-    """A term in lower case matches in any case, and one with capitals only with those."""
-    if listed == listed.lower():
-        return True
-    shared = shared_length(word.lower(), listed.lower())
-    return word[:shared] == listed[:shared] and word[0].isupper() == listed[0].isupper()
 
 
 def _is_at_hyphen(text: str, place: int) -> bool:

@@ -93,6 +93,14 @@ def test_a_phrase_is_found_with_a_word_inside_it_and_never_cut_short():
     assert place_of(["paramètres de compte"], sentence) == (11, len(sentence))
 
 
+def test_a_tag_never_lands_inside_a_placeholder():
+    model = script(
+        {"Show X1 X2 notes X3": "Zeig X1 X2 Notizen X3", "Show X1 notes": "Zeig X1 Notiz"}
+    )
+    text = "Show <b> {owner_name} notes</b>"
+    assert ask(text, model) == ("Zeig <b> {owner_name} Notizen</b>", [])
+
+
 def test_a_tag_is_never_emptied_in_silence():
     def model(plain):
         known = {"a": "eine", "red": "rote", "door": "Tür"}

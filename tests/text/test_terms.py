@@ -79,7 +79,9 @@ def test_another_word_is_no_form_of_it(language, term, text):
         ("ro", "mască", "măştile", True),
         ("de", "ändere deine Adresse", "Ändern Sie Ihre Adresse", True),
         ("de", "Daten Schutz", "die Kundendatenschutzregeln", True),
-        ("ro", "virus", "viruşii", True),
+        ("ro", "virus", "viruşilor", True),
+        ("ro", "rotavirus", "rotavirusuri", True),
+        ("ro", "a fi vaccinat", "au fost vaccinate", True),
         ("ja", "保存する", "保存しました", True),
         ("hsb", "kniha", "z knihu", True),
         ("de", "Mädel", "das Mädchen", False),
@@ -139,6 +141,12 @@ def test_a_compound_may_hold_two_terms_and_a_plural():
     terms = (("virus", "Virus"), ("scanner", "Scanner"))
     model = script({"the virus scanner": "der Virenscanner"})
     assert ask("the virus scanner", model, terms=terms) == ("der Virenscanner", [])
+
+
+@pytest.mark.parametrize("text", ["Museums close", "Museum close"])
+def test_a_word_that_both_languages_spell_alike_inflects(text):
+    model = script({text: "Museen schließen"})
+    assert ask(text, model, terms=(("museum", "Museum"),)) == ("Museen schließen", [])
 
 
 def test_a_name_keeps_its_case():
