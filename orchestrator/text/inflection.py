@@ -48,7 +48,7 @@ class Inflection:
             return False
         if (lemma := self.lemma(word)) and fold(lemma) == fold(listed):
             return True
-        return not (lemma and self.lemma(listed)) and self.has_stem_of(word, listed)
+        return not (lemma and self.lemma(listed)) and self.stem(listed) in self.possible_stems(word)
 
     def shares_lemma(self, word: str, other: str) -> bool:
         lemma, other_lemma = self.lemma(word), self.lemma(other)
@@ -66,9 +66,6 @@ class Inflection:
             return stem.startswith(listed_stem) and len(stem) - len(listed_stem) <= left_over
         shared = shared_length(_unaccented(word), _unaccented(listed))
         return stem == listed_stem and max(len(word), len(listed)) - shared <= _LONGEST_ENDING
-
-    def has_stem_of(self, word: str, listed: str) -> bool:
-        return self.stem(listed) in self.possible_stems(word)
 
     def stem(self, listed: str) -> str:
         """What all forms of a word begin with."""

@@ -113,7 +113,7 @@ class WantedTerm(NamedTuple):
         return (
             fold(word).startswith(fold(listed))
             or fold(listed) in fold(word)[_SHORTEST_PART:]
-            or any(inflection.has_stem_of(end, listed) for end in ends)
+            or any(inflection.is_form_of(end, listed) for end in ends)
             or fold(listed) in map(fold, filter(None, starts))
         )
 

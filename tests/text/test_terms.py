@@ -80,6 +80,7 @@ def test_another_word_is_no_form_of_it(language, term, text):
         ("de", "ändere deine Adresse", "Ändern Sie Ihre Adresse", True),
         ("de", "Daten Schutz", "die Kundendatenschutzregeln", True),
         ("ro", "virus", "viruşilor", True),
+        ("de", "neues Virus", "neue Grippeviren", True),
         ("ro", "rotavirus", "rotavirusuri", True),
         ("ro", "a fi vaccinat", "au fost vaccinate", True),
         ("ja", "保存する", "保存しました", True),
