@@ -55,7 +55,7 @@ def _entries(path: Path, wanted: Wanted) -> Iterator[Pair]:
         raise InputError(f"{path}: a glossary's name ends in .tsv, .csv, .tbx or .txt")
     if ending not in (".csv", ".tsv"):
         return read_pairs([path], wanted)
-    titles, rows = [], _filled_rows(path, ending)
+    titles, rows = list[Row](), _filled_rows(path, ending)
     while (first := next(rows, None)) and not any(first[1][1:]) and len(titles) < _MAX_TITLES:
         titles.append(first)
     head = [first, *itertools.islice(rows, 1)] if first else []
