@@ -4,6 +4,7 @@ The public Python surface is what `__all__` lists. Every submodule is internal.
 """
 
 from orchestrator.api import Model, Translation, load
+from orchestrator.documents.results import TranslatedFile
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.operations.functions import add, evaluate, promote, remember, rollback, run
 from orchestrator.operations.results import Evaluation, Score, VersionInfo
@@ -17,6 +18,7 @@ __all__ = [
     "Model",
     "Score",
     "TextWarning",
+    "TranslatedFile",
     "Translation",
     "VersionInfo",
     "add",

@@ -22,6 +22,7 @@ from orchestrator.text.spelling import Speller
 from orchestrator.text.standins import masked_pair
 from orchestrator.text.warnings import TextWarning
 from orchestrator.vocabulary.punctuation import punctuation_normalizer
+from orchestrator.vocabulary.shown_terms import encode_source
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
 MAX_SENTENCE_TOKENS = 200  # a longer sentence is translated in parts
@@ -69,6 +70,8 @@ class TextLayer:
         self._reader = reader = vocabulary.source_tokenizer(direction.source)
         self._writer = writer = vocabulary.target_tokenizer(direction.target)
         self._room = vocabulary.room(direction)
+        self._encode = partial(encode_source, vocabulary, direction)
+        self._reads_terms = vocabulary.reads_terms(direction)
         self._speller = Speller(writer, direction.target)
         self.normalize_punctuation = punctuation_normalizer(vocabulary, direction.source)
         forced_tokens = int(vocabulary.framing.forces_tag)
@@ -85,7 +88,7 @@ class TextLayer:
         self, texts: Sequence[Text], search: Search, count: int, memory: Matcher | None = None
     ) -> list[TextTranslation]:
         """Up to `count` translations of each text. All their sentences are decoded together."""
-        encode, sentence = cache(self._reader.encode), cache(self._sentence)
+        encode, sentence = cache(self._encode), cache(self._sentence)
         codec = Codec(encode, self._writer.decode, self._example, self._room, self._limit)
         recall = cache(memory.exact) if memory else lambda text: None
 
@@ -116,7 +119,14 @@ class TextLayer:
 
     def _sentence(self, rules: TextRules, text: str) -> Sentence:
         spans = self.finder(rules)(text)
-        return Sentence(text, spans, self._direction, self.normalize_punctuation, self._speller)
+        return Sentence(
+            text,
+            spans,
+            self._direction,
+            self.normalize_punctuation,
+            self._speller,
+            self._reads_terms,
+        )
 
     def _example(self, match: Match) -> Example | None:
         """A match as the model would have met it in training, unless it is too long."""

@@ -18,6 +18,11 @@ def word_frequencies(language: str, size: str = "best") -> Mapping[str, float]:
     return wordfreq.get_frequency_dict(code, size) if code else {}
 
 
+def share_of(word: str, language: str) -> float:
+    """How much of running text a word makes up. Zero for a rare one, or without a list."""
+    return word_frequencies(language, "small").get(word.casefold(), 0)
+
+
 @cache
 def alphabet(language: str) -> frozenset[str]:
     """A language's case-folded letters. Empty if it has no word list."""
