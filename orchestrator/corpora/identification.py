@@ -1,4 +1,4 @@
-"""Which of a few languages a text is in."""
+"""Which language a text is in."""
 
 import copy
 import math
@@ -13,7 +13,10 @@ from orchestrator.languages import Direction, Pair, closest, primary
 
 Samples = Mapping[str, Sequence[str]]  # sentences, by language
 
+NO_LANGUAGE = "zxx"  # py3langid's label for numbers, code and noise
+
 _CONFIDENT = 0.7
+_EXPECTED_ODDS = 20  # how much likelier an expected language is than another, before any text
 _MAX_SAMPLES = 1000  # sentences a language
 _OTHER = "und"  # any language that the caller did not ask about
 
@@ -65,6 +68,23 @@ class Identifier:
         for code, probability in self.probabilities(text).items():
             totals[primary(code)] = totals.get(primary(code), 0) + probability
         return next((language for language, total in totals.items() if total >= threshold), None)
+
+
+class Detector:
+    """Chooses among all languages that py3langid knows, and leans towards the `expected` ones."""
+
+    def __init__(self, expected: Iterable[str], samples: Samples | None = None) -> None:
+        self._odds = dict.fromkeys(expected, _EXPECTED_ODDS)
+        taken = set(map(_label, self._odds))
+        others = [label for label in profiles.stock_model().labels if label not in taken]
+        self._identifier = Identifier([*self._odds, *others], samples)
+
+    def probabilities(self, text: str) -> dict[str, float]:
+        """Each language's probability, the likeliest first."""
+        shares = self._identifier.probabilities(text)
+        weights = Counter({code: share * self._odds.get(code, 1) for code, share in shares.items()})
+        total = weights.total()
+        return {code: weight / total for code, weight in weights.most_common()}
 
 
 def samples_of(held_out: Mapping[str, Mapping[Direction, Sequence[Pair]]]) -> dict[str, list[str]]:

@@ -10,7 +10,15 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from orchestrator.documents.formats import FORMATS
-from orchestrator.documents.rendering import Malformed, PlacedWarning, Recall, Rendering, Segment
+from orchestrator.documents.rendering import (
+    NO_LIMITS,
+    Limits,
+    Malformed,
+    PlacedWarning,
+    Recall,
+    Rendering,
+    Segment,
+)
 from orchestrator.errors import InputError
 from orchestrator.languages import Direction
 from orchestrator.progress import Progress, Watcher, unwatched
@@ -42,19 +50,17 @@ class Document:
         name: str,
         content: bytes,
         direction: Direction,
-        max_characters: int | None = None,
+        limits: Limits = NO_LIMITS,
         recall: Recall = lambda text: None,
     ) -> None:
-        suffix = PurePath(name).suffix.lower()
-        if suffix not in FORMATS:
-            raise InputError(f"{name}: unknown format; the name must end in {', '.join(FORMATS)}")
+        suffix = format_of(name)
         if len(content) > MAX_BYTES:
             raise InputError(f"{name} has over {MAX_BYTES:,} bytes; split it")
         self.name = name
         self.is_plain_text = suffix == ".txt"
         self._format, self._content, self._direction = FORMATS[suffix], content, direction
-        self._recall = cache(recall)
-        collected = Rendering(direction, {}, max_characters, self._recall)
+        self._recall, self._limits = cache(recall), limits
+        collected = Rendering(direction, {}, limits, self._recall)
         self._render(collected)
         self.texts = list(collected.texts)
 
@@ -62,10 +68,15 @@ class Document:
         self, translate: Translate, watcher: Watcher = unwatched, min_confidence: float = 0
     ) -> TranslatedDocument:
         translations: dict[Text, TextTranslation] = {}
+        written = 0
         for batch in _batches(self.texts):
             watcher(Progress(self.name, len(translations), len(self.texts)))
             translations.update(zip(batch, translate(batch), strict=True))
-        rendering = Rendering(self._direction, translations, None, self._recall, min_confidence)
+            written += sum(len(translations[text].candidates[0]) for text in batch)
+            self._limits.check(written_characters=written)
+        rendering = Rendering(
+            self._direction, translations, self._limits, self._recall, min_confidence
+        )
         content = self._render(rendering)
         count = len({segment.source for segment in rendering.segments}) or len(self.texts)
         note = f"texts translated: {count}" if count else "nothing to translate"
@@ -80,6 +91,13 @@ class Document:
             raise InputError(f"{where}: {error}") from None
         except RecursionError:
             raise InputError(f"{self.name} is nested too deeply; flatten it") from None
+
+
+def format_of(name: str) -> str:
+    """The ending under which `FORMATS` has a file's format."""
+    if (suffix := PurePath(name).suffix.lower()) not in FORMATS:
+        raise InputError(f"{name}: unknown format; the name must end in {', '.join(FORMATS)}")
+    return suffix
 
 
 def _batches(texts: Sequence[Text]) -> Iterator[list[Text]]:

@@ -1,5 +1,6 @@
 """What a format gets its translations from, and reports its troubles to."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,29 @@ class Malformed(Exception):
 
 class TooMuchText(InputError):
     """The file holds more text than its reader has agreed to translate."""
+
+
+class Limits(NamedTuple):
+    """The most work that a file may cause. A text counts each time that it occurs."""
+
+    characters: float = math.inf  # to translate
+    written_characters: float = (
+        math.inf
+    )  # of the translations, which a glossary can make far longer
+    checkpoint: Callable[[], None] = lambda: None  # is called often, and raises to stop the work
+
+    def check(self, characters: int = 0, written_characters: int = 0) -> None:
+        self.checkpoint()
+        if characters > self.characters:
+            raise TooMuchText(f"send at most {self.characters} characters of text in a file")
+        if written_characters > self.written_characters:
+            raise TooMuchText(
+                f"the translation would have over {self.written_characters:,} characters; "
+                "split the file"
+            )
+
+
+NO_LIMITS = Limits()
 
 
 class Lost(Exception):
@@ -67,7 +91,7 @@ class Rendering:
         self,
         direction: Direction,
         translations: Mapping[Text, TextTranslation],
-        limit: int | None = None,
+        limits: Limits = NO_LIMITS,
         recall: Recall = lambda text: None,
         min_confidence: float = 0,
     ) -> None:
@@ -78,11 +102,12 @@ class Rendering:
         self._translations, self._recall = translations, recall
         self._min_confidence = min_confidence
         self._place, self._first_segment = "", 0  # of the current block
-        self._limit, self._characters = limit, 0
+        self._limits, self._characters, self._written_characters = limits, 0, 0
 
     @contextmanager
     def at(self, place: Place) -> Iterator[None]:
         """Translate one entry or paragraph in this block. `Lost` ends the block with a warning."""
+        self._limits.checkpoint()
         outer, self._place = self._place, _spelled(place)
         self._first_segment = len(self.segments)
         try:
@@ -107,6 +132,7 @@ class Rendering:
     def recall(self, content: str, context: str = "") -> str | None:
         """The translators' own version of a whole message, if the memory has one."""
         if known := self._recall(Text(content, context=context)):
+            self._count("", known)
             self._note(content, known)
         return known.candidates[0] if known else None
 
@@ -123,11 +149,10 @@ class Rendering:
         if not any(map(str.isalpha, content)):
             return content
         text = Text(content.strip(), format)
-        self._characters += 0 if text in self.texts else len(text.content)
-        if self._limit and self._characters > self._limit:
-            raise TooMuchText(f"send at most {self._limit} characters of text in a file")
+        translation = self._translations.get(text)
+        self._count(text.content, translation)
         self.texts[text] = None
-        if (translation := self._translations.get(text)) is None:
+        if translation is None:
             return content
         warnings = [warning._replace(span=reveal(warning.span)) for warning in translation.warnings]
         for warning in warnings:
@@ -138,6 +163,11 @@ class Rendering:
             visible_text if format == "html" else str,
         )
         return content.replace(text.content, translation.candidates[0].strip() or text.content, 1)
+
+    def _count(self, source: str, translation: TextTranslation | None) -> None:
+        self._characters += len(source)
+        self._written_characters += len(translation.candidates[0]) if translation else 0
+        self._limits.check(self._characters, self._written_characters)
 
     def _note(
         self, source: str, translation: TextTranslation, shown: Callable[[str], str] = str

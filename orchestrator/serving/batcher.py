@@ -41,7 +41,12 @@ class QueueFull(Exception):
 class _Request:
     served: Served
     characters: int
-    is_wanted: bool = True  # until it is answered, or its client has gone
+    abandoned: threading.Event | None
+    is_awaited: bool = True  # until it is answered, or its client has gone
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.is_awaited and not (self.abandoned and self.abandoned.is_set())
 
 
 @dataclass(frozen=True)
@@ -115,15 +120,23 @@ class Batcher:
         self.thread.start()
 
     async def translate(
-        self, served: Served, direction: Direction, texts: Sequence[Text], n_best: int
+        self,
+        served: Served,
+        direction: Direction,
+        texts: Sequence[Text],
+        n_best: int,
+        abandoned: threading.Event | None = None,
     ) -> list[TextTranslation]:
+        """Cancelling it stops the work soon. `abandoned` does too, and then it waits for that."""
         characters = sum(request.characters for request in self._waiting)
         if len(self._waiting) >= MAX_WAITING or characters >= _MAX_WAITING_CHARACTERS:
             raise QueueFull(f"{len(self._waiting)} requests are waiting already; try again shortly")
-        request = _Request(served, sum(len(text.content) for text in texts))
+        request = _Request(served, sum(len(text.content) for text in texts), abandoned)
 
         def translate() -> list[TextTranslation]:
             with self._text_work:
+                if not request.is_wanted:
+                    raise CancelledError
                 search = partial(self._search_in_turns, request)
                 return served.translator.translate_texts(
                     texts, direction, count=n_best, search=search
@@ -133,7 +146,7 @@ class Batcher:
         try:
             return await asyncio.wrap_future(self._request_threads.submit(translate))
         finally:
-            request.is_wanted = False
+            request.is_awaited = False
             self._waiting.remove(request)
 
     def _search_in_turns(

@@ -1,13 +1,14 @@
 """Runs each model's API as a Ray Serve application.
 
 Every model answers under `/models/NAME`. The only one of a `lingraft serve`, or the first that is
-deployed on a cluster, answers under `/` as well.
+deployed on a cluster, answers under `/` as well. Of several in a `lingraft serve`, the first takes
+`/` only to list them, which spares a process.
 """
 
 import logging
 import os
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib.metadata import version as installed_version
@@ -22,6 +23,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from orchestrator.cluster.nodes import Nodes, Reservation
 from orchestrator.errors import InputError, LingraftError
 from orchestrator.runtime import cluster_address, quick_imports, ray_session
+from orchestrator.serving.index import index_response
 from orchestrator.serving.options import MAX_WAITING, THREADS, Options
 from orchestrator.store.models import StoredModel
 
@@ -34,16 +36,23 @@ def route_of(model: StoredModel) -> str:
 
 
 class _AlsoUnder:
-    """Middleware that lets the application at the root answer under `route` too."""
+    """Middleware that lets the application at the root answer under `route` too.
 
-    def __init__(self, app: ASGIApp, route: str) -> None:
+    If there is an `index` of the models' routes, that answers all other paths.
+    """
+
+    def __init__(self, app: ASGIApp, route: str, index: Mapping[str, str] | None) -> None:
         self._app = app
         self._route = route
+        self._index = index
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
         if f"{scope.get('path')}/".startswith(f"{self._route}/"):
             scope = {**scope, "root_path": self._route}
-        await self._app(scope, receive, send)
+        elif self._index and scope["type"] == "http":
+            app = index_response(scope["path"], self._index)
+        await app(scope, receive, send)
 
 
 @serve.deployment(
@@ -58,7 +67,13 @@ class _AlsoUnder:
 )
 @serve.ingress()
 class Endpoint:
-    def __init__(self, model: StoredModel, fixed: int | None, options: Options) -> None:
+    def __init__(
+        self,
+        model: StoredModel,
+        fixed: int | None,
+        options: Options,
+        index: Mapping[str, str] | None,
+    ) -> None:
         # Only a replica needs these, and the command that starts it would wait for them too.
         with quick_imports(), ThreadPoolExecutor(1) as meanwhile:
             # Hashes the files meanwhile. `LiveModel` finds that done, or meets the same error.
@@ -78,7 +93,7 @@ class Endpoint:
         self._settings = _settings(model, options)
         self._service = Service(LiveModel(model, fixed, options.memory))
         self._api = create_api(self._service, options)
-        self._api.add_middleware(_AlsoUnder, route=route_of(model))
+        self._api.add_middleware(_AlsoUnder, route=route_of(model), index=index)
 
     def settings(self) -> object:
         return self._settings
@@ -111,8 +126,11 @@ def serving(models: Sequence[tuple[StoredModel, int | None]], options: Options) 
                 "Ray Serve is running on this cluster already; stop it, or use another cluster"
             )
         try:
-            for model, fixed in models:
-                _run(model, fixed, options, port, route_of(model) if len(models) > 1 else _ROOT)
+            first, *others = models
+            index = {model.name: route_of(model) for model, _ in models} if others else None
+            _run(*first, options, port, _ROOT, index)
+            for model, fixed in others:
+                _run(model, fixed, options, port, route_of(model))
             yield _url(options.host, port)
         finally:
             for name in _serve_state().routes.keys() & names:
@@ -138,7 +156,14 @@ def deploy(model: StoredModel, options: Options) -> str:
     return _url(options.host, options.port) + route.removesuffix(_ROOT)
 
 
-def _run(model: StoredModel, fixed: int | None, options: Options, port: int, route: str) -> None:
+def _run(
+    model: StoredModel,
+    fixed: int | None,
+    options: Options,
+    port: int,
+    route: str,
+    index: Mapping[str, str] | None = None,
+) -> None:
     # A replica reserves no CPU, so that an episode can run beside it on a small cluster.
     Nodes().require(1, need := Reservation(0, options.gpus, options.pool), "serving")
     deployment = Endpoint.options(  # type: ignore[attr-defined]
@@ -156,7 +181,8 @@ def _run(model: StoredModel, fixed: int | None, options: Options, port: int, rou
             http_options={"host": options.host, "port": port},
             logging_config={"enable_access_log": False},
         )
-        serve.run(deployment.bind(model, fixed, options), name=model.name, route_prefix=route)
+        application = deployment.bind(model, fixed, options, index)
+        serve.run(application, name=model.name, route_prefix=route)
     except (RuntimeError, TimeoutError, RayError, RayServeException) as error:
         raise LingraftError(f"Ray Serve could not start {model.name}: {error}") from error
 

@@ -1,62 +1,46 @@
-"""Translated files that wait to be fetched.
+"""Translated files that wait to be fetched. Every function but `attachment` blocks."""
 
-One actor on Ray's head holds them in memory, because the replica that is asked for a file need not
-be the one that translated it, and because users' documents do not belong in the model's store.
-"""
-
-import asyncio
 import secrets
-from typing import Any
+from urllib.parse import quote
 
-import ray
-from fastapi import HTTPException
+from fastapi import HTTPException, Response
 
-from orchestrator.cluster.nodes import ON_THE_HEAD
+from orchestrator.serving import shelf
 
-KEPT_SECONDS = 30 * 60
-MAX_BYTES = 250_000_000  # of all waiting files
-
-_ANSWER_SECONDS = 120
+_NO_ROOM = "too many of your translated files are waiting for download; try again later"
+_PREFIX = "file/"  # no other item of the shelf can be downloaded
 
 
-def keep(file_name: str, content: bytes) -> str:
+def require_room(caller: str, size: int) -> None:
+    if shelf.room(caller) < size:
+        raise HTTPException(429, _NO_ROOM, {"Retry-After": "60"})
+
+
+def keep(file_name: str, content: bytes, caller: str) -> str:
     """Keep a file, and return the name to fetch it by: `secret-file_name`."""
     name = f"{secrets.token_hex(16)}-{file_name}"
-    _ask("keep", name, content, KEPT_SECONDS)
+    if not shelf.put(_PREFIX + name, content, caller):
+        raise HTTPException(429, _NO_ROOM, {"Retry-After": "60"})
     return name
 
 
 def fetch(name: str) -> tuple[str, bytes]:
     """The name to save a kept file under, and its content."""
-    if (content := _ask("fetch", name)) is None:
-        minutes = KEPT_SECONDS // 60
+    if (content := shelf.get(_PREFIX + name)) is None:
+        minutes = shelf.KEPT_SECONDS // 60
         raise HTTPException(404, f"no such file; a translation is kept for {minutes} minutes")
     return name.partition("-")[2], content
 
 
-def free_bytes() -> int:
-    return MAX_BYTES - int(_ask("size"))
+def discard(name: str) -> None:
+    shelf.discard(_PREFIX + name)
 
 
-def _ask(method: str, *arguments: object) -> Any:
-    """Call the actor. The first call starts it, and it outlives the replica that made that call."""
-    shelf = _Shelf.options(  # type: ignore[attr-defined]
-        name="downloads", namespace="lingraft", lifetime="detached", get_if_exists=True
-    ).remote()
-    return ray.get(getattr(shelf, method).remote(*arguments), timeout=_ANSWER_SECONDS)
-
-
-@ray.remote(num_cpus=0, resources=ON_THE_HEAD)
-class _Shelf:
-    def __init__(self) -> None:
-        self._files: dict[str, bytes] = {}
-
-    async def keep(self, name: str, content: bytes, seconds: float) -> None:
-        self._files[name] = content
-        asyncio.get_running_loop().call_later(seconds, self._files.pop, name)
-
-    async def fetch(self, name: str) -> bytes | None:
-        return self._files.get(name)
-
-    async def size(self) -> int:
-        return sum(map(len, self._files.values()))
+def attachment(file_name: str, content: bytes) -> Response:
+    """An answer that a browser saves and never shows, where an HTML file's scripts would run."""
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file_name)}",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-store",
+    }
+    return Response(content, headers=headers, media_type="application/octet-stream")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from orchestrator.corpora.heldout import load_held_out
-from orchestrator.corpora.identification import Identifier, samples_of
+from orchestrator.corpora.identification import Detector, samples_of
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.errors import InputError
@@ -28,9 +28,9 @@ class Served:
     translator: Translator
 
     @cached_property
-    def identifier(self) -> Identifier:
+    def detector(self) -> Detector:
         lineage = self.translator.lineage
-        return Identifier(lineage.vocabulary.sources, samples_of(load_held_out(lineage.folders)))
+        return Detector(lineage.vocabulary.languages, samples_of(load_held_out(lineage.folders)))
 
     @cached_property
     def listed_codes(self) -> dict[str, str]:

@@ -1,9 +1,12 @@
 """What the endpoint counts. Ray exports it for Prometheus, with `ray_` before each name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ray.serve import metrics
+
+from orchestrator.text.layer import TextTranslation
 
 _LABELS = ("model", "model_version", "direction")
 _SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60]
@@ -17,6 +20,10 @@ class Usage:
     direction: str = "none"
     source_tokens: int = 0
     target_tokens: int = 0
+
+    def count(self, results: Sequence[TextTranslation]) -> None:
+        self.source_tokens += sum(result.source_tokens for result in results)
+        self.target_tokens += sum(result.target_tokens for result in results)
 
 
 class Meters:

@@ -20,14 +20,18 @@ class Keys:
 
     @classmethod
     def of(cls, keys: Iterable[str]) -> "Keys":
-        return cls(frozenset(_hash(key) for key in keys if key.strip()))
+        return cls(frozenset(key_hash(key) for key in keys if key.strip()))
 
     @classmethod
     def from_environment(cls) -> "Keys":
         return cls.of(os.environ.get("LINGRAFT_API_KEYS", "").split(","))
 
     def admit(self, key: str | None) -> bool:
-        return not self.hashes or _hash(key or "") in self.hashes
+        return not self.hashes or key_hash(key or "") in self.hashes
+
+    def caller(self, key: str | None, address: str) -> str:
+        """Whose share a request counts towards. Without keys anyone could make one up."""
+        return key_hash(key or "") if self.hashes else address
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Options:
         return self.max_replicas or max(1, (os.cpu_count() or 1) // THREADS)
 
 
-def _hash(key: str) -> str:
+def key_hash(key: str) -> str:
     return hashlib.sha256(key.strip().encode()).hexdigest()
 
 

@@ -1,11 +1,8 @@
 """Requests and answers in the shapes of LibreTranslate's protocol, and their limits."""
 
-import json
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
-from urllib.parse import parse_qsl
+from typing import Annotated, Any, ClassVar, Literal
 
-from fastapi import HTTPException, Request
+from fastapi import UploadFile
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -13,26 +10,24 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
-    ValidationError,
 )
 from pydantic.alias_generators import to_camel
 from pydantic_core import from_json
-from starlette.datastructures import ImmutableMultiDict
-from starlette.types import Message
 
 from orchestrator.corpora.glossary import MAX_TERM_CHARACTERS
+from orchestrator.documents.rendering import PlacedWarning, Segment
+from orchestrator.languages import english_name
 from orchestrator.store.records import Route
 from orchestrator.text.confidence import Origin
 from orchestrator.text.warnings import Kind, TextWarning
 
 MAX_BYTES = 1_000_000
+MAX_UPLOAD_BYTES = 10_000_000
 MAX_TEXTS = 256
 MAX_CHARACTERS = 50_000
 MAX_TERMS = 10_000
 MAX_SUGGESTED_CHARACTERS = 5_000
 
-_DRAINED_BYTES = 32_000_000
-_ENCODED, _MULTIPART = ("application/x-www-form-urlencoded", "multipart/form-data")
 _OWN_CODES = {"pb": "pt-BR", "zt": "zh-Hant"}  # LibreTranslate's, which no standard has
 
 
@@ -65,6 +60,11 @@ class BaseRequest(BaseModel):
     api_key: str | None = None
     version: int | None = Field(None, description="Use this version, not the one in production.")
 
+    @property
+    def texts(self) -> list[str]:
+        """What counts towards `MAX_TEXTS` and `MAX_CHARACTERS`."""
+        return []
+
 
 class DirectedRequest(BaseRequest):
     source: _Code = Field(description="A language code, or auto.")
@@ -86,6 +86,11 @@ class TranslateRequest(DirectedRequest, DetectRequest):
     context: str = Field("", description="Chooses among exact matches, as a msgctxt does.")
 
 
+class FileRequest(DirectedRequest):
+    file: UploadFile
+    glossary: Glossary = {}
+
+
 class SuggestRequest(DirectedRequest):
     expected = dict.fromkeys(
         ("q", "s"), f"a text of 1 to {MAX_SUGGESTED_CHARACTERS} characters, without a NUL"
@@ -102,18 +107,44 @@ class Answer(BaseModel):
 class Detection(Answer):
     language: str
     confidence: float = Field(description="From 0 to 100.")
+    sure: bool = Field(description="If not, the language is a guess, and the confidence is 0.")
+    supported: bool = Field(description="Whether the model translates from this language.")
 
 
 class Caveat(Answer):
     """What a translation could not keep, or what looks wrong with it."""
 
-    kind: Kind
+    kind: Kind | Literal["language", "unchanged", "more"]
     span: str
     message: str
 
     @classmethod
     def of(cls, warning: TextWarning) -> "Caveat":
         return cls(kind=warning.kind, span=warning.span, message=str(warning))
+
+    @classmethod
+    def guessed(cls, detection: Detection) -> "Caveat":
+        message = f"could not tell the language, and assumed {english_name(detection.language)}"
+        return cls(kind="language", span=detection.language, message=message)
+
+    @classmethod
+    def unchanged(cls, reason: str, language: str = "") -> "Caveat":
+        return cls(kind="unchanged", span=language, message=f"not translated: {reason}")
+
+
+class FileCaveat(Caveat):
+    place: str = Field(description="A line of the uploaded file, or a paragraph of a Word file.")
+    untranslated: bool = Field(description="Whether the text was left as it was because of this.")
+
+    @classmethod
+    def placed(cls, finding: PlacedWarning) -> "FileCaveat":
+        return cls(
+            kind=finding.warning.kind,
+            span=finding.warning.span,
+            message=str(finding),
+            place=finding.place,
+            untranslated=finding.untranslated,
+        )
 
 
 class Translated(Answer):
@@ -128,6 +159,36 @@ class Translated(Answer):
     origin: Origin | list[Origin]
     match: int | list[int | None] | None = Field(None, description="The memory's, in percent.")
     route: Route | list[Route] = Field(description="pivot, if it went through a third language.")
+    model: str
+    version: int
+
+
+class UnsureSegment(Answer):
+    place: str
+    source: str
+    translated_text: str
+    confidence: float
+    calibrated: bool
+    origin: Origin
+
+    @classmethod
+    def of(cls, segment: Segment) -> "UnsureSegment":
+        return cls(
+            place=segment.place,
+            source=segment.source,
+            translated_text=segment.translation,
+            confidence=segment.estimate.confidence,
+            calibrated=segment.estimate.is_calibrated,
+            origin=segment.estimate.origin,
+        )
+
+
+class TranslatedFile(Answer):
+    translated_file_url: str
+    file_name: str
+    warnings: list[FileCaveat]
+    least_sure: list[UnsureSegment] = Field(description="What needs a person first.")
+    detected_language: Detection | None
     model: str
     version: int
 
@@ -174,97 +235,3 @@ class Health(Answer):
 
 class Problem(Answer):
     error: str
-
-
-R = TypeVar("R", bound=BaseRequest)
-
-
-def documented(kind: type[BaseModel]) -> dict[str, Any]:
-    """A route's OpenAPI entries. FastAPI cannot derive a body that may be JSON or a form."""
-    content = {
-        media: {"schema": kind.model_json_schema()}
-        for media in ("application/json", _ENCODED, _MULTIPART)
-    }
-    return {
-        "openapi_extra": {"requestBody": {"content": content}},
-        "responses": {status: {"model": Problem} for status in (400, 403, 413, 429, 503)},
-    }
-
-
-async def read(request: Request, kind: type[R]) -> R:
-    """Parse and check a request's fields, from JSON, a form or the query string."""
-    parsed = validated(request, await _body_fields(request), kind)
-    texts = parsed.texts if isinstance(parsed, DetectRequest) else []
-    if len(texts) > MAX_TEXTS or sum(map(len, texts)) > MAX_CHARACTERS:
-        raise HTTPException(413, f"send at most {MAX_TEXTS} texts and {MAX_CHARACTERS} characters")
-    return parsed
-
-
-def validated(request: Request, body: Mapping[str, Any], kind: type[R]) -> R:
-    """The query and `body` as a `kind`. A null or empty field is left out, but for an empty q."""
-    fields = _plain(request.query_params) | dict(body)
-    scheme, _, key = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        fields["api_key"] = key
-    given = {k: v for k, v in fields.items() if v is not None and (v != "" or k == "q")}
-    try:
-        return kind.model_validate(given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name, problem = str(first["loc"][0]), first["msg"].removeprefix("Input ")
-        if first["type"] == "missing":
-            problem = "is missing"
-        elif name in kind.expected:
-            problem = f"should be {kind.expected[name]}"
-        raise HTTPException(400, f"{name} {problem}") from None
-
-
-async def _body_fields(request: Request) -> dict[str, Any]:
-    request = await buffered(request, MAX_BYTES, _DRAINED_BYTES)
-    if not (body := await request.body()):
-        return {}
-    media = request.headers.get("content-type", "").lower()
-    if media.startswith(_MULTIPART):
-        async with request.form() as form:
-            return _plain(form)
-    try:
-        text = body.decode(json.detect_encoding(body))  # Windows' tools write byte-order marks
-        # `curl -d` calls JSON a form, and sends UTF-8 that Starlette would read as Latin-1.
-        if media.startswith(_ENCODED) and not text.lstrip().startswith("{"):
-            pairs = parse_qsl(text, keep_blank_values=True, errors="strict")
-            return _plain(ImmutableMultiDict(pairs))
-        fields = from_json(text)
-    except UnicodeDecodeError:
-        raise HTTPException(400, "the body is not UTF-8") from None
-    except ValueError as error:
-        raise HTTPException(400, f"the body is not valid JSON: {error}") from None
-    if not isinstance(fields, dict):
-        raise HTTPException(400, "the body should be a JSON object")
-    return fields
-
-
-async def buffered(request: Request, max_bytes: int, drained_bytes: int) -> Request:
-    """The request with its body in memory, unless that has over `max_bytes`.
-
-    Up to `drained_bytes` are read on and discarded, or the sender would see a reset, not a 413.
-    """
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        if size <= max_bytes:
-            chunks.append(chunk)
-        elif size > drained_bytes:
-            break
-    if size > max_bytes:
-        raise HTTPException(413, f"send at most {max_bytes} bytes")
-
-    async def replay() -> Message:
-        return {"type": "http.request", "body": b"".join(chunks)}
-
-    return Request(request.scope, replay)
-
-
-def _plain(fields: ImmutableMultiDict[str, Any]) -> dict[str, Any]:
-    """A form's or a query's fields as a dict, in which a repeated `q` is a list."""
-    texts = fields.getlist("q")
-    return dict(fields) | ({"q": texts} if len(texts) > 1 else {})

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 
@@ -16,6 +16,7 @@ from orchestrator.formats.html import visible_text
 from orchestrator.languages import Direction, english_name
 from orchestrator.serving import suggestions
 from orchestrator.serving.batcher import Batcher
+from orchestrator.serving.detection import detect, detect_in_list
 from orchestrator.serving.live import LiveModel, Served
 from orchestrator.serving.metrics import Usage
 from orchestrator.serving.protocol import (
@@ -30,9 +31,21 @@ from orchestrator.serving.protocol import (
 from orchestrator.text.confidence import Estimate
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.rules import TextRules
+from orchestrator.text.warnings import TextWarning
 
-_SURE = 0.5
+_SURE_ENOUGH_TO_STORE = 95  # percent; a guess would put wrongly labelled text into a corpus
 _UNCHANGED = Estimate(0, "model", None, is_calibrated=False)  # nothing was translated
+
+
+class Source(NamedTuple):
+    """The language that a text is translated from, and what its caller must know about that."""
+
+    language: str | None  # None if the text comes back unchanged
+    detection: Detection | None = None
+    caveat: Caveat | None = None
+
+    def caveats(self, warnings: Iterable[TextWarning]) -> list[Caveat]:
+        return [*filter(None, [self.caveat]), *map(Caveat.of, warnings)]
 
 
 class Service:
@@ -48,39 +61,51 @@ class Service:
         usage.version = served.number
         return served
 
-    async def translate(self, request: TranslateRequest, usage: Usage) -> Translated:
-        served = await self.version(request.version, usage)
-        lineage, texts = served.translator.lineage, request.texts
-        target, detections = lineage.target(request.target), None
-        if request.source == AUTO:
-            words = list(map(visible_text, texts)) if request.format == "html" else texts
-            detections = await run_in_threadpool(_detect_sources, served, words, target)
-            sources = [lineage.source(detection.language) for detection in detections]
-        else:
-            sources = [lineage.source(request.source)] * len(texts)
+    async def sources(
+        self, served: Served, texts: Sequence[Text], asked: str, target: str
+    ) -> list[Source]:
+        """What to translate each text from: the language that was `asked` for, or its own."""
+        if asked != AUTO:
+            source = served.translator.lineage.source(asked)
+            same = Caveat.unchanged("the source and the target are the same language", asked)
+            return [Source(source) if source != target else Source(None, caveat=same)] * len(texts)
+        return await run_in_threadpool(_detected_sources, served, texts, target)
 
+    async def translate_texts(
+        self,
+        served: Served,
+        texts: Sequence[Text],
+        sources: Sequence[Source],
+        target: str,
+        usage: Usage,
+        count: int = 1,
+    ) -> list[TextTranslation]:
+        """Up to `count` translations of each text, from its own source."""
         places = defaultdict(list)
         for place, source in enumerate(sources):
-            places[source].append(place)
-        results = [
-            TextTranslation([text], 0, 0) for text in texts
-        ]  # for text in the target language
-        count = min(BEAM, 1 + request.alternatives)  # a wider beam would change the best one
-        rules = TextRules(tuple(request.glossary.items()))
-        for source in places.keys() - {target}:
-            direction = lineage.direction(source, target)
+            if source.language:
+                places[source.language].append(place)
+        results = [TextTranslation([text.content], 0, 0) for text in texts]
+        for language, its_places in places.items():
+            direction = served.translator.lineage.direction(language, target)
             usage.direction = str(direction) if len(places) == 1 else f"auto-{target}"
-            batch = [
-                Text(texts[place], request.format, rules, request.context)
-                for place in places[source]
-            ]
+            batch = [texts[place] for place in its_places]
             translated = await self.batcher.translate(served, direction, batch, count)
-            for place, result in zip(places[source], translated, strict=True):
+            for place, result in zip(its_places, translated, strict=True):
                 results[place] = result
-        usage.source_tokens = sum(result.source_tokens for result in results)
-        usage.target_tokens = sum(result.target_tokens for result in results)
+        usage.count(results)
+        return results
 
-        warnings = [list(map(Caveat.of, result.warnings)) for result in results]
+    async def translate(self, request: TranslateRequest, usage: Usage) -> Translated:
+        served = await self.version(request.version, usage)
+        target = served.translator.lineage.target(request.target)
+        rules = rules_with(request.glossary)
+        texts = [Text(text, request.format, rules, request.context) for text in request.texts]
+        sources = await self.sources(served, texts, request.source, target)
+        count = min(BEAM, 1 + request.alternatives)  # a wider beam would change the best one
+        results = await self.translate_texts(served, texts, sources, target, usage, count)
+
+        warnings = [s.caveats(result.warnings) for s, result in zip(sources, results, strict=True)]
         estimates = [result.estimate or _UNCHANGED for result in results]
         answers: dict[str, Sequence[object] | None] = {
             "confidence": [estimate.confidence for estimate in estimates],
@@ -89,11 +114,11 @@ class Service:
             "match": [e.match for e in estimates] if any(e.match for e in estimates) else None,
             "translated_text": [result.candidates[0] for result in results],
             "alternatives": [r.candidates[1:] for r in results] if request.alternatives else None,
-            "detected_language": detections,
+            "detected_language": [s.detection for s in sources] if request.source == AUTO else None,
             "warnings": warnings if any(warnings) else None,
             "route": [
-                "direct" if source == target else served.translator.route(Direction(source, target))
-                for source in sources
+                served.translator.route(Direction(s.language, target)) if s.language else "direct"
+                for s in sources
             ],
         }
         shaped = {
@@ -108,10 +133,11 @@ class Service:
         served = await self.version(request.version, usage)
         lineage, source = served.translator.lineage, request.source
         if source == AUTO:
-            target = lineage.target(request.target)
-            [found] = await run_in_threadpool(_detect_sources, served, [request.q], target)
-            if not found.confidence:  # a guess would put wrongly labelled text into a corpus
-                raise InputError("cannot tell the language of q; give its code as source")
+            found = await run_in_threadpool(detect, served, request.q)
+            if found.sure and not found.supported:
+                raise InputError(_foreign(found))
+            if found.confidence < _SURE_ENOUGH_TO_STORE:
+                raise InputError("cannot tell the language of the text for sure; give the source")
             source = found.language
         direction = lineage.direction(source, request.target)
         async with self._suggesting:
@@ -120,31 +146,33 @@ class Service:
             )
 
 
-def detect(served: Served, texts: list[str]) -> list[Detection]:
-    """Each text's language among the model's sources; if none fits, the first at confidence 0."""
-    first, listed = served.translator.lineage.vocabulary.sources[0], served.listed_codes
-    found = [served.identifier.best(t) if any(map(str.isalpha, t)) else (None, 0) for t in texts]
-    return [
-        Detection(
-            language=listed[code or first], confidence=round(100 * probability, 1) if code else 0
-        )
-        for code, probability in found
-    ]
+_kept_rules = lru_cache(8)(TextRules)  # rules index their terms on first use, which takes time
 
 
-def _detect_sources(served: Served, texts: list[str], target: str) -> list[Detection]:
-    """The language to translate each text from. One too short to tell goes with its list."""
-    texts = [" ".join(texts), *texts]
-    whole, *singly = (
-        found if found.confidence and served.identifier.surely(text, _SURE) else None
-        for text, found in zip(texts, detect(served, texts), strict=True)
-    )
-    if not whole:
-        others = [code for code in served.translator.lineage.vocabulary.sources if code != target]
-        whole = Detection(
-            language=served.listed_codes[others[0] if others else target], confidence=0
-        )
-    return [detection or whole for detection in singly]
+def rules_with(glossary: Mapping[str, str]) -> TextRules:
+    return _kept_rules(tuple(glossary.items()))
+
+
+def _detected_sources(served: Served, texts: Sequence[Text], target: str) -> list[Source]:
+    words = [visible_text(t.content) if t.format == "html" else t.content for t in texts]
+    sources = []
+    for text, found in zip(words, detect_in_list(served, words, target), strict=True):
+        language, name = None, english_name(found.language)
+        if found.language == served.listed_codes[target]:
+            caveat = Caveat.unchanged(f"the text seems to be in {name} already", found.language)
+        elif not found.supported:
+            caveat = Caveat.unchanged(_foreign(found), found.language)
+        else:
+            language = served.translator.lineage.source(found.language)
+            caveat = Caveat.guessed(found)
+        is_doubtful = any(map(str.isalpha, text)) and not (language and found.sure)
+        sources.append(Source(language, found, caveat if is_doubtful else None))
+    return sources
+
+
+def _foreign(found: Detection) -> str:
+    name = english_name(found.language)
+    return f"the text looks like {name}, which the model does not translate from"
 
 
 @lru_cache(8)  # NLLB has 40,000 directions

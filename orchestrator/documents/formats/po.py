@@ -100,7 +100,7 @@ def _has_translations(
     if language in ("", "LANGUAGE"):
         return translated is not None
     if not rendering.may_be_source(language):
-        raise Malformed(f"its Language is {language}, not {target}; correct that, or --to")
+        raise Malformed(f"its Language is {language}, not {target}; correct that, or the target")
     if translated:
         raise Malformed(
             f"its Language is {language}, not {target}, and this msgstr is no copy of its msgid; "

@@ -1,0 +1,1 @@
+"""DeepL's protocol, as a layer on the same service."""
