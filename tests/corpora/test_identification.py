@@ -6,7 +6,7 @@ import itertools
 import pytest
 from babel import Locale
 
-from orchestrator.corpora.identification import Identifier, samples_of
+from orchestrator.corpora.identification import Detector, Identifier, samples_of
 from orchestrator.corpora.profiles import stock_model
 from orchestrator.evaluation.off_target import off_target_percent
 from orchestrator.languages import Direction
@@ -113,3 +113,10 @@ def test_the_gate_does_not_recognise_a_reference_by_having_learned_it():
     languages, samples = ["en", "de", "hsb"], {"hsb": [pair[1]]}
     assert Identifier(languages, samples).surely(pair[1]) == "hsb"
     assert off_target_percent([output], [pair], "hsb", languages, samples) == 0
+
+
+def test_a_detector_knows_learned_languages_and_those_it_does_not_expect():
+    detector = Detector(["en", "hsb"], learning("en", "hsb"))
+    found = [next(iter(detector.probabilities(line))) for line in lines("hsb")[1]]
+    assert found.count("hsb") > 0.9 * len(found)
+    assert detector.probabilities("Die Kinder spielen hinter dem Haus.")["de"] > 0.9

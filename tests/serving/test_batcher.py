@@ -1,10 +1,10 @@
 """The order in which a replica answers, and its loads. No Ray is needed for that."""
 
 import asyncio
-import threading
 
 import pytest
 import toy
+from holding import Hold
 
 from orchestrator.engines.search import Capacity
 from orchestrator.engines.translator import Translator
@@ -35,36 +35,6 @@ class Replica:
         while not any(job not in before and len(job.waiting) == 1 for job in self.batcher._line):
             await asyncio.sleep(0.001)
         return task
-
-
-class Hold:
-    """Makes a method's calls wait until `release`, and notes their arguments and threads.
-
-    `company` has, for each call, how many others were under way when it began.
-    """
-
-    def __init__(self, monkeypatch, owner, name):
-        self.calls, self.company, self.threads, under_way = [], [], set(), []
-        self._entered, self._released = threading.Semaphore(0), threading.Event()
-        self.release, method = self._released.set, getattr(owner, name)
-
-        def held(*arguments, **more):
-            self.calls.append(arguments)
-            self.company.append(len(under_way))
-            self.threads.add(threading.current_thread())
-            under_way.append(None)
-            self._entered.release()
-            assert self._released.wait(120)
-            try:
-                return method(*arguments, **more)
-            finally:
-                under_way.pop()
-
-        monkeypatch.setattr(owner, name, held)
-
-    async def entered(self):
-        """Waits for one more call."""
-        assert await asyncio.to_thread(self._entered.acquire, timeout=120)
 
 
 def test_a_warm_direction_is_answered_while_a_cold_one_loads(trained, monkeypatch):

@@ -15,10 +15,11 @@ from orchestrator.corpora.readers import Wanted
 from orchestrator.corpora.sources import Location
 from orchestrator.languages import Direction
 from orchestrator.serving import suggestions
+from orchestrator.serving.detection import detect
 from orchestrator.serving.live import LiveModel
 from orchestrator.serving.metrics import Usage
 from orchestrator.serving.protocol import SuggestRequest, TranslateRequest
-from orchestrator.serving.service import Service, detect, languages
+from orchestrator.serving.service import Service, languages
 from orchestrator.store.models import Store
 
 EN_CS = Direction("en", "cs")
@@ -44,7 +45,7 @@ def test_a_checkpoints_languages_go_by_the_codes_that_clients_send(fresh):
 
     assert {direction("en", code) for code in ("ps", "pbt-Arab", "pbt_Arab")} == {"en-pbt-Arab"}
     assert (direction("zt", "pb"), direction("zh-Hans", "ZT")) == ("zh-Hant-pt", "zh-zh-Hant")
-    assert detect(served, ["ماشومان نن په باغ کې لوبې کوي او ډېر خوښ دي."])[0].language == "ps"
+    assert detect(served, "ماشومان نن په باغ کې لوبې کوي او ډېر خوښ دي.").language == "ps"
 
 
 def test_the_command_that_starts_replicas_imports_no_torch():

@@ -17,6 +17,7 @@ from orchestrator.controller import release
 from orchestrator.store.files import sha256
 
 REQUEST = {"q": "dog", "source": "en", "target": "de", "api_key": KEY}
+SPANISH = "Los niños están jugando en el jardín de su abuela."
 
 
 @pytest.fixture
@@ -68,8 +69,10 @@ def test_json_a_form_and_a_query_string_agree(server, text):
     encoded = urllib.parse.urlencode(fields, doseq=True)
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     body = {"translatedText": text["de"][:2], "route": ["direct"] * 2, "model": "toy", "version": 2}
-    expected = (200, body, "2")
-    assert server.ask("/translate", fields) == expected
+    expected = status, answer, version = server.ask("/translate", fields)
+    body |= {"origin": ["model"] * 2, "calibrated": [True] * 2}
+    assert (status, answer, version) == (200, body | {"confidence": answer["confidence"]}, "2")
+    assert all(0.5 < confidence <= 1 for confidence in answer["confidence"])
     assert server.ask("/translate", encoded.encode(), form) == expected
     assert server.ask(f"/translate?{encoded}", b"") == expected
     parts = "".join(
@@ -131,6 +134,8 @@ def test_a_suggestion_is_kept_under_the_models_codes(server):
         ({"s": ""}, 400, "s is missing"),
         ({"s": "a" * 5001}, 400, "s should be a text of 1 to 5000 characters"),
         ({"q": "42"}, 400, "cannot tell the language"),
+        ({"q": "Le chat dort."}, 400, "cannot tell the language"),
+        ({"q": SPANISH}, 400, "looks like Spanish"),
         ({"target": "el"}, 400, "only into"),
     ):
         answered, answer, _ = server.ask("/suggest", request | change)
@@ -138,6 +143,44 @@ def test_a_suggestion_is_kept_under_the_models_codes(server):
     [file] = (server.folder / "store/models/toy/suggestions").iterdir()
     assert file.name == "de-cs.jsonl"
     assert json.loads(file.read_bytes()) == {"de": german, "cs": "Děti si hrají."}
+    unaffected = server.translate(german, "de", "cs")
+    assert (unaffected["origin"], unaffected["version"]) == ("model", 2)
+
+
+def test_detection_can_say_another_language_and_not_sure(server):
+    texts = ["Die Kinder spielen im Garten.", SPANISH, "OK", "42"]
+    found = server.ask("/detect", {"q": texts, "api_key": KEY})[1]
+    assert [(one["language"], one["sure"], one["supported"]) for one in found] == [
+        ("de", True, True),
+        ("es", True, False),
+        ("en", False, True),
+        ("en", False, True),
+    ]
+    assert [one["confidence"] > 50 for one in found] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("q", "source", "kind", "words"),
+    [
+        (SPANISH, "auto", "unchanged", "looks like Spanish"),
+        ("Die Kinder spielen im Garten.", "auto", "unchanged", "in German already"),
+        ("Hund", "de", "unchanged", "the same language"),
+        ("dog", "auto", "language", "assumed English"),
+        ("Danke", "auto", "language", "could not tell"),
+    ],
+)
+def test_text_that_is_unchanged_or_of_a_guessed_language_says_so(server, q, source, kind, words):
+    answer = server.translate(q, source)
+    warning = answer["warnings"][0]
+    assert warning["kind"] == kind and words in warning["message"]
+    assert (answer["translatedText"] == q) == (kind == "unchanged")
+
+
+def test_a_short_text_goes_with_its_list(server, text):
+    answer = server.translate(["Die Kinder spielen im Garten.", "Brot", ""], "auto", "en")
+    assert [found["language"] for found in answer["detectedLanguage"]] == ["de"] * 3
+    assert [found["sure"] for found in answer["detectedLanguage"]] == [True, False, False]
+    assert answer["warnings"][1][0]["kind"] == "language" and not answer["warnings"][2]
 
 
 def test_auto_alternatives_html_and_pinning(server, text):
@@ -214,6 +257,33 @@ def test_metrics_are_by_direction_and_version(server):
     ]
     wanted.append('ray_lingraft_errors_total{.*status="403"')
     assert eventually(lambda: all(re.search(pattern, server.metrics()) for pattern in wanted))
+
+
+def test_a_correction_is_served_steers_its_like_and_is_rolled_back(server, tmp_path):
+    known, near = "dog house bread child street", "dog house bread child today"
+    (tmp_path / "de.po").write_text(
+        f'msgid "{known}"\nmsgstr "Hund Wasser Brot Kind Straße"\n\n'
+        'msgctxt "verb"\nmsgid "Open"\nmsgstr "Öffnen"\n\n'
+        'msgctxt "state"\nmsgid "Open"\nmsgstr "Offen"\n',
+        "utf-8",
+    )
+    store, before = ("--store", server.folder / "store"), server.translate([known, near])
+    done = toy.lingraft("remember", "toy", "--from", "en", "--to", "de", tmp_path / "de.po", *store)
+    assert done.returncode == 0, done.stderr
+    try:
+        eventually(lambda: server.ask("/health")[1]["version"] > 2)
+        after = server.translate([known, near])
+        assert after["translatedText"] == [
+            f"Hund Wasser Brot Kind {w}" for w in ("Straße", "heute")
+        ]
+        assert (after["origin"], after["match"]) == (["memory", "adapted"], [100, 80])
+        for context, expected in {"verb": "Öffnen", "state": "Offen"}.items():
+            assert server.translate("Open", context=context)["translatedText"] == expected
+        [least_sure] = server.upload("a.txt", f"{known}\n{near}").json()["leastSure"]
+        assert (least_sure["place"], least_sure["origin"]) == ("line 2", "adapted")
+    finally:
+        assert toy.lingraft("rollback", "toy", *store).returncode == 0
+    eventually(lambda: server.translate([known, near]) == before)
 
 
 def test_promotions_under_load_lose_no_request(server, text):

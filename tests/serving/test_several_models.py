@@ -41,6 +41,16 @@ def test_serve_gives_each_model_its_route(project, store):
         suggestion = {"q": "dog", "s": "pes", "api_key": endpoint.KEY} | EN_CS
         assert under(server, "toy").ask("/suggest", suggestion)[0] == 403
         assert not under(server, "toy").ask("/frontend/settings")[1]["suggestions"]
+        assert re.findall('href="(.*?)"', requests.get(server.url).text) == [
+            "./models/toy/",
+            "./models/plain/",
+        ]
+        status, answer, _ = server.ask("/translate", {"q": "dog", "api_key": endpoint.KEY} | EN_CS)
+        assert status == 404 and "/models/toy or /models/plain" in answer["error"]
+        for name in ("toy", "plain"):
+            assert list(under(server, name).ask("/v2/usage")[1]) == ["message"]
+            script = re.search('src="(.*?)"', requests.get(f"{under(server, name).url}/docs").text)
+            assert requests.get(server.url + script[1]).ok
         counted = r'lingraft_requests_total\{[^}]*model="plain"'
         assert endpoint.eventually(lambda: re.search(counted, server.metrics()))
 

@@ -13,9 +13,10 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import requests
 import toy
 
-KEY, RAY_TOKEN = "first-key", "0123456789abcdef" * 4
+KEY, OTHER_KEY, RAY_TOKEN = "first-key", "second", "0123456789abcdef" * 4
 
 
 @dataclass
@@ -44,6 +45,10 @@ class Server:
         assert status == 200, answer
         return answer
 
+    def upload(self, name, content, **changed):
+        fields = {"source": "en", "target": "de", "api_key": KEY} | changed
+        return requests.post(f"{self.url}/translate_file", fields, files={"file": (name, content)})
+
     def metrics(self):
         request = urllib.request.Request(
             self.metrics_url, headers={"Authorization": f"Bearer {RAY_TOKEN}"}
@@ -70,7 +75,10 @@ def serve(folder, *arguments):
     [metrics_port] = free_ports(1)
     options = ["--port", 0, "--max-replicas", 2, "--metrics-port", metrics_port]
     command = toy.command("serve", *arguments, *options, "--store", folder / "store")
-    environment = os.environ | {"LINGRAFT_API_KEYS": f"{KEY}, second", "RAY_AUTH_TOKEN": RAY_TOKEN}
+    environment = os.environ | {
+        "LINGRAFT_API_KEYS": f"{KEY}, {OTHER_KEY}",
+        "RAY_AUTH_TOKEN": RAY_TOKEN,
+    }
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
             url = re.search(r"http://[\d.:]+", process.stdout.readline())[0]
