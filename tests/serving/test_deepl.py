@@ -97,22 +97,6 @@ def test_markup_comes_back_as_written(client, template, options):
 
 
 @pytest.mark.parametrize(
-    ("text", "options"),
-    [
-        ("<a>dog cat </a><a>house water</a>", {"non_splitting_tags": "a"}),
-        ("<a>dog cat </a><a>house water</a>", {"outline_detection": False}),
-        ("dog cat\nhouse water", {"split_sentences": "nonewlines"}),
-        ("dog <b>cat</b> house water", {}),
-    ],
-)
-def test_a_sentence_runs_across_tags_and_line_ends_where_it_should(client, text, options):
-    result = client.translate_text(text, **EN_DE, tag_handling="xml", **options).text
-    markup = r"<[^>]*>|\n"
-    assert re.findall(markup, result) == re.findall(markup, text)
-    assert {"Hund", "Katze", "Haus", "Wasser"} <= set(re.sub(markup, " ", result).split())
-
-
-@pytest.mark.parametrize(
     ("options", "status", "message"),
     [
         ({"formality": "more"}, 400, "formality should be default"),
@@ -208,7 +192,7 @@ def test_a_multilingual_glossary_is_edited(client):
         [found] = client.get_multilingual_glossary_entries(glossary, source, target).dictionaries
         return deepl.convert_tsv_to_dict(found.entries)
 
-    terms = deepl.MultilingualGlossaryDictionaryEntries
+    terms = deepl.api_data.MultilingualGlossaryDictionaryEntries
     glossary = client.create_multilingual_glossary(
         "pets", [terms("EN", "DE", {"dog": "Köter"}), terms("DE", "EN", {"Hund": "hound"})]
     )

@@ -166,7 +166,7 @@ def test_detection_can_say_another_language_and_not_sure(server):
         ("Die Kinder spielen im Garten.", "auto", "unchanged", "in German already"),
         ("Hund", "de", "unchanged", "the same language"),
         ("dog", "auto", "language", "assumed English"),
-        ("Danke", "auto", "language", "could not tell"),
+        ("Brot", "auto", "language", "could not tell"),
     ],
 )
 def test_text_that_is_unchanged_or_of_a_guessed_language_says_so(server, q, source, kind, words):

@@ -16,10 +16,10 @@ from orchestrator.errors import InputError
 from orchestrator.serving.deepl.protocol import TextRequest
 from orchestrator.text.scripts import has_words
 
-# A search takes linear time: no tag reads past a `<`, and the first `unclosed` ends the parsing.
+# A search takes linear time: no tag reads past a `<`, and `unclosed` takes all the rest.
 _MARKUP = re.compile(
     r"<!\[CDATA\[(?P<cdata>.*?)\]\]>|<!--.*?-->|<\?[^<>]*>|<!DOCTYPE[^<>]*>"
-    r"|(?P<unclosed><!--|<!\[CDATA\[)"
+    r"|(?P<unclosed><!--|<!\[CDATA\[).*"
     r"""|<(?P<slash>/?)(?P<name>\w[\w:.-]*+)(?:[\s/](?:[^<>"']|"[^<"]*+"|'[^<']*+')*+)?>"""
     r"|&(?!(?:amp|lt|gt|quot|apos);)(?P<entity>[^\W\d][\w.-]{0,40});",
     re.DOTALL,
@@ -96,7 +96,7 @@ def _parsed(text: str, options: TextRequest) -> _Element:
         children += _lines(_unescaped(text[done : match.start()]), options)
         done = match.end()
         if match["unclosed"]:
-            raise InputError(f"the text has {raw} without its end")
+            raise InputError(f"the text has {match['unclosed']} without its end")
         if match["cdata"] is not None:
             children += [
                 _fixed("<![CDATA["),
