@@ -260,9 +260,9 @@ def test_requests_as_weblates_deepl_client_sends_them(ask):
 
 
 def test_requests_as_weblates_libretranslate_client_sends_them(server):
-    texts = ["dog cat [X8X]house[X17X] water", "[X0X] dog [X7X] cat [X14X][X17X]"]
+    texts = [f"[X0X]{ENGLISH}[X22X]", "dog cat [X8X]house[X17X] water", "[X0X] dog [X7X][X9X]"]
     request = {"api_key": KEY, "q": texts, "source": "en", "target": "de"}
     results = requests.post(f"{server.url}/translate", json=request).json()["translatedText"]
     for text, result in zip(texts, results, strict=True):
         assert re.findall(r"\[X\d+X\]", result) == re.findall(r"\[X\d+X\]", text)
-    assert "house" not in results[0]
+    assert not re.search("dog|house", "".join(results))
