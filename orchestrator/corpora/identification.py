@@ -39,7 +39,8 @@ class Identifier:
         if None not in labels.values() and len(set(labels.values())) == len(labels):
             self._codes = {label: code for code, label in labels.items()}
             self._model = copy.copy(profiles.stock_model())
-            self._model.set_languages(list(self._codes) or None)
+            if 0 < len(self._codes) < len(self._model.labels):  # narrowing copies its table
+                self._model.set_languages(list(self._codes))
         else:
             self._model = _extended_model(labels, samples or {})
             self._codes = {code: code for code in self._model.labels if code != _OTHER}

@@ -36,8 +36,12 @@ def explained(error: Exception) -> HTTPException:
 
 def error_response(scope: Scope, error: Exception) -> Response:
     problem, path = explained(error), scope["path"].removeprefix(scope.get("root_path", ""))
-    if scope["method"] == "GET" and Headers(scope=scope).get("accept", "").startswith("text/html"):
-        sentence = f"{problem.detail[:1].upper()}{problem.detail[1:]}."  # a person followed a link
+    if (
+        "application/xhtml+xml" in Headers(scope=scope).get("accept", "")
+        and scope["method"] == "GET"
+    ):
+        # A person has followed a link in a browser.
+        sentence = f"{problem.detail[:1].upper()}{problem.detail[1:]}."
         return PlainTextResponse(sentence, problem.status_code, problem.headers)
     field = "message" if path.startswith(("/v2/", "/v3/")) else "error"  # DeepL's, LibreTranslate's
     return JSONResponse({field: problem.detail}, problem.status_code, problem.headers)

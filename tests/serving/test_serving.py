@@ -243,7 +243,9 @@ def test_refusals(server, body, status, message):
 
 def test_health_and_the_api_description(server):
     assert server.ask("/health")[1] == {"status": "ok", "model": "toy", "version": 2}
-    route = server.ask("/openapi.json")[1]["paths"]["/translate"]["post"]
+    description = server.ask("/openapi.json")[1]
+    assert "#/$defs" not in json.dumps(description)  # which nothing could resolve
+    route = description["paths"]["/translate"]["post"]
     assert "api_key" in route["requestBody"]["content"]["application/json"]["schema"]["properties"]
 
 

@@ -1,7 +1,8 @@
 """DeepL's glossaries. One of v3 has a dictionary for each direction; v2 sees those with one."""
 
-from collections.abc import Sequence
-from typing import Any
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -21,10 +22,16 @@ from orchestrator.serving.deepl.protocol import (
 from orchestrator.store.glossaries import Dictionary, Glossary, UnknownGlossary
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 
 def glossary_routes(calls: Calls) -> APIRouter:
     router = APIRouter()
+    writing = asyncio.Lock()  # so that waiting for the store's lock takes up only one thread
+
+    async def written(write: Callable[..., T], *arguments: object) -> T:
+        async with writing:
+            return await run_in_threadpool(write, *arguments)
 
     async def listed(request: Request) -> list[Glossary]:
         call = await calls.read(request, DeepLRequest)
@@ -36,13 +43,13 @@ def glossary_routes(calls: Calls) -> APIRouter:
     @router.post("/v2/glossaries", status_code=201, **documented(GlossaryRequestV2))
     async def create_glossary_v2(request: Request) -> Json:
         call = await calls.read(request, GlossaryRequestV2)
-        return _as_v2(await run_in_threadpool(_create, call, call.fields.name, [call.fields]))
+        return _as_v2(await written(_create, call, call.fields.name, [call.fields]))
 
     @router.post("/v3/glossaries", status_code=201, **documented(GlossaryRequestV3))
     async def create_glossary_v3(request: Request) -> Json:
         call = await calls.read(request, GlossaryRequestV3)
         name, dictionaries = call.fields.name, call.fields.dictionaries
-        return _as_v3(await run_in_threadpool(_create, call, name, dictionaries))
+        return _as_v3(await written(_create, call, name, dictionaries))
 
     @router.get("/v2/glossaries")
     async def list_glossaries_v2(request: Request) -> Json:
@@ -79,24 +86,24 @@ def glossary_routes(calls: Calls) -> APIRouter:
     @router.delete("/v3/glossaries/{glossary_id}", status_code=204)
     async def delete_glossary(request: Request, glossary_id: str) -> None:
         call = await calls.read(request, DeepLRequest)
-        await run_in_threadpool(lambda: call.glossaries().delete(glossary_id))
+        await written(lambda: call.glossaries().delete(glossary_id))
 
     @router.patch("/v3/glossaries/{glossary_id}", **documented(GlossaryPatch))
     async def edit_glossary(request: Request, glossary_id: str) -> Json:
         """Rename a glossary, or add entries to it."""
         call = await calls.read(request, GlossaryPatch)
-        return _as_v3(await run_in_threadpool(_patch, call, glossary_id))
+        return _as_v3(await written(_patch, call, glossary_id))
 
     @router.put("/v3/glossaries/{glossary_id}/dictionaries", **documented(DictionaryRequest))
     async def replace_dictionary(request: Request, glossary_id: str) -> Json:
         call = await calls.read(request, DictionaryRequest)
-        return _summary(await run_in_threadpool(_replace_dictionary, call, glossary_id))
+        return _summary(await written(_replace_dictionary, call, glossary_id))
 
     @router.delete("/v3/glossaries/{glossary_id}/dictionaries", status_code=204)
     async def delete_dictionary(request: Request, glossary_id: str) -> None:
         """Remove the entries for source_lang and target_lang."""
         call = await calls.read(request, DictionaryChoice)
-        await run_in_threadpool(_delete_dictionary, call, glossary_id)
+        await written(_delete_dictionary, call, glossary_id)
 
     return router
 

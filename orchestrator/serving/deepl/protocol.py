@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, WithJsonSchema
 
 from orchestrator.documents.rendering import AUTO
 from orchestrator.serving.protocol import BaseRequest
@@ -89,6 +89,10 @@ class Entries(LanguagePair):
     entries_format: Literal["tsv", "csv"] = "tsv"
 
 
+# Spelled out, because a reference would not resolve from inside the API description.
+_Dictionary = Annotated[Entries, WithJsonSchema(Entries.model_json_schema())]
+
+
 class DictionaryChoice(DeepLRequest, LanguagePair):
     pass
 
@@ -103,12 +107,12 @@ class GlossaryRequestV2(DictionaryRequest):
 
 class GlossaryRequestV3(DeepLRequest):
     name: _Name
-    dictionaries: list[Entries] = Field(min_length=1)
+    dictionaries: list[_Dictionary] = Field(min_length=1)
 
 
 class GlossaryPatch(DeepLRequest):
     name: _Name | None = None
-    dictionaries: list[Entries] = []
+    dictionaries: list[_Dictionary] = []
 
 
 class DeepLProblem(BaseModel):

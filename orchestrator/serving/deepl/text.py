@@ -94,7 +94,7 @@ async def _translate_runs(
     results = [TextTranslation([text], 0, 0) for text in call.fields.text]
 
     def render() -> dict[tuple[str, Text], Source]:
-        missing = {}
+        missing: dict[tuple[str, Text], Source] = {}
         for place, source in enumerate(sources):
             if language := source.language:
                 rendering = Rendering(Direction(language, target), known[language])
