@@ -11,6 +11,7 @@ from orchestrator.documents.rendering import Lost, Rendering
 from orchestrator.formats.html import BLOCKS, CODE_ELEMENT
 from orchestrator.formats.xliff import CODE_MARK, code_mark
 from orchestrator.text.scripts import has_words
+from orchestrator.text.sentences import split_sentences
 
 Role = Literal[
     "open",  # with its "close", it marks a phrase: a link, or bold type
@@ -23,6 +24,9 @@ Role = Literal[
 
 _TAG = re.compile(r'<(?:span|img|br) id="(\d+)">|<code id="(\d+)">[^<]*</code>|</span>')
 _GAP = re.compile(r"(?<=\S) (?=[^\W\d_])")  # only a letter can never start a list or a heading
+_OTHER_STOPS = tuple("?!…。？！؟۔।॥։።។")
+_CLOSING_MARKS = " \t\xa0\"'”“’»«」』)*_"
+_CONTEXT = 40  # characters on either side of a full stop
 
 
 class Code(NamedTuple):
@@ -38,17 +42,30 @@ Piece = str | Code
 
 def translate_inline(pieces: Iterable[Piece], rendering: Rendering) -> list[Piece]:
     """Translate text with codes. Each comes back once, perhaps elsewhere, or `Lost` is raised."""
-    source = _merged(pieces)
+    source = merged(pieces)
     if not any(isinstance(piece, str) and has_words(piece) for piece in source):
         return source
     inner = [place for place, piece in enumerate(source) if not _is_outside_sentence(piece)]
     start, end = inner[0], inner[-1] + 1
-    wraps = [piece for piece in source[start:end] if has_role(piece, "wrap")]
-    body = _merged(" " if has_role(piece, "wrap") else piece for piece in source[start:end])
+    body = merged(" " if has_role(piece, "wrap") else piece for piece in source[start:end])
     translated = _translate(body, rendering)
     if translated == body:
         return source
-    return _merged([*source[:start], *_wrapped(translated, wraps), *source[end:]])
+    stretches = zip(_between_breaks(translated), _between_breaks(source[start:end]), strict=True)
+    wrapped = (_wrapped(new, [p for p in old if has_role(p, "wrap")]) for new, old in stretches)
+    return merged([*source[:start], *itertools.chain(*wrapped), *source[end:]])
+
+
+def ends_sentence(line: str, following: str, language: str) -> bool:
+    """Whether a sentence ends with this line. The full stop of `Mr.` ends none."""
+    line = line.rstrip(_CLOSING_MARKS)[-_CONTEXT:]
+    if not line.endswith("."):
+        return line.endswith(_OTHER_STOPS)
+    following = following[:_CONTEXT]
+    if not following or (line + following).islower():  # this writer uses no capitals
+        following = "The end"
+    lengths = map(len, split_sentences(f"{line} {following}", language))
+    return len(line) in itertools.accumulate(lengths)
 
 
 def tag_code(raw: str) -> Code:
@@ -80,12 +97,13 @@ def _is_outside_sentence(piece: Piece) -> bool:
     return piece.isspace() if isinstance(piece, str) else piece.role in ("mark", "break", "wrap")
 
 
-def _merged(pieces: Iterable[Piece]) -> list[Piece]:
-    merged: list[Piece] = []
+def merged(pieces: Iterable[Piece]) -> list[Piece]:
+    """The pieces with neighbouring texts joined, and without empty ones."""
+    result: list[Piece] = []
     for is_text, group in itertools.groupby(filter(None, pieces), lambda p: isinstance(p, str)):
         run = list(group)
-        merged += [joined(run)] if is_text else run
-    return merged
+        result += [joined(run)] if is_text else run
+    return result
 
 
 def _translate(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece]:
@@ -93,7 +111,7 @@ def _translate(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece]:
         return [rendering.translate(joined(pieces))]
     if known := _recalled(pieces, rendering):
         return known
-    closes = _pairs(pieces)
+    closes = code_pairs(pieces)
     missing = {place: code for place, code in enumerate(pieces) if isinstance(code, Code)}
 
     def spelled(tag: re.Match[str]) -> str:
@@ -113,7 +131,7 @@ def _translate(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece]:
         done = tag.end()
     for code in missing.values():
         raise Lost(code.raw)
-    return _merged([*translated, html.unescape(markup[done:])])
+    return merged([*translated, html.unescape(markup[done:])])
 
 
 def _recalled(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece] | None:
@@ -123,17 +141,17 @@ def _recalled(pieces: Sequence[Piece], rendering: Rendering) -> list[Piece] | No
 
     def unmarked(target: str) -> list[Piece]:
         parts = enumerate(CODE_MARK.split(target))
-        return _merged(codes[int(part)] if place % 2 else part for place, part in parts)
+        return merged(codes[int(part)] if place % 2 else part for place, part in parts)
 
     def fits(target: str) -> bool:
         is_whole = sorted(map(int, CODE_MARK.findall(target))) == list(range(len(codes)))
-        return is_whole and len(_pairs(unmarked(target))) == len(_pairs(pieces))
+        return is_whole and len(code_pairs(unmarked(target))) == len(code_pairs(pieces))
 
     target = rendering.recall(marked, fits=fits)
     return unmarked(target) if target else None
 
 
-def _pairs(pieces: Sequence[Piece]) -> dict[int, int]:
+def code_pairs(pieces: Sequence[Piece]) -> dict[int, int]:
     """The place of each open code's close. A code that would not nest properly gets no partner."""
     closes, unclosed = {}, list[tuple[str, int]]()
     for place, piece in enumerate(pieces):
@@ -162,6 +180,16 @@ def _as_html(pieces: Sequence[Piece], closes: dict[int, int]) -> str:
         else:
             parts.append(f'<{"br" if piece.role == "break" else "img"} id="{place}">')
     return "".join(parts)
+
+
+def _between_breaks(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """The pieces, cut after each break."""
+    stretches: list[list[Piece]] = [[]]
+    for piece in pieces:
+        stretches[-1].append(piece)
+        if has_role(piece, "break"):
+            stretches.append([])
+    return stretches
 
 
 def _wrapped(pieces: Sequence[Piece], wraps: Sequence[Piece]) -> list[Piece]:
