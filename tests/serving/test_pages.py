@@ -59,8 +59,8 @@ def test_two_versions_side_by_side(server, page, tmp_path):
     expect(page.locator("output")).to_contain_text([czech, NO_CZECH])
     browser.assert_readable(page, tmp_path)
 
+    page.select_option("#right", "2")  # first, so that Czech stays on offer and stays chosen
     page.select_option("#left", "1")
-    page.select_option("#right", "2")
     expect(page.locator("output")).to_contain_text([NO_CZECH, czech])
     expect(page.locator("#target option")).to_contain_text(["Czech"])
     expect(page.locator("#obstacle")).to_contain_text(NO_CZECH)

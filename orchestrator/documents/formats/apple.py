@@ -37,7 +37,7 @@ def render_catalogue(source: SourceText, rendering: Rendering) -> str:
     except NotValid as error:
         raise Malformed(str(error), error.line) from None
     if not rendering.may_be_source(language := root["sourceLanguage"]):
-        raise Malformed(f"its sourceLanguage is {language}; correct that, or --from")
+        raise Malformed(f"its sourceLanguage is {language}; correct that, or the source")
     target, is_changed = _spelling(root, rendering.direction.target), False
     for key, string in xcstrings.strings(root):
         localizations = string.get("localizations", {})

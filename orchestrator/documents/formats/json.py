@@ -31,7 +31,7 @@ def render(source: SourceText, rendering: Rendering) -> str:
             raise Malformed("a \\u escape is half of a character; correct it", line)
         if keys == ("@@locale",) and not rendering.is_target(value):
             if not rendering.may_be_source(value):
-                raise Malformed(f"its @@locale is {value}; correct that, or --from", line)
+                raise Malformed(f"its @@locale is {value}; correct that, or the source", line)
             locale = rendering.direction.target.replace("-", "_")
             edits.append(Edit(*literal.span(), json.dumps(locale)))
         is_metadata = any(key.startswith("@") or key == "$schema" for key in keys)

@@ -22,11 +22,11 @@ def render(source: SourceText, rendering: Rendering) -> str:
     language, target = root.get("language"), rendering.direction.target
     is_target = rendering.is_target(language)
     if root.get("sourcelanguage") and not rendering.may_be_source(root.get("sourcelanguage")):
-        problem = f"its sourcelanguage is {root.get('sourcelanguage')}; correct that, or --from"
+        problem = f"its sourcelanguage is {root.get('sourcelanguage')}; correct that, or the source"
         raise Malformed(problem, root.line)
     if language and not (is_target or rendering.may_be_source(language)):
         raise Malformed(
-            f"its language is {language}, not {target}; correct that, or --to", root.line
+            f"its language is {language}, not {target}; correct that, or the target", root.line
         )
     edits = [] if is_target else [root.setting({"language": target.replace("-", "_")})]
     # In a file for the source language, what is filled in is a rewording, and no translation.

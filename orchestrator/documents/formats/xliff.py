@@ -78,7 +78,7 @@ def _edits(parent: Element, source_key: str, target_key: str, rendering: Renderi
         is_template or rendering.is_target(target)
     ):
         stated = (f" from {source}" if source else "") + ("" if is_template else f" to {target}")
-        raise Malformed(f"it is{stated}; correct that, or choose other languages", parent.line)
+        raise Malformed(f"it is{stated}; correct that, or the source and target", parent.line)
     edits = [parent.setting({target_key: rendering.direction.target})] if is_template else []
 
     units = list(_units(parent, parent.get("translate") != "no", _preserves_space(parent), {}))

@@ -25,7 +25,7 @@ def _relabelling(catalogue: Catalogue, source: SourceText, rendering: Rendering)
         return []
     start = top.span[0]
     if not rendering.may_be_source(top.key):
-        problem = f"its messages are under {top.key}; correct that, or --from"
+        problem = f"its messages are under {top.key}; correct that, or the source"
         raise Malformed(problem, source.line(start))
     old = source.text[start : source.text.index(":", start)]
     return [Edit(start, start + len(old), yaml.written(rendering.direction.target, top, old, ""))]
