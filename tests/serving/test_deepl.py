@@ -265,4 +265,7 @@ def test_requests_as_weblates_libretranslate_client_sends_them(server):
     results = requests.post(f"{server.url}/translate", json=request).json()["translatedText"]
     for text, result in zip(texts, results, strict=True):
         assert re.findall(r"\[X\d+X\]", result) == re.findall(r"\[X\d+X\]", text)
-    assert not re.search("dog|house", "".join(results))
+    assert results[0] == f"[X0X]{GERMAN}[X22X]"
+    assert re.search(
+        r"\[X8X\](?!house)\w.*\[X17X\]", results[1]
+    )  # neither emptied nor left as it was
