@@ -83,6 +83,11 @@ class Sentence:
         self._is_in_capitals = is_in_capitals("".join(self._between(self._opaque)))
         self.plain = self._plain(Masked.of(self._text, self._opaque))
 
+    @property
+    def has_unread_words(self) -> bool:
+        """Whether some of its words pass through, because the model cannot read their letters."""
+        return any(span.kind == "character" and has_words(span.written) for span in self._spans)
+
     def attempts(self, count: int) -> DecodeCoroutine[SentenceResult]:
         """Ask for translations until the spans survive, and return up to `count` candidates."""
         hypotheses, hidden = yield from self._keeping_spans(count)

@@ -110,7 +110,8 @@ class _Decoding:
     ) -> Outcome:
         plain, limit = sentence.plain, self._codec.limit
         ids = self._codec.encode(plain)
-        if plain not in self._best and not result.warnings:  # it has only spans
+        is_doubtful = result.warnings or sentence.has_unread_words
+        if plain not in self._best and not is_doubtful:  # it has only placeholders, terms and such
             return Outcome(result, Evidence(), len(ids))
         best = self._best.get(plain, Hypothesis([], -math.inf))
         if limit and len(best.ids) >= limit(ids):

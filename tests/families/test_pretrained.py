@@ -311,3 +311,19 @@ def test_the_published_t5_small(fresh):
         for form in ((False, "float32"), (False, "int8"), (True, "int8"))
     )
     assert (balanced - exact).norm() < (plain - exact).norm()
+
+
+@pytest.mark.hub
+def test_a_near_match_gives_its_terms_and_not_its_meaning(fresh):
+    run_here(fresh, {"pretrained": "google-t5/t5-small"})
+    (fresh / "memory.tsv").write_text(
+        "en\tde\n"
+        "Show the toolbar in every window\tDie Werkzeugleiste in jedem Fenster anzeigen\n"
+        "Always check for updates at the start\tBeim Start immer auf Aktualisierungen prüfen\n",
+        "utf-8",
+    )
+    texts = ["Do not show the toolbar in this window", "Never check for updates at the end"]
+    model = orchestrator.load("toy", store=fresh / "store")
+    hidden, never = model.translate(texts, source="en", target="de", tm=fresh / "memory.tsv")
+    assert "Werkzeugleiste" in hidden and "nicht" in hidden
+    assert "immer" not in never and "nie" in never.lower()

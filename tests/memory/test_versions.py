@@ -157,6 +157,11 @@ def test_json_lines_and_a_least_confidence(lingraft, project):
     assert out == "Hund Katze Haus Wasser\nxq zzz 4711 qx\n" and "line 2: left untranslated" in err
 
 
+def test_a_word_that_the_model_cannot_read_is_no_sure_translation(project):
+    word, placeholders = served(project, "OK", "%s: %d")
+    assert (word.text, word.confidence < 0.5, placeholders.confidence) == ("OK", True, 1)
+
+
 def test_a_direction_without_validation_text_says_that_it_is_not_calibrated(trained):
     model = orchestrator.load("toy", store=trained / "store")
     [result] = model.translate_with_warnings(["Hund Katze"], source="de", target="fr")
