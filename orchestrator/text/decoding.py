@@ -1,13 +1,12 @@
 """From sentences to checked translations: by near matches where they help, else by the model."""
 
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from orchestrator.text.attempts import Beams, Sentence, SentenceResult, run_attempts
-from orchestrator.text.confidence import RECALLED, Evidence, evidence_of
+from orchestrator.text.confidence import GIVEN, RECALLED, Evidence, evidence_of
 from orchestrator.text.search import Example, Hypothesis, Match, Query, Search
 from orchestrator.text.warnings import TextWarning
 
@@ -110,10 +109,9 @@ class _Decoding:
     ) -> Outcome:
         plain, limit = sentence.plain, self._codec.limit
         ids = self._codec.encode(plain)
-        is_doubtful = result.warnings or sentence.has_unread_words
-        if plain not in self._best and not is_doubtful:  # it has only placeholders, terms and such
-            return Outcome(result, Evidence(), len(ids))
-        best = self._best.get(plain, Hypothesis([], -math.inf))
+        if not (best := self._best.get(plain)):  # it has only spans, such as placeholders or terms
+            is_doubtful = result.warnings or sentence.has_unread_words
+            return Outcome(result, Evidence({GIVEN: 0.0 if is_doubtful else 1.0}), len(ids))
         if limit and len(best.ids) >= limit(ids):
             result = result._replace(warnings=[*result.warnings, TextWarning("cut", plain)])
         output = self._codec.decode(best.ids)
