@@ -12,6 +12,7 @@ from orchestrator.lifecycle.sentence import Sentence
 from orchestrator.lifecycle.tokens import FoundTokens
 from orchestrator.memory.index import read_entries, write_entries
 from orchestrator.store.garbage import cached_text
+from orchestrator.store.glossaries import Glossary
 from orchestrator.store.models import StoredModel
 from orchestrator.store.path import StorePath
 from orchestrator.store.records import Record, Version
@@ -39,6 +40,7 @@ class Erasure:
         self._records = dict(self._changed_records())
         for name in model.suggestions.names():
             self.found["suggestions"] += self._suggestions(name)[1]
+        self.found["callers' glossaries"] += len(list(self._changed_glossaries()))
         self.found = +self.found
 
     def trained_on_it(self) -> dict[int, str | None]:
@@ -77,6 +79,10 @@ class Erasure:
                     content, count = self._suggestions(name)
                     if count:
                         (model.suggestions / name).write(content)
+        if self.found["callers' glossaries"]:
+            with (model.folder / "glossaries.lock").lock(wait=True):
+                for file, glossary in self._changed_glossaries():
+                    glossary.write(file)
 
     def _files_of(self, version: Version) -> Iterator[tuple[str, bytes]]:
         """The new content of each of the version's files that has the sentence."""
@@ -128,6 +134,19 @@ class Erasure:
             if count := sum(is_in(pair) for _, pairs in revision.texts for pair in pairs):
                 self.found["validation and test pairs"] += count
                 yield model.retests / name, revision.changed(texts=[t for t in texts if t[1]])
+
+    def _changed_glossaries(self) -> Iterator[tuple[StorePath, Glossary]]:
+        """Of the glossaries that the endpoint keeps for each key, those that have the sentence."""
+        folder, is_in = self.model.folder / "glossaries", self._sentence.is_in
+        files = (folder / key / name for key in folder.names() for name in (folder / key).names())
+        for file in files:
+            if not file.name.startswith(".") and (glossary := Glossary.find(file)):
+                dictionaries = [
+                    one.changed(entries=dict(e for e in one.entries.items() if not is_in(e)))
+                    for one in glossary.dictionaries
+                ]
+                if dictionaries != glossary.dictionaries:
+                    yield file, glossary.changed(dictionaries=dictionaries)
 
     def _suggestions(self, name: str) -> tuple[bytes, int]:
         """A file of suggestions without the sentence, and how many lines had it."""

@@ -14,6 +14,7 @@ from orchestrator.lifecycle.sentence import Sentence
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.loader import load_plan
 from orchestrator.store.disk import OnDisk
+from orchestrator.store.glossaries import Dictionary, Glossaries
 from orchestrator.store.models import Store
 from orchestrator.store.records import Production
 from orchestrator.tracking.experiment import tracking_uri
@@ -131,6 +132,8 @@ def test_a_training_sentence_is_erased_with_its_stand_in_copies(lingraft, projec
     text = corpus("en", "el", ["valid"], train="a.tsv", directions=["en-el"])
     model = toy.run_here(project, toy.base(), CZECH, GREEK | {"corpora": [text]})
     (model.suggestions / "en-el.jsonl").write(f'{{"en": "{secret}"}}\n{{"en": "dog"}}\n'.encode())
+    terms = Dictionary(direction=("en", "el"), entries={secret: "ψωμί", "dog": "σκύλος"})
+    (glossaries := Glossaries(model, "a key's hash")).create("terms", [terms])
     before = training_pairs(model, 3)
     said = lingraft(project, "erase", secret, "--dry-run")
     assert "toy@3 (greek) was trained on it" in said and "(czech) was" not in said
@@ -140,6 +143,7 @@ def test_a_training_sentence_is_erased_with_its_stand_in_copies(lingraft, projec
     after = training_pairs(model, 3)
     assert not files_with(project / "store", "jan@example.com")
     assert [pair for pair in before if "for" in pair[0]] and not [p for p in after if "for" in p[0]]
+    assert glossaries.all()[0].dictionaries[0].entries == {"dog": "σκύλος"}
     assert set(after) < set(before) and len(after) >= len(before) - 4
     assert model.memory(3)[0].pairs == 80 and (model.suggestions / "en-el.jsonl").read()
     assert orchestrator.load("toy").translate([pairs[0][0]], **EN_EL) == [pairs[0][1]]
