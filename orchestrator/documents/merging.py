@@ -18,7 +18,10 @@ _WORD = re.compile(r"\w+")
 
 
 class Merge:
-    """An edited translation, `existing`, and the source that it is to catch up with."""
+    """Updates `existing`, a translation that a person has edited, from its `source`.
+
+    `kept` has the state of each message that must stay, and `outdated` the warnings about those.
+    """
 
     def __init__(
         self, path: Path, existing: Catalogue, source: Catalogue, record: Record | None
@@ -50,6 +53,7 @@ class Merge:
         return kept - others
 
     def with_messages_of(self, translated: Catalogue) -> bytes:
+        """The updated file. `translated` is a fresh translation of the whole source."""
         if not self._existing.entries:
             if set(_WORD.findall(self._existing.text)) <= set(_WORD.findall(translated.text)):
                 return translated.encoded(translated.text)

@@ -35,9 +35,7 @@ class Limits(NamedTuple):
     """The most work that a file may cause. A text counts each time that it occurs."""
 
     characters: float = math.inf  # to translate
-    written_characters: float = (
-        math.inf
-    )  # of the translations, which a glossary can make far longer
+    written_characters: float = math.inf  # of translations, which a glossary can make far longer
     checkpoint: Callable[[], None] = lambda: None  # is called often, and raises to stop the work
 
     def check(self, characters: int = 0, written_characters: int = 0) -> None:
@@ -125,7 +123,7 @@ class Rendering:
 
     @property
     def estimate(self) -> Estimate | None:
-        """That of the least sure text in the current block."""
+        """The estimate of the least sure text in the current `at` block."""
         estimates = [segment.estimate for segment in self.segments[self._first_segment :]]
         return min(estimates, key=lambda e: (e.origin == "memory", e.confidence), default=None)
 

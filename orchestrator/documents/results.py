@@ -19,7 +19,7 @@ Status = Literal[
 
 @dataclass(frozen=True)
 class TranslatedFile:
-    """One file in one language. A file that is `skipped`, or is not there, has no `target`."""
+    """The result for one file and one language. A skipped or missing file has no `target`."""
 
     source: Path
     status: Status

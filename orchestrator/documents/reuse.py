@@ -17,7 +17,10 @@ _STORED = TypeAdapter[_Stored](_Stored)
 
 
 class Reuse:
-    """Translates the `texts` of a file. `earlier` and `stored` are as a `Record` keeps them."""
+    """Translates a file's `texts`, and asks the model only for those that `earlier` lacks.
+
+    `earlier` is the last run's `Record.translations`, and `stored` becomes this run's.
+    """
 
     def __init__(
         self, settings: Settings, texts: Sequence[Text], earlier: Mapping[str, Any]
@@ -26,9 +29,8 @@ class Reuse:
         self._keys = {t: fingerprint(settings.key, t.content, t.format, t.context) for t in texts}
         self._known: dict[Text, TextTranslation] = {}
         for text, key in self._keys.items():
-            with suppress(
-                KeyError, ValidationError
-            ):  # another release may have stored other fields
+            # A ValidationError means that another release has stored other fields.
+            with suppress(KeyError, ValidationError):
                 content, estimate, warnings = _STORED.validate_python(earlier[key])
                 self._known[text] = TextTranslation([content], 0, 0, warnings, estimate=estimate)
         self.reused_count = len(self._known)

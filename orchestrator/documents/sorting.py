@@ -58,7 +58,7 @@ class Sorter:
         return next((target for target in self._targets if canonical(slot.code) == target), None)
 
     def rank(self, file: Path) -> tuple[bool, bool, int]:
-        """Of files that would have one output, the lowest is translated.
+        """A sort key. Of files that would have the same output, the first is translated.
 
         A target's own catalogue goes before its template, `en.json` before `en-GB.json`, and the
         larger of `messages.properties` and `messages_en.properties` before the other.
@@ -82,7 +82,10 @@ class Sorter:
         return None
 
     def _other_language(self, file: Path) -> Slot | None:
-        """The place that shows a file to be a translation. `how-to.md` is not one into Tongan."""
+        """The language in a file's path, if that shows the file to be a translation.
+
+        A code may be a mere word (`how-to.md` is not in Tongan), so it needs further evidence.
+        """
         for slot in (slot for slot in self._slots[file] if slot.code):
             if slot.names(self._source):
                 return None
@@ -96,7 +99,7 @@ class Sorter:
 
 
 def _place(slot: Slot) -> tuple[str, str, str]:
-    """What the files in one language's folder have in common. A file's name stands alone."""
+    """A key that all files in one language's folder share. A code in a file's name has its own."""
     return slot.before, slot.code, slot.after if slot.kind == "name" else ""
 
 

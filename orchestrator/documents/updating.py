@@ -31,7 +31,7 @@ from orchestrator.text.layer import Text, TextTranslation
 def update(
     source: Path, output: Path, settings: Sequence[Settings], watch: Watcher, is_named: bool = False
 ) -> list[TranslatedFile]:
-    """Translate `source` into `output` with each of `settings` in turn.
+    """Translate `source` into `output`. Only a format that holds all languages has many `settings`.
 
     An output that the user has `named` may be replaced even if something else has written it.
     """

@@ -3,12 +3,16 @@
 To add one, write a module in this folder and give its ending a line in `FORMATS`; the command and
 the endpoint then take it. The module needs one function, `render(source, rendering)`, which returns
 the file's text with its translations spliced in. `txt.py` is the shortest example. For a program's
-messages see `json.py`, and for text with markup `srt.py`. It raises `Malformed` for a fault. A
-binary format takes and returns bytes, and is listed without `textual`.
+messages see `qt.py`, and for text with markup `srt.py`. It raises `Malformed` for a fault. A format
+that decodes the file itself takes and returns bytes, and is listed without `textual`.
 
-A format in which a file holds one language, and each message has a key, starts with a parser in
-`orchestrator/formats/keyed/`; `properties.py` shows how little is then left to do here. If a corpus
-can be in the format, its reader must know what is written here as unreviewed.
+A *keyed* format, in which a file holds one language and each message has a key, starts with a
+parser in `orchestrator/formats/keyed/`; `properties.py` shows how little is then left to do here.
+
+If a corpus can be in the new format, it needs an unreviewed mark, or a model would be trained on
+its own output. Write the format's own mark, as `po.py` writes `fuzzy`, and have the reader in
+`corpora/readers/` pass it to `unless_marked`. Keyed formats have one already: the hidden record
+beside each output (`corpora/readers/records.py`).
 """
 
 from collections.abc import Callable
@@ -37,8 +41,8 @@ FORMATS: dict[str, Callable[[bytes, Rendering], bytes]] = {
     ".pot": textual(po.render),
     ".xlf": textual(xliff.render),
     ".xliff": textual(xliff.render),
-    ".json": textual(json.render),
-    ".arb": textual(json.render),
+    ".json": json.render,
+    ".arb": json.render,
     ".xml": android.render,
     ".strings": apple.render_strings,
     ".xcstrings": textual(apple.render_catalogue),
