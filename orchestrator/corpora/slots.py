@@ -26,6 +26,7 @@ _PATTERNS: list[tuple[Kind, re.Pattern[str]]] = [
         ),
     ),
 ]
+_OLD_ANDROID_CODES = {"he": "iw", "id": "in", "yi": "ji"}  # older Androids know only these
 _WITH_UNDERSCORE = (".properties", ".ts")  # messages.properties becomes messages_pt_BR.properties
 
 
@@ -52,6 +53,7 @@ class Slot(NamedTuple):
         """The path for another language, whose code is spelled as the platform wants it."""
         parts = language.split("-")
         if self.kind == "android":
+            parts[0] = _OLD_ANDROID_CODES.get(parts[0], parts[0])
             has_region = len(parts) == 2 and len(parts[1]) == 2
             code = "-r".join(parts) if has_region or len(parts) == 1 else "+".join(["b", *parts])
         else:

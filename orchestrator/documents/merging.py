@@ -6,12 +6,13 @@ a model wrote them are renewed. All else stays: edits, comments, order and furth
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.corpora.readers.records import Record, State
+from orchestrator.corpora.readers.records import Record, State, digest
 from orchestrator.documents.source import Edit, SourceText
 from orchestrator.errors import InputError
-from orchestrator.formats.keyed import Catalogue, Entry, NotValid
+from orchestrator.formats.keyed import Catalogue, Entry, NotValid, android
 
 _TRAILING_COMMENT = re.compile(r"(?:[ \t]*(?:(?:#|//)[^\r\n]*|/\*.*?\*/|<!--.*?-->))?")
 _WORD = re.compile(r"\w+")
@@ -39,8 +40,9 @@ class Merge:
         }
         self.outdated = [
             self._placed(existing.messages[key], "its source has changed since it was translated")
-            for key, state in self.kept.items()
-            if state == "stale" and known[key].state != "stale" and key in source.texts
+            for key in self.kept
+            if key in known and key in source.texts
+            if known[key].source != digest(source.texts[key])
         ]
 
     def not_needed(self) -> set[tuple[str, str]]:
@@ -62,7 +64,11 @@ class Merge:
             )
         expected = dict(self._existing.texts)
         edits = list(self._edits((), translated, expected))
-        content = self._existing.encoded(self._text.edited(edits))
+        text = self._text.edited(edits)
+        if self._existing.ending == ".xml":
+            with suppress(NotValid):  # which `_check` reports
+                text = android.with_namespaces(text, translated.text)
+        content = self._existing.encoded(text)
         self._check(content, expected)
         return content
 

@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+from orchestrator.corpora.readers.unreviewed import record_path
 from orchestrator.errors import InputError
+from orchestrator.formats.keyed import PARSERS
 from orchestrator.languages import Direction
 
 
@@ -19,14 +21,15 @@ def translated_name(name: str, direction: Direction) -> str:
 
 
 def output_path(path: Path, wanted: Path | None, direction: Direction) -> Path:
-    """The path to write to. It is never the input, and an existing file only if that is named."""
+    """The path to write to. It is never the input, nor a file that would be lost unasked."""
     output = wanted or path.parent
     is_named = not output.is_dir()
     if not is_named:
         output /= translated_name(path.name, direction)
     if output.resolve() == path.resolve() or (output.exists() and output.samefile(path)):
         raise InputError(f"{output} is the file being translated; give --output another name")
-    if output.exists() and not is_named:
+    can_be_updated = record_path(output).exists() or path.suffix.lower() in PARSERS
+    if output.exists() and not (is_named or can_be_updated):
         raise InputError(f"{output} exists already; to replace it, add --output {output}")
     if output.exists() and not output.is_file():
         raise InputError(f"{output} is not a regular file; give --output another name")

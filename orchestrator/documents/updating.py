@@ -11,10 +11,9 @@ from orchestrator.corpora.readers.records import (
     Record,
     RecordedMessage,
     State,
-    checksum_of,
     digest,
 )
-from orchestrator.corpora.readers.unreviewed import record_path
+from orchestrator.corpora.readers.unreviewed import checksum_of, record_path
 from orchestrator.documents.document import MAX_BYTES, Document, TranslatedDocument
 from orchestrator.documents.merging import Merge
 from orchestrator.documents.results import TranslatedFile
@@ -33,20 +32,22 @@ def update(
 ) -> list[TranslatedFile]:
     """Translate `source` into `output`. Only a format that holds all languages has many `settings`.
 
-    An output that the user has `named` may be replaced even if something else has written it.
+    If the user has named the output (`is_named`), it is replaced even though it has no record.
+    A keyed file never is: deleting its record is how a reviewer confirms it.
     """
     content, on_disk = _read(source), _read(output) if output.exists() else None
     source_language, targets = settings[0].direction.source, [s.direction.target for s in settings]
     record = Record.beside(output) if on_disk is not None else None
+    is_keyed = source.suffix.lower() in PARSERS
     is_edited = on_disk is not None and (
-        record.checksum != checksum_of(on_disk) if record else not is_named
+        record.checksum != checksum_of(on_disk) if record else is_keyed or not is_named
     )
     if record and not set(record.languages) <= set(targets) and (is_edited or not is_named):
         raise InputError(
             f"{output} is a translation into {' and '.join(record.languages)}; delete it, or "
             "give --output another name"
         )
-    if is_edited and source.suffix.lower() not in PARSERS:
+    if is_edited and not is_keyed:
         return [_kept(source, output, target, record, checksum_of(content)) for target in targets]
 
     def catalogue(path: Path, text: bytes) -> Catalogue:
@@ -73,7 +74,7 @@ def update(
         source_checksum=checksum_of(content),
         translations=translations,
     )
-    if source.suffix.lower() in PARSERS:
+    if is_keyed:
         sources, texts = catalogue(source, content).texts, catalogue(output, written).texts
         new_record.messages = _recorded(sources, texts, merge.kept if merge else {})
     _write(output, written, on_disk, new_record)

@@ -256,3 +256,53 @@ def test_a_damaged_record_or_translation_is_refused_and_left_alone(run):
     write({"l/de.json": '{"title": "A SMALL SHOP"}'})
     with pytest.raises(InputError, match="is damaged"):
         corpus("l")
+
+
+@pytest.mark.parametrize("output", [None, "de.json"])
+def test_one_keyed_file_keeps_what_a_reviewer_has_confirmed(run, output):
+    write({"en.json": '{"a": "Dog", "b": "Cat"}', "de.json": '{"a": "Hund"}'})
+    run("en.json", output=output)
+    assert json.loads(read("de.json")) == {"a": "Hund", "b": "CAT"}
+
+
+def test_one_document_is_renewed_unless_it_is_a_persons(run):
+    write({"a.md": "Dog\n", "b.md": "Dog\n", "b.de.md": "Hund\n"})
+    run("a.md")
+    edit("a.md", "Dog", "Cat")
+    assert run("a.md") == {"a.de.md": "translated"}
+    with pytest.raises(InputError, match="exists already"):
+        run("b.md")
+
+
+def test_line_ends_that_git_has_changed_confirm_nothing(run):
+    write({"l/a.en.txt": "Dog\nCat\n"})
+    run("l")
+    for path in Path("l").iterdir():
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert all(map(unreviewed_mark, corpus("l")))
+    assert run("l") == {"l/a.de.txt": "unchanged"}
+
+
+def test_a_renamed_message_whose_source_changes_gets_a_warning(run):
+    write({"l/en.json": '{"a": "Dog"}'})
+    run("l")
+    for name in ("l/en.json", "l/de.json"):
+        edit(name, '"a"', '"b"')
+    run("l")
+    edit("l/en.json", "Dog", "Cat")
+    run("l")
+    assert "b: its source has changed" in run.outdated[0]
+
+
+def test_a_persons_android_file_gains_the_namespaces_of_new_strings(run):
+    more = '<string name="b">Hello <x:g id="n">you</x:g></string></r'
+    source = DOG.replace("<resources", '<resources xmlns:x="urn:x" xmlns:y="urn:y"')
+    write({"l/values/a.xml": source.replace("</r", more), "l/values-de/a.xml": DOG})
+    run("l")
+    assert read("l/values-de/a.xml").startswith('<resources xmlns:x="urn:x">')
+
+
+def test_android_gets_its_old_language_codes(run):
+    write({"l/values/a.xml": DOG})
+    for status in ("translated", "unchanged"):
+        assert run("l", to="he,id") == {f"l/values-{code}/a.xml": status for code in ("iw", "in")}

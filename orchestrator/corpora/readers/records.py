@@ -3,7 +3,6 @@
 Its first line is the checksum that `recorded_mark` reads, and the rest is JSON.
 """
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ValidationError
 
-from orchestrator.corpora.readers.unreviewed import record_path
+from orchestrator.corpora.readers.unreviewed import checksum_of, record_path
 from orchestrator.errors import InputError
 from orchestrator.store.files import write_atomically
 
@@ -88,10 +87,6 @@ class Record(BaseModel):
 
 def digest(text: str) -> str:
     return checksum_of(text.encode())[:16]
-
-
-def checksum_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def _entry_a_line(data: object) -> str:

@@ -92,11 +92,17 @@ def record_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.unreviewed")
 
 
+def checksum_of(content: bytes) -> str:
+    """A file's checksum in a record. Git changes line ends on checkout, and that is no edit."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
 def recorded_mark(path: Path) -> str | None:
     """The mark of a plain text that nobody has changed since a model wrote it."""
     if not (record := record_path(path)).is_file():
         return None
     with opened(record) as recorded, opened(path) as text:
-        digest = hashlib.file_digest(text, "sha256")
-        is_unchanged = recorded.readline().strip() == digest.hexdigest().encode()
+        content, checksum = text.read(), recorded.readline().strip().decode(errors="replace")
+    # Older records have the checksum of the bytes as they are.
+    is_unchanged = checksum in (checksum_of(content), hashlib.sha256(content).hexdigest())
     return f"machine-translated, says {record.name}" if is_unchanged else None

@@ -94,6 +94,20 @@ def is_well_formed(raw: str) -> bool:
     return True
 
 
+def with_namespaces(text: str, source: str) -> str:
+    """Declare the prefixes, such as `xliff:`, that a file uses and only its `source` declares."""
+    prefixes = set(re.findall(r"[<\s]([\w-]++):\w", text))
+    wanted = {
+        name: value
+        for name, value in _root(source).attributes.items()
+        if name.removeprefix("xmlns:") in prefixes and name not in text
+    }
+    if not wanted:
+        return text
+    end = _root(text).inner_start - len(">")
+    return text[:end] + "".join(f' {n}="{value}"' for n, value in wanted.items()) + text[end:]
+
+
 def _split(raw: str) -> list[str | Markup]:
     """Text and markup in turn, with text at both ends. CDATA is text, and comments are dropped."""
     found: list[str | Markup] = []
