@@ -6,8 +6,8 @@ _LONGEST = 80  # characters
 # The fields of CLDR, Moment, .NET and PHP: a letter, or a run of one letter.
 _FIELD = re.compile(r"([yYMdDEHhmsSLlZzxXQwWkKectfG])\1+|LTS?|[DMdQw]o|jS|[A-Za-z]")
 _LITERAL = re.compile(r"'[^']*'|\[[^\[\]]*\]")
-_SEPARATORS = re.compile(r"[\s,./:()年月日時分秒년월일-]+")
-_TELLING = re.compile(r"yy|YY|MM|dd|DD|EEE|HH|hh|mm|LL|LT|\b[YyMmdjFHhg]\W{1,2}[YyMmdjFia]")
+_SEPARATORS = re.compile(r"[\s,./:()年月日時分秒년월일–-]+")
+_TELLING = re.compile(r"yy|YY|MM|dd|DD|EEE|QQQ|HH|hh|mm|LL|LT|\b[YyMmdjFHhg]\W{1,2}[YyMmdjFia]")
 
 # A pattern that a sentence quotes: "Enter the date as YYYY-MM-DD".
 _PART = r"(?:yyyy|yy|mmm|mm|dd|hh|ss)"
@@ -26,7 +26,8 @@ def literal_words(pattern: str) -> list[str]:
 
 
 def _is_fields(word: str) -> bool:
-    """Fields touch only if they are runs, as in `yyyyMMddTHHmm`; otherwise any word would do."""
+    """Whether a word is all fields. Any word would be, so fields that touch must be runs."""
     fields = [field[0] for field in _FIELD.finditer(word)]
-    is_telling = len(fields) == 1 or all(len(field) > 1 or field in "TZ" for field in fields)
+    letters = "TZdy" if "MMM" in word else "TZ"  # which may stand alone; `yMMMd`, but not `ddy`
+    is_telling = len(fields) == 1 or all(len(field) > 1 or field in letters for field in fields)
     return "".join(fields) == word and is_telling

@@ -29,9 +29,10 @@ SPEAKER = "speaker"  # names a dash, or a "break" code that says who speaks from
 _MAX_PAUSE = 1.5  # seconds between two cues, if only the missing full stop links them
 _MAX_CUES = 8  # for one sentence; automatic captions have no punctuation at all
 
-_DASH = re.compile(r"\s*+(?:[-–—]|>>)\s*")
+_DASH = re.compile(r"\s*+(?:[-–—]++|>>)\s*")
 _OWN_START = re.compile(r"[\[(]|[A-Z][A-Z .]{0,30}:")  # a sound, or the speaker's name
 _ELLIPSES = ("...", "…")
+_CONTINUATION_MARKS = (*_ELLIPSES, "--", " -", " –")  # at the end of a line
 _EMPHASIS = {"i", "b", "u", "em", "strong"}  # any other tag around a line tells who speaks
 
 
@@ -168,7 +169,7 @@ def _passages(lines: Sequence[_Line], cues: Sequence[Cue], language: str) -> lis
     for line, following in itertools.pairwise(lines):
         pause = cues[following.cue].shown_from - cues[line.cue].shown_until
         if _goes_on(line, following, is_punctuated and pause <= _MAX_PAUSE, language):
-            _set_ellipses_aside(line, following)
+            _set_continuation_marks_aside(line, following)
             passages[-1].append(following)
         else:
             passages.append([following])
@@ -180,9 +181,12 @@ def _goes_on(line: _Line, following: _Line, follows_closely: bool, language: str
     text, after = line.text, following.text
     is_lower = after.lstrip(".… ")[:1].islower()
     between = [code for code in (*line.trail, *following.lead) if isinstance(code, Code)]
+    # A cue that continues in lower case may repeat the speaker's dash, or leave out their tag.
+    is_continued = follows_closely and is_lower and line.cue != following.cue
     if (
-        line.voice != following.voice
-        or any(code.name == SPEAKER or code.raw in ("♪", "♫") for code in between)
+        (line.voice != following.voice and (any(following.voice) or not is_continued))
+        or (any(code.name == SPEAKER for code in between) and not is_continued)
+        or any(code.raw in ("♪", "♫") for code in between)
         or _OWN_START.match(after)
         or (text.endswith(("]", ")")) and (text[0] in "[(" or not is_lower))
     ):
@@ -198,11 +202,12 @@ def _goes_on(line: _Line, following: _Line, follows_closely: bool, language: str
     return follows_closely and has_letters and not is_caption
 
 
-def _set_ellipses_aside(line: _Line, following: _Line) -> None:
-    """Dots that only say that a sentence goes on stay where they are, and out of the sentence."""
+def _set_continuation_marks_aside(line: _Line, following: _Line) -> None:
+    """Dots and dashes that only say that a sentence goes on stay in place, outside of it."""
     last, first = line.words[-1], following.words[0]
-    if isinstance(last, str) and last.rstrip().endswith(_ELLIPSES) and (kept := last.rstrip(".… ")):
-        line.words[-1], line.trail = kept, [last[len(kept) :], *line.trail]
+    is_marked = isinstance(last, str) and last.rstrip().endswith(_CONTINUATION_MARKS)
+    if is_marked and (kept := joined([last]).rstrip(".… -–")):
+        line.words[-1], line.trail = kept, [joined([last])[len(kept) :], *line.trail]
     if isinstance(first, str) and first.startswith(_ELLIPSES) and (kept := first.lstrip(".… ")):
         following.words[0], following.lead = kept, [*following.lead, first.removesuffix(kept)]
 

@@ -59,6 +59,12 @@ COARSE = (
 )
 
 
+def pattern_for(message: str) -> re.Pattern[str]:
+    """The pattern for an app's message. One with `%s` or the like breaks on a stray `%`."""
+    has_directive = any(span.startswith("%") for span in IN_MESSAGE.findall(message))
+    return IN_PRINTF_MESSAGE if has_directive else IN_MESSAGE
+
+
 def is_positional_printf(placeholder: str) -> bool:
     """True for `%s` and its like, which are filled in their order; not for `%1$s` or `%(n)s`."""
     return re.fullmatch(r"%[^($]*[a-zA-Z@]", placeholder) is not None

@@ -165,3 +165,19 @@ def test_webvtt_translates_cues_and_nothing_else():
 def test_a_fault_is_named(name, content, message):
     with pytest.raises(InputError, match=message):
         translated(name, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.xml", '<resources><string name="a">%d dogs, ten percent</string></resources>'),
+        ("a.strings", '"a" = "%d dogs, ten percent";'),
+    ],
+)
+def test_a_percent_sign_that_would_break_the_format_is_not_written(name, content):
+    def model(text):
+        return text.replace("ten percent", "10 % davon")
+
+    result, [warning] = translated(name, content, model)
+    assert result == content and "'%'; left untranslated" in warning
+    assert "10 % davon" in translated(name, content.replace("%d", "Two"), model)[0]

@@ -110,3 +110,14 @@ def test_a_link_to_a_heading_of_another_file_gets_a_warning():
 def test_an_ordinal_loses_its_raised_ending():
     model = answering({"The 2nd day": "Der 2. Tag"})
     assert translated("a.md", "The 2<sup>nd</sup> day", model)[0] == "Der 2. Tag"
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.mdx"])
+def test_indented_text_in_a_component_is_text(name):
+    page = "<Tabs>\n  <Tab>\n\n    Some text\n\n    ```sh\n    ls\n    ```\n\n  </Tab>\n</Tabs>\n"
+    assert translated(name, page) == (page.replace("Some text", "SOME TEXT"), [])
+
+
+def test_an_admonition_in_backticks_gets_a_warning():
+    _, [warning] = translated("a.md", "```{note}\nSome text\n```\n")
+    assert "{note}" in warning

@@ -122,3 +122,8 @@ def test_a_catalogue_in_another_script_is_not_the_targets():
     for language, target in (("sr@latin", "sr"), ("sr", "sr-Latn"), ("zh_TW", "zh")):
         with pytest.raises(InputError, match=f"its Language is {language}, not {target}"):
             translated("a.po", catalogue(language), target=target)
+
+
+@pytest.mark.parametrize("pattern", ["MMM d–d", "yMMMd", "QQQ y"])
+def test_ranges_skeletons_and_quarters_are_date_patterns(pattern):
+    assert json.loads(translated("a.json", json.dumps([pattern]))[0]) == [pattern]

@@ -88,3 +88,18 @@ def test_captions_without_punctuation_say_where_they_were_cut():
     content = subtitles(*(f"and word {letter}" for letter in "abcdefghij"))
     result, [warning] = translated("a.srt", content)
     assert result == content.upper() and re.match("line 35: no sentence ends.*word i", warning)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("- You must never", "- take these."),
+        ("You must never -", "- take these."),
+        ("You must never--", "--take these."),
+        ("<v Ann>You must never", "take these."),
+    ],
+)
+def test_a_continuation_mark_or_an_omitted_voice_starts_no_sentence(first, second):
+    content = f"WEBVTT\n\n00:01.000 --> 00:02.000\n{first}\n\n00:02.000 --> 00:03.000\n{second}\n"
+    result, _ = translated("a.vtt", content, seen=(seen := []))
+    assert seen == ["You must never take these."] and result.lower() == content.lower()

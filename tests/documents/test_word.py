@@ -116,3 +116,10 @@ def test_a_paragraph_runs_as_its_language_does():
     document, _ = word("<w:pPr><w:bidi/></w:pPr>" + run("a", "<w:rtl/>"), source="ar", target="en")
     assert document.element.xpath("//w:bidi/@w:val") == ["0"]
     assert not document.paragraphs[0].runs[0].font.rtl
+
+
+def test_hindi_stays_bold_and_the_language_precedes_newer_properties():
+    ligatures = '<w14:ligatures xmlns:w14="http://schemas.microsoft.com/office/word/2010/wordml"/>'
+    document, _ = word(run("Go", f"<w:b/>{ligatures}"), target="hi")
+    tags = [child.tag.rpartition("}")[2] for child in document.paragraphs[0].runs[0]._r.rPr]
+    assert tags == ["b", "bCs", "lang", "ligatures"]

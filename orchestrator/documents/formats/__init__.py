@@ -54,6 +54,7 @@ FORMATS: dict[str, Callable[[bytes, Rendering], bytes]] = {
     ".htm": textual(html.render),
     ".md": textual(markdown.render),
     ".markdown": textual(markdown.render),
+    ".mdx": textual(markdown.render),
     ".srt": textual(srt.render),
     ".vtt": textual(vtt.render),
     ".docx": docx.render,

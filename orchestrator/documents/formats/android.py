@@ -14,6 +14,7 @@ from orchestrator.documents.rendering import Lost, Rendering
 from orchestrator.documents.source import Edit
 from orchestrator.formats.keyed import Catalogue, Entry, android
 from orchestrator.formats.keyed.android import Markup
+from orchestrator.formats.placeholders import pattern_for
 
 _ONLY_CDATA = re.compile(r"\s*<!\[CDATA\[(?:(?!\]\]>).)*+\]\]>\s*", re.DOTALL)
 
@@ -43,7 +44,8 @@ def _translated(entry: Entry, value: str, rendering: Rendering) -> str:
     if markup and (known := rendering.recall(entry.text or "", entry.context)):
         content = _with_markup(known, markup, escape)
     else:
-        content = Messages(rendering, escape).translate(*pieces, context=entry.context)
+        messages = Messages(rendering, escape, pattern_for(entry.text or ""))
+        content = messages.translate(*pieces, context=entry.context)
     if content == joined(escape(piece) if isinstance(piece, str) else piece for piece in pieces):
         return value
     content = re.sub(r"\A | \Z", r"\\u0020", content)  # which Android would drop

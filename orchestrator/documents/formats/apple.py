@@ -12,6 +12,7 @@ from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import SourceText
 from orchestrator.formats import xcstrings
 from orchestrator.formats.keyed import Entry, NotValid, apple
+from orchestrator.formats.placeholders import pattern_for
 from orchestrator.formats.xcstrings import Node
 from orchestrator.languages import canonical, is_language
 
@@ -95,7 +96,8 @@ def _written(root: Node, source: SourceText) -> str:
 
 def _translated(message: str, context: str, rendering: Rendering) -> str:
     known = rendering.recall(message, context) if _MARKUP.search(message) else None
-    return known or Messages(rendering).translate(*_pieces(message), context=context)
+    messages = Messages(rendering, pattern=pattern_for(message))
+    return known or messages.translate(*_pieces(message), context=context)
 
 
 def _pieces(message: str) -> Iterator[Piece]:

@@ -15,10 +15,13 @@ from orchestrator.languages import Direction, script_of
 # the "complex" ones.
 _EAST_ASIAN = {"Hans", "Hant", "Jpan", "Hang"}
 _COMPLEX = set("Beng Deva Gujr Guru Khmr Knda Laoo Mlym Mymr Orya Sinh Taml Telu Thai Tibt".split())
-_COMPLEX_TWINS = {"b": "bCs", "i": "iCs", "sz": "szCs"}
+_FOR_COMPLEX = {"b": "bCs", "i": "iCs", "sz": "szCs"}
 
 # The schema fixes the order of properties. These come after the one that is named.
-_AFTER_LANG = {"eastAsianLayout", "specVanish", "oMath", "rPrChange"}
+_AFTER_LANG = set(
+    """eastAsianLayout specVanish oMath glow reflection textOutline textFill scene3d props3d
+    ligatures numForm numSpacing stylisticSets cntxtAlts rPrChange""".split()
+)
 _AFTER_RTL = {"cs", "em", "lang", *_AFTER_LANG}
 _AFTER_BIDI = set(
     """adjustRightInd snapToGrid spacing ind contextualSpacing mirrorIndents suppressOverlap jc
@@ -33,7 +36,8 @@ class TargetLanguage:
     def __init__(self, direction: Direction, w: str) -> None:
         self._w, script = w, script_of(direction.target)
         self._is_rtl, self._was_rtl = map(is_right_to_left, direction.reverse)
-        group = "bidi" if self._is_rtl or script in _COMPLEX else "val"
+        self._is_complex = self._is_rtl or script in _COMPLEX
+        group = "bidi" if self._is_complex else "val"
         group = "eastAsia" if script in _EAST_ASIAN else group
         self._attributes = {f"{w}{group}": _with_region(direction.target)}
 
@@ -42,11 +46,14 @@ class TargetLanguage:
         w, children = self._w, old.elements() if old else []
         given = {child.tag: child for child in children}
         new = [(child.tag, child.raw) for child in children if child.tag not in ("lang", "rtl")]
-        if self._is_rtl:
-            for tag, twin in _COMPLEX_TWINS.items():
-                if tag in given and twin not in given:
+        if self._is_complex:
+            for tag, complex_tag in _FOR_COMPLEX.items():
+                if tag in given and complex_tag not in given:
                     place = [name for name, _ in new].index(tag) + 1
-                    new.insert(place, (twin, given[tag].raw.replace(w + tag, w + twin)))
+                    new.insert(
+                        place, (complex_tag, given[tag].raw.replace(w + tag, w + complex_tag))
+                    )
+        if self._is_rtl:
             _insert(new, "rtl", f"<{w}rtl/>", _AFTER_RTL)
         _insert(new, "lang", self._language(given.get("lang")), _AFTER_LANG)
         return f"<{w}rPr>{''.join(raw for _, raw in new)}</{w}rPr>"

@@ -1,6 +1,7 @@
 """Markdown: CommonMark, with what GitHub and the common site generators add."""
 
 import itertools
+import re
 
 from markdown_it.token import Token
 
@@ -10,8 +11,14 @@ from orchestrator.documents.formats.markdown_blocks import parse_blocks
 from orchestrator.documents.formats.markdown_inline import InlineMarkdown
 from orchestrator.documents.rendering import Malformed, Rendering
 from orchestrator.documents.source import Edit, SourceText
+from orchestrator.text.warnings import TextWarning
 
 MAX_CHARACTERS = 2_000_000  # the parser can take a second for 50,000
+
+# MyST can write an admonition as a block of code, whose text is then not translated.
+_ADMONITION = re.compile(
+    r"\s*\{(?:admonition|attention|caution|danger|hint|important|note|seealso|tip|warning)\}"
+)
 
 
 def render(source: SourceText, rendering: Rendering) -> str:
@@ -30,6 +37,9 @@ def render(source: SourceText, rendering: Rendering) -> str:
             start, end = starts[first], starts[last]
             block = render_fragment(SourceText(source.text[start:end]), rendering, first + 1)
             edits.append(Edit(start, end, block))
+        elif token.type == "fence" and (admonition := _ADMONITION.match(token.info)):
+            with rendering.at(first + 1):
+                rendering.warn(TextWarning("untranslated", admonition[0].strip()))
         elif token.type in ("inline", "html_block"):
             is_cell = parent.type in ("th_open", "td_open")
             if is_cell:

@@ -30,6 +30,7 @@ _CODE_LINE = re.compile(
     | \[!(?i:include|code) | \[\[?_?(?i:toc)_?\]\]?\s*$ | \*\[[^\[\]]+\]:""",
     re.VERBOSE,
 )
+_COMPONENT = re.compile(r"\s*<[A-Z][a-z]")  # MDX's, such as <Tabs>
 _IMPORTED = r"(?:\w+|(?:\w+,\s*)?(?:\*\s+as\s+\w+|\{[^{}]*\}))"
 _JAVASCRIPT = re.compile(
     rf"""import\s+(?:type\s+)?(?:["'] | {_IMPORTED}\s+from\s+["'] | (?:\w+,\s*)?\{{[^{{}}]*$)
@@ -55,7 +56,10 @@ _COLONS = re.compile(
 def parse_blocks(text: str, references: MutableMapping[str, Any]) -> list[Token]:
     """The block tokens, without the front matter. Link definitions are put into `references`."""
     front = match[0] if (match := _FRONT_MATTER.match(text)) else ""
-    return _PARSER.parse(re.sub(r"[^\r\n]", " ", front) + text[len(front) :], references)
+    body = re.sub(r"[^\r\n]", " ", front) + text[len(front) :]
+    tokens = _PARSER.parse(body, references)
+    is_mdx = any(t.type == "html_block" and _COMPONENT.match(t.content) for t in tokens)
+    return _MDX_PARSER.parse(body, references) if is_mdx else tokens
 
 
 def _line(state: StateBlock, number: int) -> str:
@@ -130,9 +134,15 @@ def _container(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     return True
 
 
-_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable("inline")
-_PARSER.use(amsmath_plugin).use(deflist_plugin).use(footnote_plugin, move_to_end=False)
-for _rule in (_code, _container):
-    _PARSER.block.ruler.before(
-        "table", _rule.__name__, _rule, {"alt": ["paragraph", "reference", "blockquote"]}
-    )
+def _new_parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable("inline")
+    parser.use(amsmath_plugin).use(deflist_plugin).use(footnote_plugin, move_to_end=False)
+    for rule in (_code, _container):
+        parser.block.ruler.before(
+            "table", rule.__name__, rule, {"alt": ["paragraph", "reference", "blockquote"]}
+        )
+    return parser
+
+
+_PARSER = _new_parser()
+_MDX_PARSER = _new_parser().disable("code")  # in MDX, indented lines are text
