@@ -27,6 +27,7 @@ from orchestrator.languages import Pair, canonical, closest, primary, script_of
 
 UNLABELLED = "does not name its languages"
 _CATALOGUES = (".po", ".mo")
+_WORKBOOK = ".xlsx"
 _OTHER_LANGUAGES = "other languages"
 _INTO_SOURCE = "a catalogue into the source language"
 _NO_COUNTERPART = "no file of the other language beside it"
@@ -141,6 +142,8 @@ def _candidate(name: PurePath, path: Path, wanted: Wanted) -> _Candidate:
     try:
         declared = _declared(name, path, wanted, in_name)
     except InputError as error:
+        if format_of(name.name) == _WORKBOOK and not in_name:  # one of an office's many
+            raise NoCorpus(str(error)) from None
         if isinstance(error, NoCorpus) or in_name == ours or _served(wanted, ours):
             raise
         raise NoCorpus(_OTHER_LANGUAGES) from None
@@ -222,6 +225,15 @@ def _compiled_copies(candidates: list[_Candidate]) -> _Unfit:
 
 
 def _unlabelled(candidates: list[_Candidate], wanted: Wanted) -> _Unfit:
-    """Files that name no language, where others are named by language: they may be in any."""
-    if any(codes and codes_in(name, wanted.languages) for _, name, codes in candidates):
-        yield from ((candidate, UNLABELLED) for candidate in candidates if not candidate.codes)
+    """Files that name no language, where others are named by language: they may be in any.
+
+    Such a workbook may hold anything, so any file of another format is enough to leave it.
+    """
+    workbooks = {part for part, name, _ in candidates if format_of(name.name) == _WORKBOOK}
+    has_named = any(codes and codes_in(name, wanted.languages) for _, name, codes in candidates)
+    has_other_format = len(workbooks) < len(candidates)
+    for candidate in candidates:
+        if not candidate.codes and (
+            has_named or (has_other_format and candidate.part in workbooks)
+        ):
+            yield candidate, UNLABELLED

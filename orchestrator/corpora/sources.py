@@ -238,6 +238,7 @@ def _below(path: Path, name: PurePath) -> Iterator[tuple[PurePath, Path]]:
             child
             for child in folders
             if not (child.startswith(".") or here.is_relative_to((here / child).resolve()))
+            and child != "node_modules"  # which has other people's messages
         ]
         for file in (Path(folder, child) for child in files if not child.startswith((".", "~$"))):
             if root == path and is_zip(file.name):

@@ -168,3 +168,25 @@ def test_headers_that_hold_a_code(header):
 def test_a_script_in_a_header_tells_two_columns_of_one_language_apart():
     write({"a.tsv": "sentence_eng_Latn\tsentence_zho_Hans\tsentence_zho_Hant\nHorse\t马\t馬\n"})
     assert pairs("a.tsv", ("en", "zh-Hant")) == [("Horse", "馬")]
+
+
+@pytest.mark.parametrize("header", ["target,fuzzy", "key,German", "Text,Translation", "id,de"])
+def test_a_header_that_does_not_name_both_columns_is_no_pair(header):
+    write({"a.csv": f"{header}\nDog,Hund\n"})
+    with pytest.raises(InputError, match="cannot tell which columns"):
+        pairs("a.csv")
+    assert list(read_pairs([Path("a.csv")], Wanted(EN_DE, ("1", "2")))) == DOG
+
+
+@pytest.mark.parametrize("row", ["Source,Quelle", "Status,Status", "English,Englisch"])
+def test_a_first_pair_may_look_a_little_like_a_header(row):
+    write({"a.csv": f"{row}\nDog,Hund\n"})
+    assert len(pairs("a.csv")) == 2
+
+
+def test_a_folder_gives_neither_stray_workbooks_nor_its_packages_messages():
+    workbook(Budget=[["Rent", 900]])
+    assert pairs(".") == [("Rent", "900")]
+    write({"texts.csv": "en,de\nDog,Hund\n", "locked.xlsx": "encrypted"})
+    write({f"node_modules/a/{code}.json": f'{{"a": "{code}"}}' for code in EN_DE})
+    assert pairs(".") == DOG

@@ -9,11 +9,15 @@ from typing import NamedTuple
 from babel import Locale, localedata
 
 from orchestrator.corpora.readers.files import NoCorpus, Wanted
+from orchestrator.corpora.readers.unreviewed import is_status_column
 from orchestrator.languages import canonical, closest, english_name, own_name, primary
 
 _ROLES = (
     re.compile("(source|src|original)[ _-]?(text|string|sentence|segment)?"),
     re.compile("(target|tgt|trg|translation)[ _-]?(text|string|sentence|segment)?"),
+)
+_USUAL_NAME = re.compile(
+    "id|key|context|location|comments?|notes?|text|string|sentence|value|input|output|msgid|msgstr"
 )
 _CODE = re.compile("[a-z]{2}([-_][A-Za-z]{2,4})?")
 _QUALIFIED = re.compile(r"([^(\[]{1,40}?) ?[(\[]([^()\[\]]{1,40})[)\]]")  # English (en), Term [en]
@@ -38,16 +42,16 @@ def find_columns(
     """
     if wanted.columns and all(name.isdecimal() and int(name) for name in wanted.columns):
         first, second = (int(name) - 1 for name in wanted.columns)
-        return Columns(
-            (first, second), _named(first_row, wanted._replace(columns=None)) is not None
-        )
+        is_named = _named(first_row, wanted._replace(columns=None)) is not None
+        return Columns((first, second), is_named or _is_other_header(first_row, wanted))
     if places := _named(first_row, wanted):
         return Columns(places, has_header=True)
     named = {_language_of(name, wanted.languages) for name in first_row[:2]}
     names_languages = len(named - {None}) == 2
     # Too many words are three-letter codes for any but the plan's own to mark a header.
     names_languages |= any(len(code) == 3 and code in first_row for code in wanted.languages)
-    if wanted.columns or names_languages or (any(first_row[2:]) and not ignores_notes):
+    is_header = names_languages or _is_other_header(first_row[:2], wanted)
+    if wanted.columns or is_header or (any(first_row[2:]) and not ignores_notes):
         raise _ambiguous(path, first_row, wanted)
     return Columns((0, 1), has_header=False)
 
@@ -76,6 +80,18 @@ def _named(names: Sequence[str], wanted: Wanted) -> tuple[int, int] | None:
         if len(first) == len(second) == 1 and first != second:
             return first[0], second[0]
     return None
+
+
+def _is_other_header(row: Sequence[str], wanted: Wanted) -> bool:
+    """Whether each cell is a usual name for a column, as in `target,fuzzy` or `key,German`."""
+    names = {name.strip().lower() for name in row} - {""}
+    usual = {
+        name
+        for name in names
+        if is_status_column(name) or any(p.fullmatch(name) for p in (*_ROLES, _USUAL_NAME))
+    }
+    is_all_known = usual and all(_language_of(name, wanted.languages) for name in names - usual)
+    return len(names) > 1 and bool(is_all_known)
 
 
 def _ending_in_code(names: Sequence[str], code: str) -> list[int]:
