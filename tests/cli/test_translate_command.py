@@ -40,6 +40,8 @@ def test_a_file_is_translated_beside_itself(translate, trained, tmp_path):
     code, out, err = translate("a.md", "--strict")
     assert (code, out) == (0, "a.de.md\n") and "texts translated: 1" in err
     assert (tmp_path / "a.de.md").read_text("utf-8") == f"# {german}\n"
+    assert translate("a.md")[0] == 0
+    (tmp_path / ".a.de.md.unreviewed").unlink()
     assert "add --output a.de.md" in translate("a.md")[2]
     assert translate("a.md", "-o", "a.de.md")[0] == 0
 

@@ -80,7 +80,7 @@ def test_a_preferred_term_comes_first(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.xlsx", "", r"ends in \.tsv, \.csv, \.tbx or \.txt"),
+        ("a.docx", "", r"ends in \.tsv, \.csv, \.tbx or \.txt"),
         ("a.csv", "Französisch;Englisch\nchien;dog\n", "name them by their language codes"),
         ("a.csv", "dog,Hund,EN,DE\ncat,Katze,EN,DE\n", "no term in both en and cs"),
         ("a.csv", "dog,pes,EN,CS\ncat,kočka,EN,CS\nhen,slepice\n", "line 3: give the term's two"),
