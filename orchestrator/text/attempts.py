@@ -36,7 +36,7 @@ DecodeCoroutine = Generator[
     list[str], Beams, T
 ]  # yields plain sentences, and is sent their hypotheses
 
-_LONGEST_NAME = 12  # in `weight`; more that the model cannot read is text in another language
+_LONGEST_NAME = 12  # in `weighted_length`; longer unreadable text is in another language
 _ATTEMPTS = (None, letters, numerals)  # the styles of their stand-ins; see `Masked.of`
 
 
@@ -50,7 +50,7 @@ class _Hypothesis(NamedTuple):
     text: str
     lost: list[Span]
     warnings: list[TextWarning]  # apart from those about lost spans
-    changes: list[Change]  # the text has the corrections of those that have one
+    changes: list[Change]  # of meaning; their corrections have been made in `text`
 
     @property
     def faults(self) -> tuple[int, int, int]:
@@ -169,7 +169,7 @@ class Sentence:
         doubts = [
             TextWarning("changed", source[c.start : c.end]) for c in changes if not c.correction
         ]
-        if not (lost or changes):  # or it is what became of one of those
+        if not (lost or changes):  # or else a new number is just a changed one
             added = meaning.added_numbers(self._text, output, self._direction.source)
             doubts += [TextWarning("added", number) for number in added]
         corrections = (change.correction for change in changes if change.correction)

@@ -14,6 +14,7 @@ Name = tuple[str, int]  # "months" or "days", and which one
 
 _LONGEST_ENDING = 3
 _BEFORE, _AFTER = 12, 32  # characters around an hour, in which its time of day is looked for
+# A half of the day is "a" or "p", as in am and pm. These are those of CLDR's times of day.
 _HALVES = {"am": "a", "morning": "a", "midnight": "a", "night": "ap"}  # any other is "p"
 
 
@@ -52,10 +53,13 @@ def changed_hours(source: str, output: str, direction: Direction) -> Iterator[Ch
             continue
         same = [other for other in written if _hour(other) == hour]
         same = list(filter(is_hour, same)) or same
-        stated = [_halves_around(other, direction.target) for other in same]
-        if not same or any(half in halves for halves in stated):
+        stated = [_halves_around(other, direction.target, half) for other in same]
+        if any(half in halves for halves in stated):
             continue
-        if of_24 == hour:
+        if not same:  # the check of digits lets 22 pass for the 10 of "10 to 2 pm"
+            if half == "a" and any(_hour(other) == hour + 12 for other in written):
+                yield Change(*number.span())
+        elif of_24 == hour:
             if all(stated):
                 yield Change(*number.span())
         elif len(same) == 1 and not stated[0] and "H" in locale.time_formats["short"].pattern:
@@ -79,23 +83,36 @@ def _half_in_english(number: Number) -> str | None:
     half = clock["half"].lower()
     if not clock["range"]:
         return half
+    if has_month(number.string[max(0, number.start() - _BEFORE) : number.start()], "en"):
+        return None  # a day, as in "May 5 - 7 pm"
     if not (last := re.match(r"(?: ?[-–] ?| (?:to|and|or|till) )(\d+)", clock["range"])):
         return None
     return half if hour % 12 <= int(last[1]) % 12 else {"a": "p", "p": "a"}[half]
 
 
-def _halves_around(hour: Number, language: str) -> str:
-    """The halves of the day that the words around an hour allow; none if they name no time."""
+def _halves_around(hour: Number, language: str, expected: str) -> str:
+    """The halves of the day that the words around an hour allow; none if they name no time.
+
+    Words behind the next number may be about that one, so they can only confirm the `expected`.
+    """
     text = hour.string
     if (clock := CLOCK.match(text, hour.end())) and clock["half"]:
         return "ap" if clock["range"] else clock["half"].lower()
     after = fold(text[hour.end() : hour.end() + _AFTER])
     before = fold(text[max(0, hour.start() - _BEFORE) : hour.start()])
     # A noun counts only after the hour: "morgen um 7" is tomorrow, and "7 am Morgen" is early.
-    for words, context in ((after, "format"), (after, "stand-alone"), (before, "format")):
-        for name, halves in _day_periods(language, context):
-            if re.search(rf"(?<![a-z]){re.escape(name)}", words):
-                return halves
+    near, far = (
+        _halves_in(words, language, "format") or _halves_in(words, language, "stand-alone")
+        for words in (re.split(r"\d", after)[0], after)
+    )
+    return near or (far if expected in far else _halves_in(before, language, "format"))
+
+
+def _halves_in(words: str, language: str, context: str) -> str:
+    """Those of a time of day in `words`. It may have an ending, but Mittagessen is a meal."""
+    for name, halves in _day_periods(language, context):
+        if re.search(rf"(?<![a-z]){re.escape(name)}[a-z]{{0,{_LONGEST_ENDING}}}(?![a-z])", words):
+            return halves
     return ""
 
 

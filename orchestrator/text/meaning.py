@@ -61,7 +61,11 @@ def _changed_words(source: str, output: str, direction: Direction) -> Iterator[C
     if not (spelled := spelled_numbers(source, direction.source)):
         return
     given, written = _values(source, direction.source), _values(output, direction.target)
-    has_another = bool(written - given - {"0", "1"})  # 1 is an article in many languages
+    others = written - given - {"0", "1"}  # 1 is an article in many languages
+    has_another = any(  # and not just an ordinal of the source
+        len(other) > 2 or not is_spelled_out(int(other), source, direction.source)
+        for other in others
+    )
     hours = list(filter(is_hour, NUMBER.finditer(output)))
     written |= {group.lstrip("0") for hour in hours for group in groups_of(hour)}
     tells_time = bool(hours or _PART_OF_AN_HOUR.search(f"{source} {output}"))

@@ -8,11 +8,20 @@ from babel.numbers import format_decimal, get_decimal_symbol, get_group_symbol
 
 from orchestrator.languages import Direction
 from orchestrator.text.changes import Change, Correction, locale_of
-from orchestrator.text.numbers import NUMBER, digits_of
+from orchestrator.text.numbers import NUMBER, Number, digits_of
 
 _ALWAYS_GROUP = " \xa0\u202f\u2009'’"
 _LONGEST = 24  # characters
 _ARGUMENTS = re.compile(r"\w\(")  # as in move(100,200)
+# What makes the number after it a label, whose dot is no separator: version 2.100, § 4.100.
+_LABEL = re.compile(
+    r"(?:\b(?:v|versi[oó]n|versione|versiunea|versie|versão|verze|wersja|версия|build"
+    r"|section|sección|abschnitt|chapter|chapitre|kapitel|article|paragraph|clause|rule|table"
+    r"|(?:art|no|nr|sec)\.)|§) ?\Z",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"\w [A-Z][a-z]\w* \Z")  # as in "Get VS Code 1.100", but not EUR 1.250
+_REACH = 24  # characters before a number, in which those two are looked for
 
 
 def changed_separators(source: str, output: str, direction: Direction) -> Iterator[Change]:
@@ -20,27 +29,36 @@ def changed_separators(source: str, output: str, direction: Direction) -> Iterat
 
     Others cannot be misread, and 3.11 may be a version. Nor can 192.168.100.200 if it is copied.
     """
-    here, there = map(locale_of, direction)
-    if not (here and there):
+    source_locale, target_locale = map(locale_of, direction)
+    if not (source_locale and target_locale):
         return
     unmatched = list(NUMBER.finditer(output))
     for number in NUMBER.finditer(source):
-        text, value = number["digits"], _value(number["digits"], here)
-        written = next((n for n in unmatched if digits_of(n) == digits_of(number)), None)
-        if not (value and written):
+        text, value = number["digits"], _value(number["digits"], source_locale)
+        same = [other for other in unmatched if digits_of(other) == digits_of(number)]
+        if not (value and same):
             continue
-        unmatched.remove(written)
+        right = [other for other in same if _value(other["digits"], target_locale) == value]
+        unmatched.remove(written := (right or same)[0])
         marks = re.findall(r"\D", text)
         whole, decimals = value
         is_at_risk = len(marks) > bool(decimals) or len(decimals) == 3
-        is_copied_list = written["digits"] == text and len(marks) > 1 and not decimals
+        is_list = len(marks) > 1 and not decimals
+        is_rightly_copied = written["digits"] == text and (is_list or _is_label(number, decimals))
         is_code = _ARGUMENTS.match(source, max(0, number.start() - 2), number.start())
-        if not is_at_risk or is_copied_list or is_code or not written["digits"].isascii():
+        if right or not is_at_risk or is_rightly_copied or is_code:
             continue
-        if _value(written["digits"], there) != value:
-            right = format_decimal(int(whole), locale=there)
-            right += get_decimal_symbol(there) + decimals if decimals else ""
-            yield Change(*number.span(), Correction(*written.span("digits"), right))
+        if written["digits"].isascii():
+            digits = format_decimal(int(whole), locale=target_locale)
+            digits += get_decimal_symbol(target_locale) + decimals if decimals else ""
+            yield Change(*number.span(), Correction(*written.span("digits"), digits))
+
+
+def _is_label(number: Number, decimals: str) -> bool:
+    """Whether a number names a version or a part of a text, and so counts nothing."""
+    before = number.string[max(0, number.start() - _REACH) : number.start()]
+    is_labelled = _LABEL.search(before) or (decimals and _NAME.search(before))
+    return bool(is_labelled) and number["digits"].replace(".", "").isdigit()
 
 
 def _value(text: str, locale: Locale) -> tuple[str, str] | None:

@@ -15,7 +15,7 @@ from orchestrator.languages import Direction, primary
 from orchestrator.text.changes import Change, Correction, locale_of
 from orchestrator.text.inflection import fold
 from orchestrator.text.numbers import NUMBER, digits_of
-from orchestrator.text.numerals import spelled_numbers
+from orchestrator.text.numerals import WORD, spelled_numbers
 from orchestrator.text.scripts import is_word_boundary
 
 # Only another unit of the same kind contradicts one, so that `5 in` and `5m` may mean other things.
@@ -72,7 +72,15 @@ def changed_units(source: str, output: str, direction: Direction) -> Iterator[Ch
     if not (given := list(_quantities(source, direction.source, inflected=False))):
         return
     written = list(_quantities(output, direction.target, inflected=True))
-    unexplained = [one for one in written if not any(_agree(one, other) for other in given)]
+    # Many languages have one word for `one` and `a`, so einen Monat may just be "a month".
+    words = WORD.findall(source)
+    named = {unit for word in words for unit in _units_named(word, direction.source, False)}
+    unexplained = [
+        one
+        for one in written
+        if not any(_agree(one, other) for other in given)
+        and not (output[slice(*one.number)].isalpha() and one.digits == "1" and one.units & named)
+    ]
     numbers = {quantity.digits for quantity in given}
     for quantity in (one for one in given if not any(_agree(one, other) for other in written)):
         if any(other.digits in numbers and other.units & quantity.units for other in unexplained):

@@ -53,6 +53,11 @@ def test_numbers_in_words_are_read(language, text, values):
         ("en-de", "2,750.40 net", "2.750.40 netto", "2.750,40 netto"),
         ("en-de", "2,750.40 net", "2,750.40 netto", "2.750,40 netto"),
         ("en-de", "2,500 doses of 1.250", "2,500 Dosen zu 1.250", "2.500 Dosen zu 1,250"),
+        ("en-de", "9 pm to 5 am", "9 Uhr bis 5 Uhr morgens", "21 Uhr bis 5 Uhr morgens"),
+        ("en-de", "Pi is 3.142", "Pi ist 3.142", "Pi ist 3,142"),
+        ("en-de", "Add 0.125 l", "Gib 0.125 l zu", "Gib 0,125 l zu"),
+        ("en-de", "at EUR 1.250", "zu EUR 1.250", "zu EUR 1,250"),
+        ("de-en", "Es verstarben 1.500", "1.500 died", "1,500 died"),
         ("de-en", "2.500 Gäste", "2.500 guests", "2,500 guests"),
     ],
 )
@@ -71,6 +76,7 @@ def test_a_certain_fault_is_corrected(direction, source, output, right):
         ("en-fr", "on Tuesday", "jeudi", "Tuesday"),
         ("en-de", "until 12 am", "bis 12 Uhr mittags", "12"),
         ("en-de", "at 6 am", "um 6 Uhr abends", "6"),
+        ("en-de", "from 10 to 2 pm", "von 22 bis 14 Uhr", "10"),
     ],
 )
 def test_another_value_is_reported(direction, source, output, span):
@@ -103,6 +109,18 @@ def test_numbers_that_change_places_are_reported():
         ("en-de", "Python 3.11, move(100,200), 1,000,000", "Python 3.11, move(100,200), 1,000,000"),
         ("de-en", "Host 192.168.100.200", "Host 192.168.100.200"),
         ("en-fr", "2,750.40", "2 750,40"),
+        ("en-de", "Version 2.100 is out", "Version 2.100 ist da"),
+        ("en-ro", "see section 4.100", "vezi secțiunea 4.100"),
+        ("de-en", "nach § 1.704", "under § 1.704"),
+        ("en-de", "Get VS Code 1.100 now", "Hol jetzt VS Code 1.100"),
+        ("en-de", "0.125 kg, or 125 g", "125 g oder 0,125 kg"),
+        ("en-de", "on May 5 – 7 pm", "am 5. Mai – 19 Uhr"),
+        ("en-de", "from 9 am to 5 pm", "von 9 Uhr morgens bis 5 Uhr nachmittags"),
+        ("en-de", "from 9 am to 5 pm", "von 9 bis 5 Uhr nachmittags"),
+        ("en-de", "from 6 pm to 9 pm", "von 6 bis 9 Uhr abends"),
+        ("en-de", "at 11 am there is lunch", "um 11 Uhr gibt es Mittagessen"),
+        ("en-de", "a one-year lease, free for a month", "ein Jahresvertrag, einen Monat gratis"),
+        ("en-de", "the two sides on the third", "beide Seiten am 3."),
         ("en-hsb", "three miles", "tři mile"),
     ],
 )
