@@ -9,6 +9,7 @@ from orchestrator.corpora.readers import Wanted, format_of, read_pairs
 from orchestrator.corpora.readers.columns import find_columns
 from orchestrator.corpora.readers.files import text_lines
 from orchestrator.corpora.readers.tables import Row, csv_rows
+from orchestrator.corpora.sources import Location
 from orchestrator.errors import InputError
 from orchestrator.formats.lines import normalize
 from orchestrator.languages import Pair, closest, is_language
@@ -23,6 +24,14 @@ _LANGUAGE_COLUMNS = [
     for role in ("(source|src)", "(target|tgt)")
 ]
 _MAX_TITLES = 20  # rows of one cell, before a table
+
+
+class GlossaryLocation(Location):
+    """A plan's path to a glossary. With one of OmegaT's endings it is a file, and no prefix."""
+
+    def _spellings(self) -> list[list[str]]:
+        is_omegat = self._name.lower().endswith(_OMEGAT_ENDINGS)
+        return [[self.path]] if is_omegat else super()._spellings()
 
 
 def read_glossary(path: Path, languages: tuple[str, str]) -> tuple[Pair, ...]:
@@ -52,7 +61,7 @@ def read_glossary(path: Path, languages: tuple[str, str]) -> tuple[Pair, ...]:
 def _entries(path: Path, wanted: Wanted) -> Iterator[Pair]:
     is_omegat = path.suffix.lower() in _OMEGAT_ENDINGS
     if not (ending := ".tsv" if is_omegat else format_of(path.name)):
-        raise InputError(f"{path}: a glossary's name ends in .tsv, .csv, .tbx or .txt")
+        raise InputError(f"{path}: a glossary's name ends in .tsv, .csv, .xlsx, .tbx or .txt")
     if ending not in (".csv", ".tsv"):
         return read_pairs([path], wanted)
     titles, rows = list[Row](), _filled_rows(path, ending)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from orchestrator.corpora.corpus import locations
 from orchestrator.corpora.general import general_location
-from orchestrator.corpora.glossary import read_glossary
+from orchestrator.corpora.glossary import GlossaryLocation, read_glossary
 from orchestrator.corpora.heldout import GENERAL
 from orchestrator.corpora.monolingual import text_location
 from orchestrator.corpora.sources import Location, Split, identify, still_are
@@ -117,7 +117,7 @@ def terminology_of(plan: Plan, entry: Base | Episode) -> Terminology:
 
 
 def _glossary(plan: Plan, spec: CorpusSpec) -> Location | None:
-    return Location(spec.glossary, spec.languages, plan.folder) if spec.glossary else None
+    return GlossaryLocation(spec.glossary, spec.languages, plan.folder) if spec.glossary else None
 
 
 def _checkpoint_files(plan: Plan, entry: Base | Episode) -> list[Path]:

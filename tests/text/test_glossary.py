@@ -1,11 +1,15 @@
 """Glossary files, and glossaries in Python and in a plan."""
 
+from types import SimpleNamespace
+
 import pytest
 import toy
 from toy import CZECH, corpus
 
 import orchestrator
 from orchestrator.corpora.glossary import read_glossary
+from orchestrator.episode.recipes import terminology_of
+from orchestrator.plan.corpora import CorpusSpec
 from orchestrator.store.records import Terminology
 
 TERMS = (("shopping cart", "nákupní košík"), ("dog", "hafan"))
@@ -80,7 +84,7 @@ def test_a_preferred_term_comes_first(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.xlsx", "", r"ends in \.tsv, \.csv, \.tbx or \.txt"),
+        ("a.pdf", "", r"ends in \.tsv, \.csv, \.xlsx, \.tbx or \.txt"),
         ("a.csv", "Französisch;Englisch\nchien;dog\n", "name them by their language codes"),
         ("a.csv", "dog,Hund,EN,DE\ncat,Katze,EN,DE\n", "no term in both en and cs"),
         ("a.csv", "dog,pes,EN,CS\ncat,kočka,EN,CS\nhen,slepice\n", "line 3: give the term's two"),
@@ -96,6 +100,14 @@ def test_a_preferred_term_comes_first(tmp_path):
 def test_a_bad_glossary_is_refused_with_the_cause(tmp_path, name, content, message):
     with pytest.raises(orchestrator.InputError, match=message):
         read(tmp_path, name, content)
+
+
+@pytest.mark.parametrize("name", ["terms.txt", "terms.utf8"])
+def test_a_plan_takes_omegats_glossary(tmp_path, name):
+    (tmp_path / name).write_text("dog\thafan\tnot pes\n", "utf-8")
+    entry = SimpleNamespace(corpora=[CorpusSpec(languages=("en", "cs"), glossary=name)], protect=[])
+    terminology = terminology_of(SimpleNamespace(folder=tmp_path), entry)
+    assert terminology.glossary["en-cs"] == [("dog", "hafan")]
 
 
 def test_a_plans_glossary_travels_with_the_version_and_trains_nothing(project):
