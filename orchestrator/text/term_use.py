@@ -15,9 +15,25 @@ Place = tuple[int, int]
 
 _COMPOUNDING = {"af", "da", "de", "et", "fi", "hu", "is", "lb", "nb", "nl", "nn", "no", "sv"}
 _SEPARATES_VERBS = {"af", "de", "hu", "nl"}
+# "To be", for which a sentence may have another verb or none: infiziert sein, wurde infiziert.
+_COPULAS = {
+    "cs": "být",
+    "da": "være",
+    "de": "sein",
+    "en": "be",
+    "es": "ser estar",
+    "fr": "être",
+    "it": "essere",
+    "nb": "være",
+    "nl": "zijn",
+    "pl": "być",
+    "pt": "ser estar",
+    "ru": "быть",
+    "sv": "vara",
+}
 _SHORTEST_PART = 3  # of a compound
 _LONGEST_PARTICLE = 6
-_WORDS_BETWEEN = 2  # of another phrase, among a term's own
+_WORDS_BETWEEN = 2  # other words that may stand between those of a term
 # Shares of running text. Articles, pronouns and prepositions have more, and `time` is in between.
 _FUNCTION_WORD_SHARE, _COMMONEST_NOUN_SHARE = 0.001, 0.0022
 _PRONOUN_SHARE = 0.0003  # which the rarer pronouns reach too
@@ -46,7 +62,17 @@ class WantedTerm(NamedTuple):
                 return [match.span()]
         if not all(is_in_word(c) or c in _JOINS_WORDS for c in self.text):  # C++ is not C
             return []
-        return self._inflected([word.text for word in _words(self.text)], _words(output))
+        listed = [word.text for word in _words(self.text)]
+        return self._inflected(self._without_copula(listed), _words(output))
+
+    def _without_copula(self, listed: Sequence[str]) -> Sequence[str]:
+        """A phrase's words but for `to be`, unless only such words as `da` would be left."""
+        copulas = _COPULAS.get(primary(self.language), "").split()
+        rest = [word for word in listed if word not in copulas]
+        return rest if rest != listed and any(map(self._is_main, rest)) else listed
+
+    def _is_main(self, word: str) -> bool:
+        return share_of(word, self.language) < _FUNCTION_WORD_SHARE
 
     def _inflected(self, listed: Sequence[str], words: Sequence[_Word]) -> list[Place]:
         """Its main words must be near each other. One such as `sich` may be anywhere."""
@@ -56,9 +82,7 @@ class WantedTerm(NamedTuple):
         if not listed or (missing and not self._may_lack(missing, listed)):
             return []
         listed, found = [word for word in listed if word not in missing], list(filter(None, found))
-        is_main = [
-            not in_phrase or share_of(word, self.language) < _FUNCTION_WORD_SHARE for word in listed
-        ]
+        is_main = [not in_phrase or self._is_main(word) for word in listed]
         for first in sorted(itertools.chain(*found)):
             window = range(first, first + len(listed) + len(missing) + _WORDS_BETWEEN)
             chosen = [

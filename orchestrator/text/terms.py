@@ -1,5 +1,6 @@
 """Finding a glossary's terms in a source, in any inflected form."""
 
+import bisect
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,14 +39,13 @@ class TermIndex:
             for term in _source_terms(source.translate(_PLAIN), target):
                 listed = (*self._translations.get(term, ()), *alternatives(target, source))
                 self._translations[term] = tuple(dict.fromkeys(listed))
-        # A path is the stems of a term's first tokens. It leads to the terms that end there.
+        # A path is the stems of a term's tokens, each on a line.
         self._terms_by_path: dict[str, tuple[str, ...]] = {}
         for term in sorted(self._translations, key=str.islower):  # `Apple` is tried before `apple`
-            path = ""
-            for token in tokens_of(term):
-                path += (self._inflection.stem(token) if _is_word(token) else token) + "\n"
-                self._terms_by_path.setdefault(path, ())
-            self._terms_by_path[path] += (term,)
+            stems = (self._inflection.stem(t) if _is_word(t) else t for t in tokens_of(term))
+            path = "\n".join(stems) + "\n"
+            self._terms_by_path[path] = (*self._terms_by_path.get(path, ()), term)
+        self._paths = sorted(self._terms_by_path)
 
     def matches(self, text: str) -> Iterator[TermMatch]:
         """Every term in `text`, overlapping or not. Of two in one place, the likelier is first."""
@@ -69,10 +69,14 @@ class TermIndex:
         paths = [""]
         for length, choices in enumerate(stems, start=1):
             longer = (f"{path}{stem}\n" for path in paths for stem in choices)
-            if not (paths := [path for path in longer if path in self._terms_by_path]):
+            if not (paths := list(filter(self._begins_a_path, longer))):
                 return
-            if terms := [term for path in paths for term in self._terms_by_path[path]]:
+            if terms := [term for path in paths for term in self._terms_by_path.get(path, ())]:
                 yield length, terms
+
+    def _begins_a_path(self, start: str) -> bool:
+        place = bisect.bisect_left(self._paths, start)
+        return place < len(self._paths) and self._paths[place].startswith(start)
 
     def _stems(self, token: str) -> list[str]:
         if not _is_word(token):

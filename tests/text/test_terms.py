@@ -2,6 +2,7 @@
 
 import random
 import re
+import tracemalloc
 
 import pytest
 import toy
@@ -83,6 +84,11 @@ def test_another_word_is_no_form_of_it(language, term, text):
         ("de", "neues Virus", "neue Grippeviren", True),
         ("ro", "rotavirus", "rotavirusuri", True),
         ("ro", "a fi vaccinat", "au fost vaccinate", True),
+        ("de", "geimpft sein", "Er wurde im März geimpft", True),
+        ("de", "geimpft sein", "die geimpften Kinder", True),
+        ("en", "be vaccinated", "She got vaccinated", True),
+        ("de", "infiziert sein", "Es ist desinfiziert", False),
+        ("de", "da sein", "Er steht da", False),
         ("ja", "保存する", "保存しました", True),
         ("hsb", "kniha", "z knihu", True),
         ("de", "Mädel", "das Mädchen", False),
@@ -200,6 +206,16 @@ def test_a_term_is_no_part_of_a_name_but_may_be_all_of_it():
 def test_a_requests_term_wins_over_the_versions_in_any_case_and_form(text):
     rules = TextRules(CART).over(TextRules((("Cart", "Korb"), ("carts", "Körbe"))))
     assert [match.translations for match in rules.matches(text, "en")] == [("Karren",)]
+
+
+def test_a_glossary_of_long_terms_takes_memory_in_proportion_to_its_size():
+    terms = tuple((f"{number}{' a' * 95}", "x") for number in range(200))
+    matched("a", "a")  # loads the dictionary
+    tracemalloc.start()
+    [match] = TextRules(terms).matches(terms[7][0], "en")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert match.end == len(terms[7][0]) and peak < 2_000_000
 
 
 def test_a_shown_term_leaves_the_sentences_own_tokens_alone():
