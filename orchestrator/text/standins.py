@@ -35,8 +35,8 @@ def numerals() -> Iterator[str]:
 
 
 def _plural_counts() -> Iterator[str]:
-    """Numerals that take the usual plural, as 41 and 42 do not in Russian."""
-    return (str(number) for number in itertools.count(45) if number % 10 >= 5)
+    """Numerals that take the usual plural, as 21 does not in Russian, nor 20 in Romanian."""
+    return (str(number) for number in itertools.count(15) if number % 10 >= 5)
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,12 @@ def first_plain(text, format="text"):
 @pytest.mark.parametrize(
     ("text", "plain"),
     [
-        ("%d photos by %s", "45 photos by X1"),
-        ("Page %(page)d of {total}.", "Page 45 of 46."),
-        ("You have {{unreadCount}} new mails", "You have 45 new mails"),
-        ("{n, number} of 45 rows", "46 of 45 rows"),
-        ("{0} results found", "45 results found"),
-        ("in {days} days", "in 45 days"),
+        ("%d photos by %s", "15 photos by X1"),
+        ("Page %(page)d of {total}.", "Page 15 of 16."),
+        ("You have {{unreadCount}} new mails", "You have 15 new mails"),
+        ("{n, number} of 15 rows", "16 of 15 rows"),
+        ("{0} results found", "15 results found"),
+        ("in {days} days", "in 15 days"),
         ("Remove %lld photo", "Remove 1 photo"),
         ("{0} wants to join", "X1 wants to join"),
         ("Open the %s settings", "Open the X1 settings"),
@@ -36,17 +36,17 @@ def test_a_count_gets_a_numeral(text, plain):
 
 
 def test_the_count_of_an_icu_branch_gets_one_too():
-    assert first_plain('Copy <code id="1">#</code> photos', "html") == "Copy 45 photos"
+    assert first_plain('Copy <code id="1">#</code> photos', "html") == "Copy 15 photos"
 
 
 def test_a_model_that_changes_the_numeral_gets_a_letter():
-    model = script({"45 photos": "fünfundvierzig Fotos", "X1 photos": "X1 Fotos"})
+    model = script({"15 photos": "fünfzehn Fotos", "X1 photos": "X1 Fotos"})
     assert ask("%d photos", model) == ("%d Fotos", [])
 
 
 def test_training_has_the_same_numerals():
     replacer = SpanReplacer(small_vocabulary(), EN_DE, [EN_DE])
-    assert replacer(("%d by {who}", "von {who} %d")) == ("45 by X1", "von X1 45")
+    assert replacer(("%d by {who}", "von {who} %d")) == ("15 by X1", "von X1 15")
 
 
 @pytest.mark.parametrize("span", ["%@", "{}", "%1$@", "&copy;", "½"])

@@ -141,7 +141,8 @@ def _translated_attribute(tag: StartTag, name: str, value: str, rendering: Rende
         return "ltr" if value.lower() == "rtl" and is_right_to_left(source) else value
     if name not in _spoken_attributes(tag):
         return value
-    if name == "value" and tag.attributes.get("name") and tag.attributes.get("type") == "submit":
+    submits = (tag.attributes.get("type") or "").lower() == "submit"
+    if name == "value" and submits and tag.attributes.get("name"):
         rendering.warn(TextWarning("untranslated", value))  # the form submits this label
         return value
     return rendering.translate(value)
@@ -167,5 +168,9 @@ def _spoken_attributes(start_tag: StartTag) -> set[str]:
         return {"content"}
     if tag in ("option", "optgroup"):
         return _SPOKEN | {"label"}
-    is_button = tag == "input" and given.get("type") in ("submit", "button", "reset")
+    is_button = tag == "input" and (given.get("type") or "").lower() in (
+        "submit",
+        "button",
+        "reset",
+    )
     return _SPOKEN | {"value"} if is_button else _SPOKEN
