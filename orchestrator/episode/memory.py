@@ -29,6 +29,7 @@ from orchestrator.vocabulary.vocabulary import Vocabulary
 Role = Literal["training", "trials", "scoring"]  # the workers that do it, as in `Fleet`
 
 _PROCESS_BYTES = 6 * 10**8  # Python, torch, transformers and a tokenizer
+_CUDA_BYTES = 10**9  # of a card, for CUDA's context and its libraries
 _FLOAT32_SHARE = 0.4  # of a device: scoring may hold a network twice, and a search its caches
 _FEWEST_TOKENS = 256  # in a micro-batch on a GPU, where the trainer lowers it until it fits
 
@@ -172,7 +173,7 @@ class EntryMemory:
         tokens = min(settings.batch_tokens // workers, resources.micro_batch_tokens or chosen)
         host = _PROCESS_BYTES + estimate.host + estimate.mapped
         if device.card:
-            return Need(title, role, estimate.total(tokens), host, estimate.mapped)
+            return Need(title, role, _CUDA_BYTES + estimate.total(tokens), host, estimate.mapped)
         return Need(title, role, 0, host + estimate.total(tokens), 0)
 
     def _translating(self, precision: Precision, device: Device) -> Need:
@@ -187,7 +188,8 @@ class EntryMemory:
             host, mapped = _PROCESS_BYTES + table + (0 if device.card else network), 0
         else:  # converting maps the file, and copies it
             host, mapped = _PROCESS_BYTES + self._file + network, self._file
-        return Need("translating", "scoring", network + table if device.card else 0, host, mapped)
+        card = _CUDA_BYTES + network + table if device.card else 0
+        return Need("translating", "scoring", card, host, mapped)
 
     def _with_second_network(self, engine: Need, served: Precision, device: Device) -> Need:
         """`ForcedDecoder` judges general text beside the engine."""

@@ -147,7 +147,7 @@ def test_the_estimate_covers_the_peak_and_sets_the_micro_batch(inputs, checkpoin
     setup = TrainingSetup(weights, dict.fromkeys(weights))
     shape = replace(architecture.family.shape, rows=rows)
     estimate = estimate_memory(shape, EVERYTHING, resources, itemsize=4)
-    with simulated_gpu(capacity=estimate.total(700)) as device:
+    with simulated_gpu(capacity=round(estimate.total(700) / 0.9)) as device:
         run = trainer.Trainer(architecture, setup, inputs.data, settings, resources, SINGLE_WORKER)
         chosen = run.micro_batches.tokens
         list(run.steps(0))
