@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -11,20 +12,27 @@ from pathlib import Path
 from typing import TypeVar
 
 from orchestrator.errors import InputError
-from orchestrator.store.files import building, expand_home, fingerprint, sha256
+from orchestrator.store.files import DRAFT, building, expand_home, fingerprint, sha256
+from orchestrator.store.path import AlreadyBuilt
 
 T = TypeVar("T")
 
 FOLDER_VARIABLE, SIZE_VARIABLE = "LINGRAFT_CONVERSIONS", "LINGRAFT_CONVERSIONS_GB"
 
 _MOST_BYTES = 20 * 10**9  # of one model, and by default of the folder
-_MOST_TENSOR_BYTES = 2**32 - 1  # CTranslate2's file gives a tensor's size in 32 bits
+_MOST_TENSOR_BYTES = 2**32 - 1
+_DRAFT_SECONDS = 24 * 3600  # after which an unfinished copy counts as abandoned
 _CONVERTING_PACKAGES = ("families", "overlays", "engines")
 
 
-def is_convertible(model_bytes: float, largest_tensor_bytes: float) -> bool:
+def can_hold(tensor_bytes: int) -> bool:
+    """Whether CTranslate2's file has room for a tensor. It gives the size in 32 bits."""
+    return tensor_bytes <= _MOST_TENSOR_BYTES
+
+
+def is_worth_converting(model_bytes: int) -> bool:
     """Converting holds the whole model in host memory, which is too dear for a very large one."""
-    return model_bytes <= _MOST_BYTES and largest_tensor_bytes <= _MOST_TENSOR_BYTES
+    return model_bytes <= _MOST_BYTES
 
 
 def load_converted(key: object, convert: Callable[[str], None], load: Callable[[str], T]) -> T:
@@ -38,9 +46,10 @@ def load_converted(key: object, convert: Callable[[str], None], load: Callable[[
             with suppress(RuntimeError, ValueError):  # it is damaged, or has just been evicted
                 return load(str(folder))
             shutil.rmtree(folder, ignore_errors=True)
-        with suppress(FileExistsError), building(folder) as draft:  # another process may be first
+        with suppress(AlreadyBuilt), building(folder) as draft:  # another process may be first
             convert(str(draft))
-        return load(str(folder))
+            loaded = load(str(draft))  # now, since a finished copy may be evicted at any time
+        return loaded
     except OSError:  # the home folder may be read-only or full
         with tempfile.TemporaryDirectory() as scratch:
             convert(scratch)
@@ -53,7 +62,10 @@ def load_converted(key: object, convert: Callable[[str], None], load: Callable[[
 def _evict(root: Path, room: float) -> None:
     """Keep the most recently used models, as far as they fit."""
     for folder in sorted(root.iterdir(), key=lambda path: -path.stat().st_mtime_ns):
-        if (size := sum(file.stat().st_size for file in folder.iterdir())) <= room:
+        if folder.name.startswith(DRAFT):
+            if time.time() - folder.stat().st_mtime > _DRAFT_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)
+        elif (size := sum(file.stat().st_size for file in folder.iterdir())) <= room:
             room -= size
         else:
             shutil.rmtree(folder, ignore_errors=True)

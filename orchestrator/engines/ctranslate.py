@@ -8,20 +8,23 @@ from typing import Any
 import ctranslate2
 import torch
 
-from orchestrator.engines.conversions import load_converted
+from orchestrator.engines.conversions import is_worth_converting, load_converted
 from orchestrator.engines.ctranslate_spec import assemble, is_expressible
 from orchestrator.engines.cuda import load_cublas
+from orchestrator.engines.footprint import weight_count
 from orchestrator.engines.search import Capacity, Limit, limit_of_each
 from orchestrator.families.network import best_device
 from orchestrator.overlays.view import View
-from orchestrator.precision import HALF, Precision
+from orchestrator.precision import BYTES, HALF, Precision
 from orchestrator.text.search import Beam, Hypothesis
 
 _CAUSAL_CAPACITY = Capacity(1, 16)  # each hypothesis has its own copy of the prompt's state
 
 
 def can_run(view: View, precision: Precision) -> bool:
-    """On a CPU, CTranslate2 has no half precision."""
+    """On a CPU, CTranslate2 has no half precision. int8 has no other engine, whatever its size."""
+    if precision != "int8" and not is_worth_converting(weight_count(view) * BYTES[precision]):
+        return False
     is_half = precision in HALF
     lacks = is_half and precision not in ctranslate2.get_supported_compute_types(best_device().type)
     return is_expressible(view, precision) and not lacks

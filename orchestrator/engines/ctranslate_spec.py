@@ -15,8 +15,7 @@ from ctranslate2.specs import (
 )
 
 from orchestrator.engines.balance import NormedOutput
-from orchestrator.engines.conversions import is_convertible
-from orchestrator.engines.footprint import weight_count
+from orchestrator.engines.conversions import can_hold
 from orchestrator.families.architecture import BIAS, HEAD
 from orchestrator.families.family import Family, SpecWriter
 from orchestrator.families.weights import Weights, dtype_of
@@ -35,10 +34,9 @@ _NEVER = -1e9  # the output bias of a token that must not be produced
 
 
 def is_expressible(view: View, precision: Precision = "float32") -> bool:
-    """Whether CTranslate2 has all the layers that the view's network needs, and takes its size."""
-    family, size = view.architecture.family, dtype_of(precision).itemsize
-    table = view.vocabulary.size * view.architecture.width
-    if not is_convertible(weight_count(view) * size, table * size):
+    """Whether CTranslate2 has all the layers of the view's network, and room for its table."""
+    family, table = view.architecture.family, view.vocabulary.size * view.architecture.width
+    if not can_hold(table * dtype_of(precision).itemsize):
         return False
     return family.suits_ctranslate2 and family.activation in _ACTIVATIONS and not view.has_adapters
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from orchestrator.engines.conversions import is_convertible
+from orchestrator.engines.conversions import can_hold, is_worth_converting
 from orchestrator.episode.pending import Pending, new_pieces
 from orchestrator.families.architecture import Architecture
 from orchestrator.families.registry import family_of
@@ -184,7 +184,8 @@ class EntryMemory:
         )
         network, table = size * shape.weights, size * shape.rows * shape.width
         on_torch = precision in HALF and not device.card
-        if on_torch or not is_convertible(network, table):  # which reads a tensor at a time
+        if on_torch or not (can_hold(table) and is_worth_converting(network)):
+            # The torch engine reads a tensor at a time.
             host, mapped = _PROCESS_BYTES + table + (0 if device.card else network), 0
         else:  # converting maps the file, and copies it
             host, mapped = _PROCESS_BYTES + self._file + network, self._file

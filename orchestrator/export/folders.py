@@ -45,7 +45,7 @@ def export(
         precision = "int8"
     if layout == "ctranslate2" and not is_expressible(view, precision):
         raise InputError(
-            "CTranslate2 cannot express this network, or it is too large to convert; "
+            "CTranslate2 cannot express this network, or its embedding table takes 4 GiB; "
             "use --format transformers"
         )
     vocabulary = ExportedVocabulary(view)
