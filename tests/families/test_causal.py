@@ -130,10 +130,13 @@ def opened(folder, family="llama", prompt=None, template=None, **config):
 
 def test_translation_models_get_the_prompts_that_they_were_tuned_with(tmp_path):
     refusing = "{{ raise_exception('<start_of_turn> needs a source_lang_code') }}"
-    gemma = opened(tmp_path / "any", "gemma3", template=refusing).framing.whole_prompt(EN_DE)
+    long = {"max_position_embeddings": 1024, "sliding_window": 1024}
+    gemma = opened(tmp_path / "any", "gemma3", template=refusing, **long).framing.whole_prompt(
+        EN_DE
+    )
     assert gemma.startswith("<bos><start_of_turn>user\nYou are a professional English (en) to Ger")
     assert gemma.endswith("into German:\n\n\n{text}<end_of_turn>\n<start_of_turn>model\n")
-    tower = opened(tmp_path / "Tower-Plus-2B", "gemma2").framing.whole_prompt(
+    tower = opened(tmp_path / "Tower-Plus-2B", "gemma2", **long).framing.whole_prompt(
         Direction("en", "pt-PT")
     )
     assert "source text to Portuguese (Portugal):\nEnglish: {text}\nPortuguese (Portugal):" in tower

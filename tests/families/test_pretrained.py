@@ -85,7 +85,8 @@ def test_ids_and_greedy_output_equal_those_of_transformers(family):
         assert view.frame.around(
             view.vocabulary.source_tokenizer("en").encode(text)
         ) == family.reference.ids(text)
-    limits = [min(127, 1 << (3 * len(family.reference.ids(t)) + 8).bit_length()) for t in texts]
+    most = view.vocabulary.framing.positions - 1
+    limits = [min(most, 1 << (3 * len(family.reference.ids(t)) + 8).bit_length()) for t in texts]
     expected = list(map(normalize, map(family.reference.greedy, texts, limits)))
     assert all(expected)
     for engine in ("ctranslate2", "torch"):
