@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from orchestrator.controller.remembering import forgotten_pairs, with_corrections
+from orchestrator.controller.replacing import AgainstProduction, against_production, has_other_base
 from orchestrator.episode.runner import InProcessRunner, Runner
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.evaluation.gate import judge
@@ -25,15 +27,25 @@ def release(
 
     Verdicts come from stored scores, so a changed gate takes effect without any training.
     """
-    give_verdict(plan, model, version, runner.watch)
+    is_wanted, against = is_due(plan, model, version), None
+    if is_wanted and has_other_base(model, version):
+        if version.episode == plan.entries[-1].name:
+            against = against_production(model, version, runner)
+        else:
+            is_wanted = False  # only the whole plan can be expected to match production
+    give_verdict(plan, model, version, runner.watch, against)
     standing = model.standing(version.version)
-    if may_promote and standing.is_accepted and is_due(plan, model, version):
-        promote(model, version.version, runner)
+    if may_promote and standing.is_accepted and is_wanted:
+        promote(model, version.version, runner=runner)
     return standing
 
 
 def give_verdict(
-    plan: Plan, model: StoredModel, version: Version, watch: Watcher = unwatched
+    plan: Plan,
+    model: StoredModel,
+    version: Version,
+    watch: Watcher = unwatched,
+    against: AgainstProduction | None = None,
 ) -> Verdict:
     measurements = []
     if plan.gate.metrics:
@@ -42,16 +54,31 @@ def give_verdict(
         measurements = measure_for_gate(model, version, plan.gate.metrics, watch)
     curve = version.curves.get("train", [])
     verdict = judge(version.assessment, version.trained, plan.gate, curve, measurements)
+    if against:
+        verdict = against.added_to(verdict, plan.gate)
     model.set_verdict(version.version, verdict)
     return verdict
 
 
-def promote(model: StoredModel, number: int, runner: Runner | None = None) -> None:
+def promote(
+    model: StoredModel,
+    number: int,
+    warn: Callable[[str], None] = lambda text: None,
+    runner: Runner | None = None,
+) -> None:
     """Put any version into production. If the gate holds it back, the move counts as forced."""
     seen = model.promotions()
     forced = not model.standing(number, seen.promoted(number)).is_accepted
     (runner or InProcessRunner()).compute(partial(_try_out, model, number))
-    model.move_production(seen, seen.promoted(number, forced))
+    if (promoted := with_corrections(model, number)) != number:
+        warn(f"{model.label(promoted)} is {model.label(number)} with the pairs remembered since")
+    forgotten = forgotten_pairs(model, promoted)
+    model.move_production(seen, seen.promoted(promoted, forced))
+    if forgotten:
+        warn(
+            f"{model.label(number)} lacks {forgotten:,} of the pairs that were remembered; to keep "
+            "them, give them to lingraft remember again"
+        )
 
 
 def roll_back(
@@ -111,11 +138,14 @@ def refusal(model: StoredModel, number: int, remedy: str = "") -> GateRefusal:
 
 def _try_out(model: StoredModel, number: int, watch: Watcher = unwatched) -> None:
     """Raise unless a version loads and translates, so that production never moves to it."""
-    from orchestrator.engines.pool import EnginePool  # imports torch
-    from orchestrator.engines.translator import Translator
-
     try:
-        Translator.of(model, number, EnginePool()).try_out()
+        for file in model.memory(number):
+            model.memory_path(file)  # checks it for damage
+        if model.ancestry(number) != model.ancestry(model.production()):  # else only memory differs
+            from orchestrator.engines.pool import EnginePool  # imports torch
+            from orchestrator.engines.translator import Translator
+
+            Translator.of(model, number, EnginePool()).try_out()
     except Exception as error:
         raise LingraftError(
             f"{model.label(number)} cannot be loaded, so production stays as it is: {error}"

@@ -8,15 +8,19 @@ from functools import partial
 from orchestrator.corpora.heldout import HELD_OUT_FILE, load_held_out
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
+from orchestrator.episode.carrying import carried_over, unchanged
 from orchestrator.episode.harm import Harm
 from orchestrator.episode.overlap import overlap_warning
 from orchestrator.episode.phases import CURVE_FILE
 from orchestrator.episode.recipes import training_recipe_of
 from orchestrator.episode.runner import Runner
+from orchestrator.episode.translation_memory import NewMemory
 from orchestrator.evaluation.baselines import best_baseline
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.regressions import regressions
+from orchestrator.evaluation.served import with_served_scores
 from orchestrator.languages import Direction
+from orchestrator.memory.stored import Memories
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher
@@ -56,6 +60,7 @@ class Provenance:
     trials: list[Trial] = field(default_factory=list)
     pruned_percent: float = 0.0
     seconds: float = 0.0
+    earlier_checksums: dict[str, list[str]] = field(default_factory=dict)
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
@@ -66,28 +71,37 @@ class TrainedOverlay:
     weights: Stage
     data: Stage  # has its held-out text
     provenance: Provenance
-    baselines: dict[str, Baseline] | None = None  # of a reused overlay, which has no training text
+    reused: Version | None = None  # the version that it comes from, if it was not just trained
 
 
 def add_version(
     overlay: TrainedOverlay,
     plan: Plan,
-    number: int,
     parent: int | None,
-    model: StoredModel,
+    memory: NewMemory,
     runner: Runner,
 ) -> Version:
+    model, episode = memory.model, overlay.provenance.episode
+    # What was remembered for a direction that this version lacks stays in earlier versions.
+    lineage = Lineage.open([*model.overlay_folders(parent), overlay.weights.folder()])
+    memory = memory._replace(files=[f for f in memory.files if lineage.covers(f.direction)])
+    # A reused overlay takes its pairs along, so that the version it comes from can be deleted.
+    own = [file for file in memory.files if file.episode == episode]
+    training_recipe: str | None = training_recipe_of(plan, entry := plan.entry(episode))
+    if entry.stored and overlay.reused:  # it may list less text than the overlay was made from
+        training_recipe = overlay.reused.training_recipe
     version = Version(
         **vars(overlay.provenance),
         format=NEWEST_FORMAT,
-        version=number,
+        version=memory.number,
         parent=parent,
-        training_recipe=training_recipe_of(plan, plan.entry(overlay.provenance.episode)),
-        assessment=runner.compute(partial(_assess, overlay, plan, model, parent)),
+        training_recipe=training_recipe,
+        assessment=runner.compute(partial(_assess, overlay, plan, memory, parent)),
+        memory=[f.changed(version=memory.number) if f in own else f for f in memory.files],
         created=datetime.now(UTC),
     )
     held_out = overlay.data.folder(HELD_OUT_FILE) / HELD_OUT_FILE
-    files = {file.name: file for file in [*overlay.weights.files(), held_out]}
+    files = {f.name: f for f in [*overlay.weights.files(), held_out, *map(memory.path_of, own)]}
     return model.add(version, [file for name, file in files.items() if name != CURVE_FILE])
 
 
@@ -97,18 +111,19 @@ def overlay_of(version: Version, model: StoredModel) -> TrainedOverlay:
     if not stage.exists():
         with stage.building() as draft:
             folder = model.version_folder(version.version)
-            for name in version.files:
+            for name in [HEADER_FILE, *version.overlay_files]:
                 shutil.copyfile(folder / name, draft / name)
             # The header as a lineage reads it names its start, whatever the file's format.
             start = Lineage.open(model.version_folder(v.version) for v in model.built_on(version))
             start.plus(folder).overlays[-1].header.write(draft / HEADER_FILE)
     kept = {f.name: getattr(version, f.name) for f in fields(Provenance) if f.name != "started"}
-    return TrainedOverlay(stage, stage, Provenance(**kept), version.assessment.baselines)
+    return TrainedOverlay(stage, stage, Provenance(**kept), version)
 
 
 def _assess(
-    overlay: TrainedOverlay, plan: Plan, model: StoredModel, parent: int | None, watch: Watcher
+    overlay: TrainedOverlay, plan: Plan, memory: NewMemory, parent: int | None, watch: Watcher
 ) -> Assessment:
+    model = memory.model
     name, ancestors = overlay.provenance.episode, model.ancestry(parent)
     trained, terms = overlay.provenance.trained, overlay.provenance.terminology
     numbers = [version.version for version in ancestors]
@@ -118,18 +133,25 @@ def _assess(
         max_loss = plan.gate.max_int8_loss
         evaluator = evaluator.choose_precisions(precision, max_loss, f"{name}: {precision}", watch)
     assessment = evaluator.assess(f"{name}: scoring", watch)
+    memories = Memories(memory.files, memory.path_of)
+    assessment = with_served_scores(assessment, evaluator, memories, f"{name}: scoring", watch)
     harm = Harm(plan.entry(name), model, ancestors, evaluator, overlay.data)
-    return harm.added_to(assessment, watch).changed(
+    assessment = harm.added_to(assessment, watch).changed(
         regressions=regressions(evaluator, assessment, model, parent, name, trained),
         baselines=_baselines(overlay, evaluator),
         test_warnings=_test_warnings(evaluator, model, parent) if parent else {},
     )
+    if overlay.reused:
+        assessment = carried_over(assessment, overlay.reused.assessment, trained)
+    if ancestors:
+        assessment = carried_over(assessment, ancestors[-1].assessment, unchanged(evaluator))
+    return assessment
 
 
 def _baselines(overlay: TrainedOverlay, evaluator: Evaluator) -> dict[str, Baseline]:
     """What the validation text of each new direction scores without a model."""
-    if overlay.baselines is not None:
-        return overlay.baselines
+    if overlay.reused:
+        return overlay.reused.assessment.baselines
     found, vocabulary = {}, evaluator.candidate.lineage.overlays[-1].vocabulary
     for direction in overlay.provenance.trained:
         if direction not in evaluator.old_directions:

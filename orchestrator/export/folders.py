@@ -40,7 +40,7 @@ def export(
             f"{view.direction} runs on adapters, for which no format has a place; "
             "train it with another method, such as lora"
         )
-    assessment, precision = model.version(number).assessment, view.architecture.precision
+    assessment, precision = model.ancestry(number)[-1].assessment, view.architecture.precision
     if assessment.is_direct_in_int8(view.direction):
         precision = "int8"
     if layout == "ctranslate2" and not is_expressible(view, precision):
@@ -82,6 +82,8 @@ def export(
         and (loader := view.architecture.family.tokenizer_class) != "AutoTokenizer"
     ):
         warnings.append(f"AutoTokenizer would misread this family's tokenizer; load it by {loader}")
+    if any(file.direction == view.direction for file in model.memory(number)):
+        warnings.append("the export has the model alone, without the version's translation memory")
     if Translator(lineage).scored_as(assessment).route(view.direction) == "pivot":
         numbers = [version.version for version in model.ancestry(number)]
         by_folder = dict(zip(lineage.folders, numbers, strict=True))

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 # What a machine's translation is written with: on the target in XLIFF 1.2, on the segment in 2.
 FOR_REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
+FROM_MEMORY_1 = FOR_REVIEW_1 | {"state-qualifier": "tm-suggestion"}
 FOR_REVIEW_2 = {"state": "translated", "subState": "lingraft:needs-review"}
 
 UNTRANSLATED = {"new", "needs-translation", "initial"}
@@ -44,12 +45,23 @@ CLOSING_CODES = {
 }
 STANDALONE_CODES = {"ph", "x", "ut"}
 CODES = {*OPENING_CODES, *CLOSING_CODES, *STANDALONE_CODES, "it", "cp"}
+CODE_MARK = re.compile(r"\{#(\d+)\}")  # see `code_mark`
 BREAK_TYPES = {"lb", "pb", "xlf:lb", "xlf:pb"}  # of a line or a page
+
+
+def code_mark(number: int) -> str:
+    """How a translation memory spells the source's inline code of this number: as a placeholder."""
+    return f"{{#{number}}}"
 
 
 def code_types(attributes: Mapping[str, str]) -> set[str]:
     """What an inline code says that it is, in the terms of TMX, XLIFF 1.2 or XLIFF 2."""
     return {attributes[name] for name in ("type", "ctype", "subType") if name in attributes}
+
+
+def unit_name(attributes: Mapping[str, str]) -> str:
+    """What a unit is called, which is its key in a translation memory."""
+    return attributes.get("resname") or attributes.get("name") or attributes.get("id", "")
 
 
 def is_signed_off(state: str, approved: str | None) -> bool:

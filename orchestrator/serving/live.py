@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from orchestrator.corpora.heldout import load_held_out
-from orchestrator.corpora.identification import Identifier, samples_of
+from orchestrator.corpora.identification import Detector, samples_of
 from orchestrator.engines.pool import EnginePool
 from orchestrator.engines.translator import Translator
 from orchestrator.errors import InputError
@@ -28,9 +28,9 @@ class Served:
     translator: Translator
 
     @cached_property
-    def identifier(self) -> Identifier:
+    def detector(self) -> Detector:
         lineage = self.translator.lineage
-        return Identifier(lineage.vocabulary.sources, samples_of(load_held_out(lineage.folders)))
+        return Detector(lineage.vocabulary.languages, samples_of(load_held_out(lineage.folders)))
 
     @cached_property
     def listed_codes(self) -> dict[str, str]:
@@ -76,7 +76,8 @@ class LiveModel:
         return self._pinned(number)
 
     def _open(self, number: int) -> Served:
-        return Served(number, Translator.of(self.model, number, self._pool).with_engines_assigned())
+        translator = Translator.served(self.model, number, self._pool)
+        return Served(number, translator.with_engines_assigned())
 
     def _warm(self, number: int) -> Served:
         served = self._open(number)

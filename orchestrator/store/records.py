@@ -12,12 +12,15 @@ from orchestrator.errors import LingraftError
 from orchestrator.languages import Direction
 from orchestrator.precision import REDUCED, Precision
 from orchestrator.store.disk import OnDisk
+from orchestrator.store.files import fingerprint
 from orchestrator.store.path import Damaged, StorePath
 
 FORMAT = 1  # of the documents that have never changed
 NEWEST_FORMAT = 4  # of every new version: an older reader would miss its guards and general text
 
 HEADER_FILE = "graft.json"  # says what an overlay is for, and what it is built on
+REMEMBER = "remember"  # the method, and the episode, of a version that `lingraft remember` made
+_MEMORY = "memory."  # starts the name of each file of a translation memory
 
 Settings = dict[str, int | float | str | None]
 # SHA-256 by relative path. No part starts with a dot, so none leads out of its folder.
@@ -160,6 +163,40 @@ class Baseline(Record):
     p_value: float  # one-sided, that the version is ahead of it
 
 
+class Calibration(Record):
+    """What turns a direction's signals into a confidence, and how well that held."""
+
+    weights: dict[str, float]  # by signal; see `text/confidence.py`
+    origins: list[str]  # those that the validation text had enough of
+    sentences: int
+    # Each is measured on sentences that the weights were not fitted to.
+    spearman: float | None  # with sentence chrF; None if either is the same throughout
+    mean_error: float  # in points of chrF
+    caught: float  # the percentage of the worst tenth that is in the least sure fifth
+
+
+class ServedScore(Record):
+    """A direction's validation score with near matches from the memory, less that text itself."""
+
+    bleu: float
+    chrf: float
+    matched: int  # the sentences that the memory had a part in
+    steers: bool  # false if the model does better alone; then only exact matches are served
+
+
+class MemoryFile(Record):
+    """A part of a translation memory. It lies in the folder of the version that made it."""
+
+    direction: Direction
+    version: int
+    pairs: int
+    episode: str | None = None  # whose training text it is; None if it came from `remember`
+
+    @property
+    def name(self) -> str:
+        return f"{_MEMORY}{self.direction}.jsonl.gz"
+
+
 class Assessment(Record):
     """Everything measured on a version. The gate reads all but the test scores.
 
@@ -186,6 +223,8 @@ class Assessment(Record):
     hubs: dict[str, str] = {}  # for each pivoted direction, the language that it goes through
     default_route: Route = "direct"  # of a zero-shot direction that has no validation text
     test_warnings: dict[str, str] = {}  # by direction, where test text may have been trained on
+    calibrations: dict[str, Calibration] = {}  # by direction, where there was text enough
+    with_memory: dict[str, ServedScore] = {}  # `scores` has the model's own
 
     @property
     def precisions(self) -> dict[Direction, Precision]:
@@ -233,7 +272,7 @@ class Source(Record):
     size: int
     modified_ns: int
     sha256: str
-    etag: str | None = None  # of an object on S3
+    etag: str | None = None  # of an object on S3, or a web server's version of a file
 
 
 class Terminology(Record):
@@ -243,9 +282,11 @@ class Terminology(Record):
     protect: list[str] = []
 
     def over(self, earlier: "Terminology") -> "Terminology":
-        """These terms and the `earlier` ones together. These come first, so that they win."""
+        """These terms and the `earlier` ones together. A term that both list gets these only."""
+        listed = {(name, term[0]) for name, terms in self.glossary.items() for term in terms}
         glossary = {
-            name: self.glossary.get(name, []) + earlier.glossary.get(name, [])
+            name: self.glossary.get(name, [])
+            + [term for term in earlier.glossary.get(name, []) if (name, term[0]) not in listed]
             for name in earlier.glossary | self.glossary
         }
         return Terminology(glossary=glossary, protect=self.protect + earlier.protect)
@@ -274,10 +315,28 @@ class Version(Record):
     trials: list[Trial]
     assessment: Assessment
     terminology: Terminology = Terminology()  # what its own entry adds
+    memory: list[MemoryFile] = []  # all that it serves, its ancestors' too
     seconds: float = 0.0  # spent on the probe or other precomputing, and on the chosen trial
     added_bytes: int = 0
     files: Checksums = {}
+    # For each file that `lingraft erase` has rewritten, the checksums that it had, oldest first.
+    earlier_checksums: dict[str, list[str]] = {}
     stages: list[str] = []  # the names of those that it was made from; see `data_stage`
+
+    @property
+    def identity(self) -> str:
+        """Tells it from all other versions, also those of another store. Erasing leaves it."""
+        return fingerprint(self.created, self._first_checksums)
+
+    @property
+    def known_recipe(self) -> str:
+        """The recipe without test text, or in an older version the only one that it has."""
+        return self.training_recipe or self.recipe
+
+    @property
+    def has_overlay(self) -> bool:
+        """False for a version that only adds pairs to the memory, and is never a parent."""
+        return self.method != REMEMBER
 
     @property
     def data_stage(self) -> str | None:
@@ -287,7 +346,34 @@ class Version(Record):
     @property
     def overlay_files(self) -> Checksums:
         """The checksums that identify its overlay, whatever the version's parent."""
-        return {name: checksum for name, checksum in self.files.items() if name != HEADER_FILE}
+        files = self._first_checksums.items()
+        return {
+            name: digest for name, digest in files if not name.startswith((HEADER_FILE, _MEMORY))
+        }
+
+    @property
+    def memory_names(self) -> list[str]:
+        """The names of the memory's files that lie in its own folder."""
+        return [name for name in self.files if name.startswith(_MEMORY)]
+
+    @property
+    def _first_checksums(self) -> Checksums:
+        earlier = self.earlier_checksums
+        return {name: earlier.get(name, [digest])[0] for name, digest in self.files.items()}
+
+
+class KeptPlan(Record):
+    """The plan that makes a version, with every entry marked as `stored`."""
+
+    content: dict[str, Any]
+    origin: str  # the machine and the folder of the latest run that had the version
+
+
+class Removals(Record):
+    """What `lingraft delete` and `lingraft remove` have taken out of a model."""
+
+    versions: dict[int, str] = {}  # the identity of each, by which MLflow knows it
+    episodes: list[str] = []  # the `known_recipe` of each
 
 
 class Retest(Record):
@@ -364,6 +450,19 @@ class Production(Record):
     def rolled_back(self, promotions: int, forced: bool = False) -> Self:
         stack = self.stack[:-promotions]
         return self._moved(stack, Move(version=stack[-1], undone=self.current, forced=forced))
+
+    def without(self, number: int) -> Self:
+        """The promotions less those of a version that is not the current one.
+
+        If it was forced in, the next promotion takes that over, since it may rest on it.
+        """
+        kept = [place for place, promoted in enumerate(self.stack) if promoted != number]
+        places = {
+            sum(other < place for other in kept)
+            for place in self.forced_places
+            if place in kept or number in self.forced
+        }
+        return self.changed(stack=[self.stack[p] for p in kept], forced_places=sorted(places))
 
     def _moved(self, stack: list[int], move: Move) -> Self:
         places = {place for place in self.forced_places if place < len(stack)}

@@ -12,30 +12,28 @@ import checkpoints
 import django
 import pytest
 import toy
+from commands import SPEED
 from toy import CZECH, corpus, episode
 
 from orchestrator.budget import estimate
-from orchestrator.budget.speed import Speed
-from orchestrator.cli import console, plans
-from orchestrator.cli.add import planner, request
+from orchestrator.cli import console
 from orchestrator.cli.app import main
 from orchestrator.corpora.arguments import corpus_paths
 from orchestrator.corpora.sources import Location
+from orchestrator.operations import progress_bars
+from orchestrator.operations.adding import planner, request
 from orchestrator.plan.loader import load_plan
 from orchestrator.progress import Progress
 from orchestrator.training.memory import Device
 
-SPEED = Speed(
-    training=1e-9, step=1e-8, decoding=1e-10, storing=1e-9, python=0.1, device=Device(10**10)
-)
 GREEK = ("add", "toy", "--from", "en", "--to", "el")
 
 
 @pytest.fixture
 def lingraft(monkeypatch, capsys):
     """Runs the command in a folder, and returns its exit code and all that it printed."""
-    monkeypatch.setattr(plans, "RayRunner", toy.without_ray)
-    monkeypatch.setattr(plans, "record", lambda model: None)
+    toy.leave_out_ray(monkeypatch)
+    toy.leave_out_mlflow(monkeypatch)
     stopped = SimpleNamespace(monotonic=lambda: 0)  # the test's own time counts for nothing
     monkeypatch.setattr(planner, "time", stopped)
     monkeypatch.setattr(request, "time", stopped)
@@ -143,7 +141,7 @@ def test_a_first_plan_improves_a_direction_of_a_checkpoint(lingraft, fresh):
     assert code == 0 and toy.stored(fresh).version(2).assessment.forgetting["en-de"].bleu < 0
     assert len((fresh / "plan.yaml").read_text().splitlines()) < 16 and "where toy@1 has" in printed
     (fresh / "plan.yaml").unlink()
-    assert "a new plan would replace it" in lingraft(fresh, *command, "--base", "checkpoint")[1]
+    assert "a new plan would replace it" in lingraft(fresh, *command, "--base", "other/model")[1]
 
 
 def test_a_prompt_goes_into_a_new_plan_and_must_match_an_old_one(lingraft, fresh):
@@ -186,6 +184,8 @@ def test_a_refused_episode_gets_more_steps_from_more_minutes(lingraft, project):
     code, printed = lingraft(project, *GREEK, "data/train")
     assert code == 3 and "English to Greek" in printed and "raise max_steps" in printed
     assert "which the gate refused" in lingraft(project, *GREEK, "data/test")[1]
+    reverse = ("add", "toy", "--from", "el", "--to", "en", "data/train")
+    assert "with --both" in lingraft(project, *reverse)[1]
     code, printed = lingraft(project, *GREEK, "--minutes", 0.127, "data/train")
     assert (code, toy.stored(project).production()) == (0, 4)
     assert "max_steps goes from 1 to" in printed
@@ -266,7 +266,7 @@ def test_check_gives_costs_and_warns_of_what_will_not_work(lingraft, project):
 
 def test_a_log_gives_the_time_left_early(capsys, monkeypatch):
     now = [0]
-    monkeypatch.setattr(console.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(progress_bars.time, "monotonic", lambda: now[0])
     with console.watching() as watch:
         for step in range(8):
             now[0] = step

@@ -11,7 +11,7 @@ import pytest
 import samples
 from babel.messages.pofile import read_po
 from lxml import etree
-from samples import TEXTS, translated
+from samples import TEXTS, answering, translated
 
 from orchestrator import InputError
 from orchestrator.documents.document import Document
@@ -26,10 +26,6 @@ needs_msgfmt = pytest.mark.skipif(not shutil.which("msgfmt"), reason="msgfmt is 
 
 def for_windows(text):
     return "\ufeff" + text.replace("\n", "\r\n")
-
-
-def answering(answers):
-    return lambda text: answers.get(text, text)
 
 
 def zipped(members):
@@ -72,7 +68,7 @@ def test_only_words_change(name):
 def test_a_warning_names_each_line_of_its_text():
     warning = TextWarning("number", "7")
     document = Document("a.txt", b"7 dogs\n\ncats\n7 dogs", EN_DE)
-    _, findings = document.translate(
+    _, findings, _ = document.translate(
         lambda texts: [TextTranslation(["x"], 0, 0, [warning] * ("7" in t.content)) for t in texts]
     )
     assert list(map(str, findings)) == [f"line 1: {warning}", f"line 4: {warning}"]
@@ -213,7 +209,7 @@ def test_markdown():
         "---\ntitle: A shop\n---\n# THE *SMALL* SHOP {#shop}\n",
         'WITH `pip  install x`, READ [THE\nGUIDE](<a b.md> "Guide") OR [FAQ][faq], ',
         "<https://example.org/a_b> FOR **MUCH MORE**.[^1]",
-        "> [!NOTE]\n> A QUOTE THAT IS\n> WRAPPED.\\\n> NEXT \\* LINE",
+        "> [!NOTE]\n> A QUOTE THAT\n> IS WRAPPED.\\\n> NEXT \\* LINE",
         "1. FIRST ITEM\n   - [x] DONE ITEM\n\n     ```sh\n     echo kept\n",
         "| NAME | USE \\| MORE |\n|:-----|--:|\n| DOG  | DOG ![A DOG](d.png) |",
         '    indented code\n\n<p align="center">SOME TEXT</p>\n\nOLD HEADING\n====',
@@ -227,7 +223,8 @@ def test_a_subtitle_is_one_sentence_across_its_lines():
     translated("a.srt", samples.SRT, seen=seen)
     assert seen == [
         "The small dog sleeps in <span>the green</span> house.",
-        "Who is there<br>Nobody",
+        "Who is there",
+        "Nobody",
     ]
 
 
@@ -248,7 +245,7 @@ def test_docx():
     before, after = unzipped(original), unzipped(result)
     assert b">A BOX<" in after["word/document.xml"]
     assert b">A FOOTNOTE<" in after["word/footnotes.xml"]
-    assert list(before) == list(after) and sum(before[n] != after[n] for n in before) == 4
+    assert list(before) == list(after) and sum(before[n] != after[n] for n in before) == 5
 
 
 def test_docx_whose_body_is_not_listed():

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.errors import InputError
 from orchestrator.formats.lines import BLOCK_BYTES, MAX_LINE_BYTES, line_batches
-from orchestrator.languages import closest, primary, script_of
+from orchestrator.languages import Pair, closest, primary, script_of
 
 MAX_BLANK_BYTES = 50_000_000  # in a row; a spreadsheet can end in a million empty rows
 
@@ -21,6 +21,25 @@ COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open,
 
 class NoCorpus(InputError):
     """A file does not hold the text wanted. Among a folder's files it is passed over."""
+
+
+class Unit(NamedTuple):
+    """A pair, with what some formats say of it and a translation memory needs."""
+
+    first: str
+    second: str
+    context: str = ""  # a msgctxt
+    key: str = ""  # a message's name
+    changed: str = ""  # a date that sorts as text
+    is_variant: bool = False  # for the memory alone: a plural form, or a segment with its codes
+    lacks_code: bool = False  # for training alone: something in it had no text to stand for it
+
+    @property
+    def pair(self) -> Pair:
+        return self.first, self.second
+
+    def turned(self) -> "Unit":
+        return self._replace(first=self.second, second=self.first)
 
 
 class Wanted(NamedTuple):
@@ -74,6 +93,12 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
             yield file
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"cannot read {path}: {error}") from None
+
+
+def head_of(path: Path) -> bytes:
+    """The start of a file, by which formats that share an ending are told apart."""
+    with opened(path) as file:
+        return file.read(BLOCK_BYTES)
 
 
 def text_lines(path: Path) -> Iterator[str]:
