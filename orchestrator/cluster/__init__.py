@@ -1,4 +1,4 @@
-"""The controller, and how it uses Ray Train and Ray Tune."""
+"""All that uses Ray Core, Train and Tune to do the work of a plan."""
 
 from orchestrator.runtime import keep_local
 
