@@ -48,7 +48,7 @@ def choose_method(work: Workload, speed: Speed) -> tuple[str, str]:
                 f"since delta, which learns more, does not fit: {need.describe(speed.device)}",
             )
     return "delta", (
-        "which has measured level with full fine-tuning and spends no steps on a probe. "
+        "which trains every weight, as fine-tuning does, and spends no steps on a probe. "
         "Other directions keep their output"
     )
 
