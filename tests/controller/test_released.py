@@ -180,3 +180,12 @@ def test_of_a_released_chain_only_the_first_overlay_can_move(tmp_path):
 def test_an_episodes_recipe_is_the_one_that_the_release_gave_it(tmp_path, keys, recipe):
     plan = load_plan(toy.write_plan(tmp_path, toy.base(), toy.CZECH | keys))
     assert recipe_of(plan, plan.episodes[0]) == recipe
+
+
+def test_a_stored_memory_and_calibration_answer_as_recorded(tmp_path):
+    released(name := "format-4-memory", tmp_path)
+    [case] = json.loads((STORES / name / "expected.json").read_text("utf-8"))
+    model = orchestrator.load("toy", store=tmp_path / "store")
+    results = model.translate_with_warnings(case["texts"], source="en", target="cs")
+    assert [result.origin for result in results] == case["origins"]
+    assert [result.confidence for result in results] == pytest.approx(case["confidences"], abs=0.02)
