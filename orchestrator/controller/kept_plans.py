@@ -21,7 +21,7 @@ from orchestrator.store.records import KeptPlan, Version
 Content = dict[str, Any]  # a plan as plain data
 
 _KEYS = {"model", "base", "episodes", "gate", "seed"}  # the others say where it runs and serves
-_URL = re.compile(r"(https?://)(?:[^/@]*@)?([^?]*)(\?.*)?")
+_URL = re.compile(r"(https?://)(?:[^/?]*@)?([^?]*)(\?.*)?")
 
 
 def keep_plan(plan: Plan, model: StoredModel, version: Version) -> None:

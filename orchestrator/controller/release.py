@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from orchestrator.controller.remembering import forgotten_pairs, with_corrections
-from orchestrator.controller.replacing import AgainstProduction, against_production, has_other_base
+from orchestrator.controller.remembering import (
+    forgotten_pairs,
+    missed_corrections,
+    with_corrections,
+)
+from orchestrator.controller.replacing import AgainstProduction, against_production, moves_base
 from orchestrator.episode.runner import InProcessRunner, Runner
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.evaluation.gate import judge
@@ -28,7 +32,7 @@ def release(
     Verdicts come from stored scores, so a changed gate takes effect without any training.
     """
     is_wanted, against = is_due(plan, model, version), None
-    if is_wanted and has_other_base(model, version):
+    if moves_base(model, version):
         if version.episode == plan.entries[-1].name:
             against = against_production(model, version, runner)
         else:
@@ -153,8 +157,10 @@ def _try_out(model: StoredModel, number: int, watch: Watcher = unwatched) -> Non
 
 
 def is_due(plan: Plan, model: StoredModel, version: Version) -> bool:
-    """Whether promoting a version undoes no rollback, and drops nothing that the plan lists."""
+    """Whether promoting a version undoes no rollback, and drops no correction and no entry."""
     if version.version <= model.promotions().newest_promoted:
+        return False
+    if missed_corrections(model, version.version):  # adding them takes the lock that a run holds
         return False
     serving, included = model.ancestry(model.production()), model.ancestry(version.version)
     episodes = {v.episode for v in serving} - {v.episode for v in included}

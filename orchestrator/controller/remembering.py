@@ -59,25 +59,30 @@ def carry_over(model: StoredModel, files: list[MemoryFile], start: int) -> Versi
 
 
 def with_corrections(model: StoredModel, number: int) -> int:
-    """The version to promote for `number`, which may have waited while pairs were remembered.
+    """The version to promote for `number`: itself, or a new one with the pairs that it missed."""
+    if not (remembered := missed_corrections(model, number)):
+        return number
+    files = [file for file in model.memory(number) if file.episode] + remembered
+    with model.claim():
+        return model.add(_version(model, number, model.next_number(), files, {}), []).version
 
-    Then that is a new version with both. Older weights than production's are taken as they were.
+
+def missed_corrections(model: StoredModel, number: int) -> list[MemoryFile]:
+    """Production's files from `remember`, if they got pairs while this version waited.
+
+    Older weights than production's have missed nothing: they are promoted as they were.
     """
     version, production = model.manifest(number), model.production()
     is_newer = (
         version.has_overlay and production and number > model.ancestry(production)[-1].version
     )
     if not (is_newer and forgotten_pairs(model, number)):
-        return number
+        return []
     from orchestrator.overlays.lineage import Lineage  # imports torch
 
     lineage = Lineage.open(model.overlay_folders(number))
     usable = [file for file in model.remembered(production) if lineage.covers(file.direction)]
-    if not forgotten_pairs(model, number, usable):
-        return number
-    files = [file for file in version.memory if file.episode] + usable
-    with model.claim():
-        return model.add(_version(model, number, model.next_number(), files, {}), []).version
+    return usable if forgotten_pairs(model, number, usable) else []
 
 
 def forgotten_pairs(model: StoredModel, number: int, only: list[MemoryFile] | None = None) -> int:

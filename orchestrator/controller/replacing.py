@@ -49,10 +49,12 @@ class AgainstProduction(Record):
         )
 
 
-def has_other_base(model: StoredModel, version: Version) -> bool:
-    """Whether something is in production, and its base has other weights than the version's."""
-    serving, own = model.ancestry(model.production()), model.ancestry(version.version)
-    return bool(serving) and serving[0].files[HEADER_FILE] != own[0].files[HEADER_FILE]
+def moves_base(model: StoredModel, version: Version) -> bool:
+    """Whether the version is newer than the weights in production, and has another base."""
+    serving, base = model.ancestry(model.production()), model.ancestry(version.version)[0]
+    if not serving or version.version < serving[-1].version:
+        return False
+    return serving[0].files[HEADER_FILE] != base.files[HEADER_FILE]
 
 
 def against_production(model: StoredModel, version: Version, runner: Runner) -> AgainstProduction:

@@ -41,8 +41,10 @@ class Standing:
                 refusals[included] = "forced" if included in forced else by_plan
         if binding := [included for included, overruled in refusals.items() if not overruled]:
             return cls(number, "refused", binding[0])
-        if verdicts[number] is None and version.has_overlay:
-            return cls(number, "pending", overruled="forced" if number in forced else None)
+        # A version from `remember` gets no verdict, and stands as the weights that it has.
+        judged = number if version.has_overlay else ancestry[-2].version
+        if verdicts[judged] is None:
+            return cls(number, "pending", overruled="forced" if judged in forced else None)
         if refusals:
             return cls(number, "refused", *next(iter(refusals.items())))
         return cls(number, "passed" if version.assessment.scores["valid"] else "unscored")

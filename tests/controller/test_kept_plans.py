@@ -8,6 +8,7 @@ import toy
 from commands import few_pairs, in_process, table
 from toy import CZECH, corpus, episode
 
+import orchestrator
 from orchestrator.controller.kept_plans import as_plan, without_secrets
 from orchestrator.plan.editing import without_episode
 from orchestrator.plan.loader import load_plan
@@ -34,6 +35,8 @@ def _default_or_name(document, match, keys):
 def test_a_kept_url_has_no_credentials():
     [first, second] = without_secrets([f"https://me:pw@example.com/a.tsv?key={n}" for n in "12"])
     assert first.startswith("https://example.com/a.tsv#") and first != second
+    assert without_secrets("https://me@work:p@ss@example.com/a@2") == "https://example.com/a@2"
+    assert "secret" not in without_secrets("https://example.com?user=me@work&key=secret")
 
 
 @pytest.mark.parametrize(
@@ -124,3 +127,12 @@ def test_another_base_replaces_production_only_if_it_holds_against_it(lingraft, 
 
     lingraft(project, "run", toy.write_plan(project, base, greek, gate=gate | {"retire": ["base"]}))
     assert (model.numbers(), model.promotions().stack) == ([1, 2, 3, 4], [1, 2, 4])
+
+
+def test_a_refusal_against_production_outlasts_a_later_promotion(lingraft, project):
+    base = toy.base(steps=2) | {"corpora": [corpus("en", "de", ["train", "valid"])]}
+    plan = toy.write_plan(project, base, gate=toy.OPEN_GATE | {"max_forgetting": 0.5})
+    lingraft(project, "run", plan, code=3)
+    orchestrator.remember("toy", [("Wait", "Warte")], source="en", target="de")
+    assert "it has another base than toy@2" in lingraft(project, "run", plan, code=3)
+    lingraft(project, "promote", "toy@3", code=3)

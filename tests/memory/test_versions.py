@@ -79,6 +79,25 @@ def test_a_version_that_waited_gets_the_corrections_that_came_meanwhile(lingraft
     assert LiveModel(model, 6, 10**9).current.number == 6  # although it has no Czech
 
 
+def test_a_run_leaves_a_version_that_lacks_corrections_to_promote(lingraft, project):
+    model, greek = toy.stored(project), episode("greek", corpus("en", "el"), steps=0, method="pte")
+    orchestrator.remember("toy", [("Wait", "Warte")], **EN_DE, promote=False)
+    plan = load_plan(toy.write_plan(project, toy.base(), CZECH, greek))
+    run_plan(plan, model, InProcessRunner(), promote=False)
+    lingraft("promote", "toy@3")
+    run_plan(plan, model, InProcessRunner())
+    assert model.production() == 3 and "toy@5 is in production" in lingraft("promote", "toy@4")[0]
+
+
+def test_remembering_takes_no_unjudged_version_past_the_gate(lingraft, project):
+    toy.promote_unchecked(model := toy.stored(project), 1)
+    model.verdict_file(2).remove()  # as after a run that was interrupted
+    made = orchestrator.remember("toy@2", [("Wait", "Warte")], **EN_DE, promote=False)
+    with pytest.raises(orchestrator.InputError, match="has not judged"):
+        orchestrator.promote(made.label)
+    assert (made.gate, model.production()) == ("pending", 1)
+
+
 def test_many_corrections_make_few_files_and_copy_no_large_one(lingraft, project):
     pairs = zip(toy.lines(project, "train.en"), toy.lines(project, "train.de"), strict=True)
     lingraft("remember", "toy", *DIRECTION, table(project, "large.tsv", *pairs))
