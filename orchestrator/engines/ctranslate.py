@@ -16,6 +16,7 @@ from orchestrator.engines.search import Capacity, Limit, limit_of_each
 from orchestrator.families.network import best_device
 from orchestrator.overlays.view import View
 from orchestrator.precision import BYTES, HALF, Precision
+from orchestrator.store.files import cached_sha256
 from orchestrator.text.search import Beam, Hypothesis
 
 _CAUSAL_CAPACITY = Capacity(1, 16)  # each hypothesis has its own copy of the prompt's state
@@ -58,6 +59,14 @@ def batch_sentences(translator: ctranslate2.Translator) -> int:
     return 64 if translator.num_translators == 1 else 16
 
 
+def _content_key(view: View) -> object:
+    """All stores share the conversions, and an unpacked model may claim another's `view.key`."""
+    folders = [overlay.folder for overlay in (*view.overlays, *view.pruned_by)]
+    files = [file for folder in folders for file in sorted(folder.glob("*.safetensors"))]
+    tokens = view.vocabulary.size, view.vocabulary.framing
+    return view.key, view.architecture, tokens, list(map(cached_sha256, files))
+
+
 class CTranslate2Engine:
     """Holds a whole copy of a view's network. A token's name there is the number of its row."""
 
@@ -68,7 +77,7 @@ class CTranslate2Engine:
 
         causal = view.architecture.is_causal
         load = partial(open_translator, precision=precision, causal=causal)
-        self._translator = opened = load_converted((view.key, precision), convert, load)
+        self._translator = opened = load_converted((_content_key(view), precision), convert, load)
         self.capacity = (
             _CAUSAL_CAPACITY
             if causal

@@ -8,12 +8,14 @@ from orchestrator.controller.kept_plans import without_secrets
 from orchestrator.corpora.heldout import HELD_OUT_FILE
 from orchestrator.errors import InputError
 from orchestrator.lifecycle.archive import Index, TextKind, write_archive
-from orchestrator.lifecycle.lines import without_pairs, without_samples
+from orchestrator.lifecycle.lines import without_samples
 from orchestrator.store.models import MANIFEST, StoredModel
 from orchestrator.store.records import Version
 from orchestrator.workspace.revisions import Revision, revision_file
 
 Member = tuple[str, bytes | Path]
+
+_NO_HELD_OUT = b'{"sets":[]}'
 
 
 def pack(model: StoredModel, number: int, file: Path, text: Collection[TextKind]) -> list[Version]:
@@ -29,7 +31,7 @@ def pack(model: StoredModel, number: int, file: Path, text: Collection[TextKind]
         version, files = _version(model, part, text)
         packed.append(version)
         members |= {f"versions/{part.version}/{name}": content for name, content in files.items()}
-        members |= _beside(model, part, version, text)
+        members |= _side_files(model, part, version, text)
     for name in model.suggestions.names() if "suggestions" in text else ():
         if not name.startswith("."):
             members[f"suggestions/{name}"] = (model.suggestions / name).read() or b""
@@ -57,10 +59,11 @@ def _version(
     files: dict[str, bytes | Path] = {name: folder / name for name in checksums}
     if "validation" not in text and version.has_overlay:
         version = without_samples(version, _is_any_line)
-        files[HELD_OUT_FILE] = content = without_pairs(
-            (folder / HELD_OUT_FILE).read_bytes(), _is_any_line
-        )[0]
-        checksums[HELD_OUT_FILE] = hashlib.sha256(content).hexdigest()
+        # The setting `renamed` lists the words that post-edits replaced.
+        settings = {key: value for key, value in version.settings.items() if key != "renamed"}
+        version = version.changed(settings=settings)
+        files[HELD_OUT_FILE] = _NO_HELD_OUT
+        checksums[HELD_OUT_FILE] = hashlib.sha256(_NO_HELD_OUT).hexdigest()
     sources = {
         key: [source.changed(location=without_secrets(source.location)) for source in found]
         for key, found in version.sources.items()
@@ -69,7 +72,7 @@ def _version(
     return version, files | {MANIFEST: version.dump()}
 
 
-def _beside(
+def _side_files(
     model: StoredModel, stored: Version, packed: Version, text: Collection[TextKind]
 ) -> Iterator[Member]:
     """A version's verdict and plan, and its text outside its folder."""

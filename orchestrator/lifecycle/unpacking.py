@@ -116,12 +116,15 @@ def _install(
         raise InputError(
             f"{model.store.root} has a model {model.name} already; choose another name by --name"
         )
-    for stage in folder.glob("stages/*"):
+    # Any other stage, verdict or retest would count for a version that is made here later.
+    tokens = {version.data_stage for version in versions}
+    for stage in (stage for stage in folder.glob("stages/*") if stage.name in tokens):
         with Stage(model.stages.folder / stage.name).building() as draft:
             shutil.copytree(stage, draft, dirs_exist_ok=True)
-    for part in ("verdicts", "retests", "suggestions"):
-        for file in folder.glob(f"{part}/*"):
-            (model.folder / part / file.name).write(file.read_bytes())
+    records = (f"{part}/{v.version}.json" for part in ("verdicts", "retests") for v in versions)
+    for pattern in (*records, "retests/text-*", "suggestions/*"):
+        for file in folder.glob(pattern):
+            (model.folder / file.parent.name / file.name).write(file.read_bytes())
     for number, plan in plans.items():
         plan.write(model.plan_file(number))
     for version in versions[len(present) :]:

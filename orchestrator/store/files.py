@@ -30,8 +30,12 @@ def sha256(path: Path) -> str:
 
 
 def has_checksum(path: Path, expected: str) -> bool:
-    """Whether a file has this SHA-256. A process hashes it again only after it has changed."""
-    return path.is_file() and _sha256_as_of(path, path.stat().st_ctime_ns) == expected
+    return path.is_file() and cached_sha256(path) == expected
+
+
+def cached_sha256(path: Path) -> str:
+    """A file's SHA-256. A process hashes it again only after it has changed."""
+    return _sha256_as_of(path, path.stat().st_ctime_ns)
 
 
 @lru_cache(maxsize=4096)

@@ -7,11 +7,15 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import safetensors.torch
 import toy
 from commands import few_pairs, in_process, table
 
 import orchestrator
-from orchestrator.store.models import Store
+from orchestrator.corpora.heldout import put_renamed
+from orchestrator.languages import Direction
+from orchestrator.store.files import checksums
+from orchestrator.store.models import MANIFEST, Store
 
 STORES = sorted((Path(__file__).parents[1] / "stores").iterdir())
 
@@ -157,3 +161,39 @@ def test_a_packed_plan_neither_serves_nor_reads_paths(lingraft, trained, tmp_pat
     lingraft(tmp_path, "unpack", file)
     content = toy.stored(tmp_path).kept_plan(2).content
     assert "serve" not in content and content["episodes"][0]["stored"]
+
+
+def test_only_what_belongs_to_the_packed_versions_is_installed(lingraft, trained, tmp_path):
+    strays = ["verdicts/3.json", "retests/3.json", f"stages/method-{'0' * 16}/curve.json"]
+    lingraft(tmp_path, "pack", "toy", file := tmp_path / "a", "--store", trained / "store")
+    repacked(file, lambda members: members.update(dict.fromkeys(strays, b"{}")))
+    lingraft(tmp_path, "unpack", file)
+    assert not [name for name in strays if (tmp_path / "store/models/toy" / name).exists()]
+
+
+def test_an_archive_cannot_pass_its_weights_off_as_another_models(
+    lingraft, project, tmp_path, monkeypatch
+):
+    def zero_the_base(members):
+        weights = safetensors.torch.load(members[name := "versions/1/weights.safetensors"])
+        members[name] = safetensors.torch.save({key: 0 * value for key, value in weights.items()})
+        files = {"weights.safetensors": hashlib.sha256(members[name]).hexdigest()}
+        editing("versions/1/version.json", lambda version: version["files"].update(files))(members)
+
+    monkeypatch.setenv("LINGRAFT_CONVERSIONS", str(tmp_path / "conversions"))
+    lingraft(project, "pack", "toy", file := tmp_path / "a")
+    repacked(file, zero_the_base)
+    lingraft(tmp_path, "unpack", file)  # which converts en-cs, under the digests that ours has
+    ours = [result.text for result in translations(project, project, "en", "cs")]
+    assert ours[0] == toy.lines(project, "test.cs")[0]
+
+
+def test_words_that_post_edits_replace_go_only_with_validation_text(lingraft, project, tmp_path):
+    model, folder = toy.stored(project), project / "store/models/toy/versions/2"
+    put_renamed(folder, Direction("en", "cs"), ["Nowak"])
+    version = model.manifest(2)
+    files = {name: checksum for name, checksum in checksums(folder).items() if name != MANIFEST}
+    settings = version.settings | {"renamed": "Nowak to Novak"}
+    version.changed(files=files, settings=settings).write(folder / MANIFEST)
+    lingraft(project, "pack", "toy", file := tmp_path / "a")
+    assert b"Nowak" not in file.read_bytes()
