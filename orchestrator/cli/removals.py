@@ -74,7 +74,7 @@ def delete_version(model: StoredModel, number: int, consent: Consent) -> None:
         out.print(f"Deleting {label} ({deletion.version.episode}) removes for good:")
         out.print(f"  its files and its training text, {decimal(deletion.size)}")
         out.print("  its runs and its registered version in MLflow")
-        if deletion.was_a_way_back:
+        if deletion.is_rollback_target:
             out.print("  the way back to it by rollback")
         if not consent.is_given():
             return

@@ -42,12 +42,12 @@ class Removal:
             raise InputError(
                 f"the store has no plan for {label}; run its plan once, which keeps it"
             )
-        going: dict[str, Version] = {}
+        removed: dict[str, Version] = {}
         for version in ancestry:
             trains_it = any(language in direction for direction in version.trained)
-            if trains_it or going.keys() & version.built_on:
-                going[version.episode] = version
-        staying = [version for version in ancestry if version.episode not in going]
+            if trains_it or removed.keys() & version.built_on:
+                removed[version.episode] = version
+        staying = [version for version in ancestry if version.episode not in removed]
         rest = Lineage.open(model.version_folder(version.version) for version in staying)
 
         def can_score(languages: list[str]) -> bool:
@@ -63,7 +63,7 @@ class Removal:
             model=model,
             start=start,
             language=language,
-            episodes=[*going.values()],
+            episodes=[*removed.values()],
             staying=staying,
             kept=kept.changed(content=narrowed(kept.content | {"episodes": episodes}, staying)),
             remembered=[file for file in remembered if rest.covers(file.direction)],
@@ -77,9 +77,10 @@ class Removal:
     def carry_out(self, runner: Runner, may_promote: bool) -> int:
         """Returns the version without the language, which may be one that the store had."""
         model, plan = self.model, self.plan
-        # The last version before any that goes needs no scoring, and takes the remembered pairs.
+        # Start from the last version before the first removed episode, which is scored already.
+        # It takes the remembered pairs. The episodes that stay after it are then added again.
         result = model.ancestry(self.episodes[0].parent)[-1]
-        is_whole = result == self.staying[-1]
+        is_finished = result == self.staying[-1]
         if self.remembered or model.remembered(result.version):
             with model.claim():
                 result = carry_over(model, self.remembered, result.version)
@@ -93,7 +94,7 @@ class Removal:
             made.append(version)
             return True
 
-        if not is_whole:
+        if not is_finished:
             make_versions(plan, model, runner, judge, remembered)
             result = made[-1]
             if model.remembered(result.version) != remembered:

@@ -1,4 +1,7 @@
-"""The network that mBART, M2M-100, NLLB, Marian and Lingraft's own bases have in common."""
+"""The network that mBART, M2M-100, NLLB, Marian and Lingraft's own bases have in common.
+
+It is a base class, and reads no vocabulary: transformers' model type `bart` is not supported.
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -2,6 +2,12 @@
 
 To add a family, subclass `Family`, or the family that it is closest to, in a file of its own, and
 list it in `registry.py`. `mbart.py` and `gemma.py` are short examples, and `t5.py` a whole one.
+A causal family must subclass `Llama`, whose stack `engines/causal.py` drives. Weights are told
+apart by their names: see `_TOKEN_TABLES` in `pretrained.py`, and `Architecture.is_linear`.
+
+To test it, give it a line in `FAMILIES` of `tests/support/checkpoints.py`, or of
+`causal_checkpoints.py`. `tests/families/` then trains a small one, and compares it with
+transformers. A causal checkpoint translates only between languages that its plan's corpora name.
 
 Training runs transformers' own network. Translating does not: it runs the family's `Stack` on
 torch, or its spec on CTranslate2. So a family's file imports those two libraries only inside the
@@ -99,7 +105,7 @@ class Family(ABC):
 
     @property
     def suits_ctranslate2(self) -> bool:
-        """If not, it is translated on torch, and needs no `spec`."""
+        """If not, it is translated on torch, and its `spec` is never called."""
         return True
 
     @abstractmethod

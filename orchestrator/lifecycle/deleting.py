@@ -11,9 +11,10 @@ class Deletion:
     """Refuses a version that is needed. The caller holds the model's lock."""
 
     def __init__(self, model: StoredModel, number: int) -> None:
-        self.model, self.version, self._seen = model, model.manifest(number), model.promotions()
+        self.model, self.version = model, model.manifest(number)
+        self._promotions = model.promotions()
         label = model.label(number)
-        if self._seen.current == number:
+        if self._promotions.current == number:
             raise InputError(f"{label} is in production; promote another version first")
         others = [model.manifest(other) for other in model.numbers() if other != number]
         if users := [
@@ -39,14 +40,14 @@ class Deletion:
         return sum(place.size() for place in [folder, *self._extras])
 
     @property
-    def was_a_way_back(self) -> bool:
-        """Whether a rollback could have returned to it."""
-        return self.version.version in self._seen.stack
+    def is_rollback_target(self) -> bool:
+        """Whether a rollback could return to it."""
+        return self.version.version in self._promotions.stack
 
     def carry_out(self) -> None:
         model, number = self.model, self.version.version
-        if self.was_a_way_back or model.promotions() != self._seen:
-            model.move_production(self._seen, self._seen.without(number))
+        if self.is_rollback_target or model.promotions() != self._promotions:
+            model.move_production(self._promotions, self._promotions.without(number))
         model.delete(number)
         for place in self._extras:
             place.remove()

@@ -25,7 +25,8 @@ class Erasure:
     def __init__(self, model: StoredModel, sentence: Sentence) -> None:
         self.model, self._sentence = model, sentence
         self.found = Counter[str]()  # lines, by the kind of text that has them
-        self.caches = cached_text(model)  # they go unread: a translation is kept without its source
+        # Caches are removed whole: a cached translation has no source by which to search it.
+        self.caches = cached_text(model)
         self._manifests = [model.manifest(number) for number in model.numbers()]
         self._pairs_left: dict[tuple[int, str], int] = {}  # by version and file of a memory
         self._files = {

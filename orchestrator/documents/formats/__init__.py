@@ -8,6 +8,8 @@ that decodes the file itself takes and returns bytes, and is listed without `tex
 
 A *keyed* format, in which a file holds one language and each message has a key, starts with a
 parser in `orchestrator/formats/keyed/`; `properties.py` shows how little is then left to do here.
+If programs also keep settings under that ending, list it in `_ALSO_SETTINGS` of `../sorting.py`,
+or every such file in a project's folder is translated.
 
 If a corpus can be in the new format, it needs an unreviewed mark, or a model would be trained on
 its own output. Write the format's own mark, as `po.py` writes `fuzzy`, and have the reader in

@@ -2,7 +2,8 @@
 
 Translating a file, adding to an edited translation and reading two files as a corpus all start
 from a `Catalogue`. To add a format, write a function that yields the `Entry`s of a text, and give
-its ending a line in `PARSERS`. `properties.py` is the shortest example.
+its ending a line in `PARSERS`. `properties.py` is a short example. That makes it a corpus format.
+To translate it too, see `documents/formats/__init__.py`.
 
 translate-toolkit reads these formats too, but keeps no offsets and writes a file in its own
 layout. So the entries are found here, and the toolkit supplies the formats' escapes.
