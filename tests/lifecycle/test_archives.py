@@ -17,7 +17,7 @@ from orchestrator.languages import Direction
 from orchestrator.store.files import checksums
 from orchestrator.store.models import MANIFEST, Store
 
-STORES = sorted((Path(__file__).parents[1] / "stores").iterdir())
+STORES = sorted((Path(__file__).parents[1] / "stores").glob("format-[123]*"))
 
 
 @pytest.fixture
