@@ -18,6 +18,7 @@ from orchestrator.vocabulary.vocabulary import Vocabulary
 
 _BLOCK = 64  # token counts are padded to a multiple of this; new shapes are slow to multiply
 _ALIGNMENT = 8  # a GPU's fast products need a multiple of this many rows
+_MOST_PADDED = 2**26  # entries of an output layer on a CPU, where a copy of more is not worth it
 
 
 class ProjectedCrossEntropy(torch.autograd.Function):
@@ -42,7 +43,7 @@ class ProjectedCrossEntropy(torch.autograd.Function):
     ) -> Tensor:
         size = _BLOCK * max(1, MAX_LOGITS // len(rows) // _BLOCK)
         count, frozen = len(rows), len(rows) - len(trainable_rows)
-        if extra := 0 if rows.is_cpu else -count % _ALIGNMENT:
+        if extra := 0 if rows.is_cpu and rows.numel() > _MOST_PADDED else -count % _ALIGNMENT:
             rows, bias = (
                 pad(rows, (0, 0, 0, extra)),
                 None if bias is None else pad(bias, (0, extra)),
