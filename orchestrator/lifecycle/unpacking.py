@@ -1,5 +1,6 @@
 """Puts a packed model into a store. All of it is checked in a folder of its own first."""
 
+import gzip
 import json
 import re
 import shutil
@@ -21,6 +22,7 @@ from orchestrator.store.stages import Stage
 from orchestrator.workspace.revisions import Revision
 
 _VOCABULARY_FILE = "vocabulary.json"
+_MOST_COMPRESSION = 200  # of a memory, which is held in RAM unpacked; real text has under 10
 # Keys of a transformers configuration that make the library import or download code.
 _LOADS_CODE = re.compile(
     "(attn|experts)_implementation(_internal)?$|remote_code|quantization|kernels"
@@ -75,13 +77,22 @@ def _check(packed: StoredModel, folder: Path, index: Index) -> None:
         load_held_out([own_folder] if version.has_overlay else [])
         for memory in version.memory:
             path = packed.memory_path(memory)
-            if memory.version == number and sum(1 for _ in read_entries(path)) != memory.pairs:
-                raise ValueError(f"{memory.name} does not have the pairs that its version lists")
+            if memory.version == number:
+                _check_memory(path, memory.pairs)
         packed.standing(number)  # reads its verdict
         checked.append(number)
     for file in folder.glob("retests/text-*"):
         Revision.read(file)
     Translator.of(packed, index.version, EnginePool()).try_out()
+
+
+def _check_memory(path: Path, pairs: int) -> None:
+    with gzip.open(path) as file:
+        file.seek(_MOST_COMPRESSION * path.stat().st_size)
+        if file.read(1):
+            raise ValueError(f"{path.name} unpacks to far more than text does")
+    if sum(1 for _ in read_entries(path)) != pairs:
+        raise ValueError(f"{path.name} does not have the pairs that its version lists")
 
 
 def _require_names(names: list[Any], pattern: str) -> None:
