@@ -131,6 +131,7 @@ def test_an_unchanged_plan_does_nothing_and_changed_text_makes_a_version(project
         files = (project / "store").rglob("*")
         return {f: f.stat().st_mtime_ns for f in files if f.is_file() and f.suffix != ".lock"}
 
+    assert run_here(project, toy.base(), CZECH).numbers() == [1, 2]  # notes the plan's new folder
     before = state()
     run_here(project, toy.base(), CZECH)
     assert state() == before
