@@ -27,7 +27,7 @@ from orchestrator.export.folders import export
 from orchestrator.families.modular import ModularNetwork, separate
 from orchestrator.languages import Direction
 from orchestrator.methods.modular_training import modular_setup
-from orchestrator.overlays import modules
+from orchestrator.overlays.edits import TensorFile
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.plan.loader import load_plan
 from orchestrator.plan.resources import Resources
@@ -128,10 +128,9 @@ def test_an_episode_leaves_old_modules_bit_equal_and_stores_only_its_own(m2):
         assert old.keys() == new.keys() and all(torch.equal(old[n], new[n]) for n in old)
 
 
-def test_a_direction_loads_only_its_own_modules(m2, monkeypatch):
-    loaded, load = [], modules.load_file
-    monkeypatch.setattr(modules, "load_file", lambda file: loaded.append(file.stem) or load(file))
-    translate(m2, 2, "fr", "cs")
+def test_a_direction_loads_only_its_own_modules(m2):
+    view, loaded = Lineage.open(toy.stored(m2).overlay_folders(2)).view(Direction("fr", "cs")), []
+    view.edits(load=None, open_file=lambda file: loaded.append(file.stem) or TensorFile(file))
     assert sorted(loaded) == ["cs.decoder", "cs.embedding", "fr.embedding", "fr.encoder"]
 
 

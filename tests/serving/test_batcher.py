@@ -6,10 +6,10 @@ import pytest
 import toy
 from holding import Hold
 
+from orchestrator.engines import ctranslate
 from orchestrator.engines.search import Capacity
 from orchestrator.engines.translator import Translator
 from orchestrator.languages import Direction
-from orchestrator.overlays.view import View
 from orchestrator.serving import batcher
 from orchestrator.serving.live import LiveModel
 from orchestrator.text.layer import Text
@@ -39,7 +39,7 @@ class Replica:
 
 def test_a_warm_direction_is_answered_while_a_cold_one_loads(trained, monkeypatch):
     async def scenario():
-        replica, load = Replica(trained), Hold(monkeypatch, View, "weights")
+        replica, load = Replica(trained), Hold(monkeypatch, ctranslate, "open_translator")
         cold = asyncio.gather(replica.ask(EN_DE), replica.ask(EN_DE), replica.ask(EN_FR))
         await load.entered()
         warm = await replica.ask(EN_CS)
@@ -166,10 +166,10 @@ def test_a_load_that_fails_or_is_abandoned_harms_no_other_request(trained, monke
     async def scenario():
         replica = Replica(trained)
         with monkeypatch.context() as broken:
-            broken.setattr(View, "weights", lambda view: 1 / 0)
+            broken.setattr(ctranslate, "open_translator", lambda *folder, **options: 1 / 0)
             with pytest.raises(ZeroDivisionError):
                 await replica.ask(EN_DE)
-        load = Hold(monkeypatch, View, "weights")
+        load = Hold(monkeypatch, ctranslate, "open_translator")
         abandoned = asyncio.create_task(replica.ask(EN_FR))
         await load.entered()
         abandoned.cancel()
