@@ -67,8 +67,7 @@ def test_the_domain_is_learned_and_general_text_is_kept(domain, method):
     version = adapt(domain, method=method, steps=200)
     [guard], general = version.assessment.guards, version.assessment.general["en-de"]
     assert version.assessment.forgetting["en-de"].bleu < -40
-    # Loose, since rounding moves both by points. Without anchors the score is under 50.
-    assert guard.entry == "base" and guard.score > 75 and general.loss < 6
+    assert guard.entry == "base" and guard.score > 85 and general.loss < 2
     assert version.settings["general_pairs"] > 100
 
 
