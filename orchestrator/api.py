@@ -146,10 +146,7 @@ class Model:
 
         if isinstance(protect, str):
             raise InputError("protect must be a list, not one string")
-        given, memories = (
-            [str(path)] if isinstance(path, str | Path) else list(map(str, path))
-            for path in (paths, tm)
-        )
+        given, memories = _listed(paths), _listed(tm)
         targets = target.replace(",", " ").split() if isinstance(target, str) else target
         settings = Options(beam, glossary, list(protect), memories, min_confidence).settings(
             self._translator, self.version, source, targets, logger.warning
@@ -183,7 +180,7 @@ class Model:
         """The files are read again only if they differ from those of the call before."""
         from orchestrator.memory.reading import ReviewedText, signature
 
-        paths = [str(tm)] if isinstance(tm, str | Path) else list(map(str, tm))
+        paths = _listed(tm)
         key = signature(paths, languages)
         if not self._last_tm or self._last_tm[0] != key:
             text = ReviewedText.at(paths, languages)
@@ -191,6 +188,10 @@ class Model:
                 logger.warning("%s", warning)
             self._last_tm = key, text.index()
         return self._last_tm[1]
+
+
+def _listed(paths: Paths) -> list[str]:
+    return [str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))
 
 
 def load(

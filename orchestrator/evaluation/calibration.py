@@ -38,7 +38,7 @@ def calibrate(alone: Sequence[Scored], served: Sequence[Scored]) -> Calibration 
     by_line = [*enumerate(alone), *helped]  # both translations of a line fall into one fold
 
     def fitted(without_fold: int | None) -> dict[str, float]:
-        return fit([sample for line, sample in by_line if line % _FOLDS != without_fold])
+        return _fit([sample for line, sample in by_line if line % _FOLDS != without_fold])
 
     by_fold = list(map(fitted, range(_FOLDS)))
     estimated = np.array(
@@ -56,11 +56,11 @@ def calibrate(alone: Sequence[Scored], served: Sequence[Scored]) -> Calibration 
     )
 
 
-def fit(samples: Sequence[Scored], pull: float = _PULL) -> dict[str, float]:
+def _fit(samples: Sequence[Scored]) -> dict[str, float]:
     """Ridge regression towards the default weights, so that little text changes them little."""
     signals = np.array([[e.signals.get(name, 0) for name in _SIGNALS] for e, _ in samples])
     to_explain = np.array([chrf - e.signals.get(GIVEN, 0) for e, chrf in samples])
-    penalty = np.diag(np.where(_LEVELS, 0, pull * signals.var(0)) + 1e-3)
+    penalty = np.diag(np.where(_LEVELS, 0, _PULL * signals.var(0)) + 1e-3)
     residuals = to_explain - signals @ _DEFAULTS
     change = np.linalg.solve(signals.T @ signals + penalty, signals.T @ residuals)
     return {GIVEN: 1.0} | dict(zip(_SIGNALS, (_DEFAULTS + change).round(4).tolist(), strict=True))
