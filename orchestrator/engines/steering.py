@@ -24,7 +24,7 @@ from orchestrator.families.weights import Weights
 from orchestrator.overlays.view import View
 from orchestrator.text.search import Example
 
-# Chosen on validation text by `benchmarks/memory.py`. A distance is one minus the cosine.
+# `benchmarks/memory.py --split valid` scores a change to these. A distance is 1 - cosine.
 _NEIGHBOURS = 2
 _TEMPERATURE = 0.05
 _REACH = 0.3  # the matches' share falls from nearly all at distance 0 to nothing here

@@ -15,7 +15,7 @@ from orchestrator.text.confidence import RECALLED
 from orchestrator.text.layer import Text, TextTranslation
 from orchestrator.text.search import Match
 
-# Chosen on validation text by `benchmarks/memory.py`.
+# `benchmarks/memory.py --split valid` scores a change to these.
 LEAST_MATCH = 0.4  # a sentence with no nearer match is translated as if there were no memory
 MATCHES = 3
 

@@ -18,7 +18,7 @@ from orchestrator.text.segments import visible
 from orchestrator.text.sentinels import MOVABLE
 
 _PLACEHOLDERS = "|".join([*NAMED, *POSITIONAL, f"[{chr(MOVABLE[0])}-{chr(MOVABLE[-1])}]"])
-# The look-ahead passes over letters and spaces, which makes a search five times as fast.
+# The look-ahead passes over letters and spaces, so that no alternative is tried there.
 _VARIABLE = re.compile(
     rf"(?=[^\w\s]|\d)(?:{_PLACEHOLDERS}|(?P<number>(?<![A-Za-z\d])[0-9]{{1,18}}(?![A-Za-z\d])))"
 )
