@@ -34,6 +34,12 @@ class Sampler:
         self._languages = [list(vocabulary.languages).index(b.direction.target) for b in bitexts]
         self._framing = vocabulary.framing
 
+    @property
+    def last_source_row(self) -> int:
+        """The highest id in any source, with its frame."""
+        framed = zip(self._frames, self._bitexts, strict=True)
+        return max(max(f.around([int(b.sources.ids.max(initial=0))])) for f, b in framed)
+
     def steps(
         self, tokens: int, temperature: float, seed: int, round_robin: bool = False
     ) -> Iterator[list[PairIndex]]:

@@ -125,7 +125,8 @@ def _phase_seconds(work: Workload, settings: Training, dense: bool, speed: Speed
     batch = work.train * (settings.batch_tokens / work.train.target)
     # A dense method's penalty or quantisation goes over all weights again; a mask spares most.
     step = work.shape.weights * speed.step * (1.7 if dense else 0.6)
-    step += work.shape.products(batch.source, batch.target) * speed.training
+    products = work.shape.training_products(batch.source, batch.target, work.frozen_layers)
+    step += products * speed.training / 3
     step *= work.batches_per_step
     validations = -(-settings.max_steps // settings.interval)
     validation = validation_seconds(work, settings, dense, speed)
@@ -143,7 +144,8 @@ def _merging_seconds(work: Workload, speed: Speed) -> float:
 
 
 def _is_dense(work: Workload) -> bool:
-    return isinstance(work.entry, Base) or work.entry.method_class.dense
+    entry = work.entry
+    return isinstance(entry, Base) or (entry.method_class.dense and not work.frozen_layers)
 
 
 def _saves(settings: Training) -> bool:
@@ -152,6 +154,9 @@ def _saves(settings: Training) -> bool:
 
 def _checkpoint_bytes(work: Workload, dense: bool) -> float:
     """The trained values, Adam's two moments, and the best values so far."""
+    if work.frozen_layers:
+        trained = work.shape.matrices_after(work.frozen_layers) + work.new_rows * work.shape.width
+        return 16 * trained
     return 4 * (4 * work.shape.weights if dense else _overlay_bytes(work))
 
 
@@ -162,7 +167,8 @@ def _overlay_bytes(work: Workload) -> float:
         stacks = len(entry.languages) if entry.modular else 1
         return BYTES[work.memory.base.stored_as] * (shape.weights + (stacks - 1) * shape.matrices)
     if entry.method_class is Delta:
-        return rows + shape.weights * Delta.from_settings(entry.candidates[0]).bits / 8
+        changed = shape.matrices_after(work.frozen_layers) if work.frozen_layers else shape.weights
+        return rows + changed * Delta.from_settings(entry.candidates[0]).bits / 8
     if entry.method_class.dense:
         return 4 * shape.weights
     method = entry.method_class.from_settings(entry.candidates[0])

@@ -13,25 +13,28 @@ from orchestrator.budget.estimate import (
 from orchestrator.budget.speed import Speed
 from orchestrator.budget.workload import Workload
 from orchestrator.corpora.twins import WANTED_HELD_OUT, usual_held_out
+from orchestrator.methods.delta import Delta
 from orchestrator.plan.schema import Episode
 from orchestrator.plan.settings import Training
 
-MARGIN = 1.1  # an estimate may be this much too low, and the work still ends in time
+MARGIN = 1.04  # an estimate may be this much too low, and the work still ends in time
 # The `training` of a new episode until `choose_training` fills it in. It counts no steps.
 UNCHOSEN = {"max_steps": 0}
 
 _NEW_PASSES, _KNOWN_PASSES = 30, 6  # over the text, with and without a new language
 _FEWEST_STEPS = 20
+_SHORT_TOKENS = 1_000_000  # a new language with time for fewer gains by cheaper steps
+_PASSES_WITHOUT_DROPOUT = 4  # nothing is learned by heart in so few
 _STEPS_BEFORE_LARGER_BATCHES = 500
 _SMALLEST_BATCH = 256  # tokens; or the network's width, since a step costs by the weights too
 _PROBE_SHARE = 1 / 3  # of the episode's own steps
 
 _WANTED_OF_CORRECTIONS = 20  # pairs to hold out; the rest are wanted in the model
-_SCORING_SHARE, _PREPARING_SHARE, _VALIDATION_SHARE = 0.15, 0.2, 0.05  # of the time, at most
+_SCORING_SHARE, _PREPARING_SHARE, _VALIDATION_SHARE = 0.05, 0.2, 0.03  # of the time, at most
 
 # Learning rates for some hundred steps on a pretrained base of width 512, as they suit t5-small:
 # by whether the language is new, and whether every weight trains.
-_SHORT_RATES = {(True, True): 1e-3, (True, False): 2e-3, (False, True): 3e-4, (False, False): 5e-4}
+_SHORT_RATES = {(True, True): 7e-4, (True, False): 2e-3, (False, True): 3e-4, (False, False): 5e-4}
 _SHORT_STEPS, _RATED_WIDTH = 500, 512
 _NARROWEST = 128  # a network that is narrower still gets no higher rate
 
@@ -71,6 +74,23 @@ def choose_text(work: Workload, speed: Speed, seconds: float | None) -> dict[str
         per_pair *= 1 + bool(work.adapted) + work.scales  # the parent translates it too
         count = min(count, max(WANTED_HELD_OUT, 10 * int(_SCORING_SHARE * seconds / per_pair / 10)))
     return keys | {"held_out": count}
+
+
+def choose_savings(sized: Workload, seconds: float | None) -> dict[str, Any]:
+    """Keys that give a new language more steps, if the work has time for few.
+
+    An encoder that knows the source needs no change, and the decoder's upper half can learn the
+    target. Examples for glossaries would take a third of the text.
+    """
+    episode, shape = _episode(sized), sized.shape
+    is_short = seconds and sized.tokens < min(_SHORT_TOKENS, 0.9 * _useful_tokens(sized))
+    if not (is_short and sized.new_languages and sized.pending.plan.base.pretrained):
+        return {}
+    keys: dict[str, Any] = {"shown_terms": False}
+    reads_new = episode.monolingual or any(d.source in sized.new_languages for d in episode.trained)
+    if episode.method_class is Delta and shape.encoder_layers and not reads_new:
+        keys |= {"frozen_layers": (shape.layers + shape.encoder_layers) // 2, "bits": 4}
+    return keys
 
 
 def choose_training(
@@ -135,6 +155,9 @@ def _training_on(tokens: float, work: Workload, speed: Speed) -> Workload:
         return {"learning_rate": float(f"{max(scaled, default.learning_rate):.1g}")}
 
     chosen = given | {"max_steps": steps, "batch_tokens": batch} | rate(given, usual, method.dense)
+    is_brief = steps * batch <= _PASSES_WITHOUT_DROPOUT * work.epoch.target
+    if is_brief and work.new_languages and base.pretrained and _is_unchosen(episode):
+        chosen["dropout"] = 0
     keys = {"training": Training.model_validate(chosen)}
     if method.probed and (_is_unchosen(episode) or "max_steps" in episode.probe.given()):
         stated = episode.probe.given()

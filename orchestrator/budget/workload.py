@@ -106,6 +106,10 @@ class Workload:
         ]
 
     @property
+    def frozen_layers(self) -> int:
+        return getattr(self.entry, "frozen_layers", None) or 0
+
+    @property
     def first_run(self) -> "Workload | None":
         """The training that back-translates its monolingual text."""
         if isinstance(entry := self.entry, Episode) and entry.monolingual:

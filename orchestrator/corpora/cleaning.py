@@ -39,6 +39,8 @@ class PairVerdict(IntEnum):
     UNREVIEWED = 11
     MERGED_VERSE = 12
     KEY_AS_SOURCE = 13
+    MISALIGNED = 14
+    WRONG_LANGUAGE = 15
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,12 @@ from orchestrator.corpora.cleaning import (
     with_progress,
 )
 from orchestrator.corpora.identification import Identifier
+from orchestrator.corpora.noise import MIN_PAIRS, find_noise
 from orchestrator.corpora.readers import Wanted
 from orchestrator.corpora.readers.unreviewed import unreviewed_mark, unreviewed_warning
 from orchestrator.corpora.reserved import Reserved, ReservedText, Signatures, pair_hash
 from orchestrator.corpora.sources import Location, Split
+from orchestrator.corpora.suspects import Suspect, locate, suspect_warnings
 from orchestrator.corpora.twins import (
     TWIN_DEFINITION,
     choose_held_out,
@@ -80,6 +83,7 @@ class Corpus:
         self._oddities: dict[str, _Oddities] = {}
         self._losses: list[str] = []  # warnings about what holding out has cost, or lacks
         self._verdicts: NDArray[np.uint8] = np.zeros(0, np.uint8)
+        self._noise: dict[int, PairVerdict] = {}  # by the pair's place in `_verdicts`
         self._watch = watch
         for location in self.locations.values():
             location.expire_downloads()
@@ -90,9 +94,18 @@ class Corpus:
     def training_pairs(self) -> Iterator[Pair]:
         return self._with_verdict(PairVerdict.KEPT) if self.spec.train else iter(())
 
+    @cached_property
+    def suspects(self) -> list[Suspect]:
+        """The training pairs that are left out as noise, and the doubtful ones that are kept."""
+        parts = self.locations["train"].selection().parts if self._noise else []
+        return list(locate(self._noise, parts, Wanted(self.spec.languages, self.spec.columns)))
+
     def warnings(self) -> Iterator[str]:
-        """Warn of what holding out lost, unusable or identical sides, accelerators and swaps."""
+        """Warn of what holding out lost, noise, unusable or identical sides, and swaps."""
         yield from self._losses
+        if self.suspects:
+            train = self.locations["train"].path
+            yield from suspect_warnings(self.suspects, train, self.stats["train"].read)
         for split, location in self.locations.items():
             odd, read = self._oddities[split], self.stats[split].read
             if odd.unreviewed:
@@ -183,7 +196,22 @@ class Corpus:
         if self.spec.part:
             which, parts = self.spec.part
             self._verdicts[np.arange(len(hashes)) % parts != which - 1] = PairVerdict.OTHER_PART
+        if not self.spec.keep_noise:
+            self._drop_noise()
+            noisy = {int(hashes[index]) for index in self._noise if self._verdicts[index]}
+            self.sample = [pair for key, pair in sample.items() if key not in noisy]
         return Signatures(hashes, np.asarray(keys).reshape(-1, 2), np.asarray(identical, bool))
+
+    def _drop_noise(self) -> None:
+        kept = np.flatnonzero(self._verdicts == PairVerdict.KEPT)
+        if len(kept) < MIN_PAIRS:
+            return
+        found = list(find_noise(self._with_verdict(PairVerdict.KEPT), self.spec.pair))
+        self._noise = {int(kept[index]): verdict for index, verdict in found}
+        self._verdicts[list(self._noise)] = list(self._noise.values())
+        if dropped := sum(verdict != PairVerdict.KEPT for verdict in self._noise.values()):
+            note = f"left out {dropped:,} pairs as noise; lingraft check lists them"
+            self._watch(Progress(f"cleaning {self.spec.pair} train", note=note, finished=True))
 
     def _drop(self, where: NDArray[np.bool_], verdict: PairVerdict) -> None:
         self._verdicts[(self._verdicts == PairVerdict.KEPT) & where] = verdict

@@ -97,6 +97,11 @@ def samples_of(held_out: Mapping[str, Mapping[Direction, Sequence[Pair]]]) -> di
     return {code: list(sentences) for code, sentences in samples.items()}
 
 
+def is_known(code: str) -> bool:
+    """Whether the language can be identified without samples."""
+    return _label(code) is not None
+
+
 @cache
 def _label(code: str) -> str | None:
     """What py3langid calls the language: `no` for `nb`."""

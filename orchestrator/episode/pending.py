@@ -1,6 +1,8 @@
 """An entry of a plan that has yet to be trained."""
 
+import math
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from orchestrator.corpora.corpus import Corpus
@@ -12,6 +14,10 @@ from orchestrator.store.records import Source, Terminology
 
 if TYPE_CHECKING:
     from orchestrator.families.pretrained import PretrainedModel
+
+# For each root of a text's characters, since its words grow so (Heaps' law). Whole words are
+# wanted: each starts at its translation's row, and is one token to compute instead of three.
+_PIECES_PER_ROOT = 8
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,15 @@ class Pending:
         """The training pairs that cleaning keeps of its corpora."""
         return sum(corpus.stats["train"].kept for corpus in self.corpora if corpus.spec.train)
 
+    @property
+    def characters(self) -> float:
+        """About how many one side of that text has."""
+        return sum(
+            corpus.stats["train"].kept * fmean(len(side) for pair in corpus.sample for side in pair)
+            for corpus in self.corpora
+            if corpus.sample
+        )
+
 
 def new_pieces(pending: Pending, episode: Episode) -> int:
     """The size of a new language's vocabulary."""
@@ -41,5 +56,6 @@ def new_pieces(pending: Pending, episode: Episode) -> int:
     if episode.vocabulary_size:
         return episode.vocabulary_size
     if base.pretrained:
-        return min(32_000, max(1000, pending.pairs // 10))
+        pieces = _PIECES_PER_ROOT * math.sqrt(pending.characters)
+        return min(32_000, max(1000, int(round(pieces, -2))))
     return base.pieces if base.modular else base.pieces // 2

@@ -91,7 +91,7 @@ class Phase(ABC):
                 observe(step, point)
 
         inputs = self.workspace.inputs(self.seed)
-        setup = self._setup(inputs)
+        setup = replace(self._setup(inputs), new_pieces=inputs.new_pieces)
         weights, curve = self._train(setup, inputs.data, group, report)
         if group.is_main:
             with self.output.building() as draft:

@@ -54,7 +54,8 @@ def prepare(
     corpora = [corpus for corpus in pending.corpora if corpus.spec.train]
     adds_letters = isinstance(entry, Base) or entry.method_class.adds_letters
     letters = missing_letters(old, corpora) if adds_letters else {}
-    options = {"modular": modular, "insists": insists, "letters": letters}
+    omits_terms = isinstance(entry, Episode) and not entry.shown_terms
+    options = {"modular": modular, "insists": insists, "letters": letters, "no terms": omits_terms}
     in_force = [option for option in options.items() if option[1]]
     stage = stages.stage("data", start.key, text, selection, vocabulary_size, seed, *in_force)
     if stage.exists():
@@ -104,7 +105,9 @@ def prepare(
                     / counts.sum()
                 ) > 0.005:
                     unknown[direction.target] = share
-        vocabulary, with_terms = _write_term_examples(corpora, vocabulary, seed, draft)
+        vocabulary, with_terms = _write_term_examples(
+            [] if omits_terms else corpora, vocabulary, seed, draft
+        )
         vocabulary.save(draft, start.vocabulary)
         save_held_out(pending.corpora, pending.general, draft)
         listed = [(corpus.spec.pair, corpus.spec.used_directions) for corpus in corpora]

@@ -45,6 +45,7 @@ class Bart(Family):
             feed_forward=config["encoder_ffn_dim"],
             heads=config["encoder_attention_heads"],
             layers=config["encoder_layers"] + config["decoder_layers"],
+            encoder_layers=config["encoder_layers"],
             activations=activations,
             lora_weights=lora_weights,
             **weights,

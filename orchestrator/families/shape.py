@@ -21,6 +21,7 @@ class Shape:
     decoder: int
     activations: int  # the values that training keeps for each target token and its source
     lora_weights: int  # the parameters of LoRA's factors for each unit of rank
+    encoder_layers: int = 0
     rows: int = 0  # of the embedding table
     tables: int = 1  # 2 if the output layer is not the embedding table
     outputs: int = 0  # the rows that the target language may produce
@@ -49,3 +50,21 @@ class Shape:
         """The multiplications of a forward pass over so many tokens on each side."""
         layers = source * (self.encoder or self.decoder) + target * self.decoder
         return layers + target * self.outputs * self.width
+
+    def frozen_shares(self, frozen_layers: int) -> tuple[float, float]:
+        """Of the encoder's layers and of the decoder's, the share that is among the first."""
+        in_encoder = min(frozen_layers, self.encoder_layers)
+        in_decoder = (frozen_layers - in_encoder) / (self.layers - self.encoder_layers)
+        return in_encoder / max(1, self.encoder_layers), in_decoder
+
+    def matrices_after(self, frozen_layers: int) -> float:
+        """The parameter count of all layers but the first."""
+        encoder, decoder = self.frozen_shares(frozen_layers)
+        return (1 - encoder) * self.encoder + (1 - decoder) * self.decoder
+
+    def training_products(self, source: float, target: float, frozen_layers: int = 0) -> float:
+        """With the backward pass, which skips frozen encoder layers and crosses the decoder's."""
+        encoder, decoder = self.frozen_shares(frozen_layers)
+        passed = target if self.encoder else source + target
+        spared = 2 * source * encoder * self.encoder + passed * decoder * self.decoder
+        return 3 * self.products(source, target) - spared

@@ -78,9 +78,8 @@ class T5(Family):
             weights[side] = width * (projections * inner + dense * hidden)
             lora += projections * (width + inner) + dense * (width + hidden)
             activations += count * (attentions * attention + feed_forward)
-        return Shape(
-            width, hidden, heads, layers, activations=activations, lora_weights=lora, **weights
-        )
+        sizes = weights | {"activations": activations, "lora_weights": lora}
+        return Shape(width, hidden, heads, layers, encoder_layers=config["num_layers"], **sizes)
 
     @property
     def table_count(self) -> int:

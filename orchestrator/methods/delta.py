@@ -12,37 +12,67 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from orchestrator.errors import InputError
 from orchestrator.methods.method import Method
-from orchestrator.training.setup import Regularizer, TrainingSetup
+from orchestrator.plan.settings import ADDED, Count
+from orchestrator.training.memory import TrainableShare
+from orchestrator.training.setup import Regularizer, Trainable, TrainingSetup
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from orchestrator.families.shape import Shape
     from orchestrator.families.weights import Masks, Weights
     from orchestrator.methods.inputs import EpisodeInputs
     from orchestrator.overlays.changes import Change
     from orchestrator.overlays.patch import Patch
 
+_FINE_BITS = 4  # so many round a difference by a tenth, for which training need not prepare
+
 
 class Delta(Method):
     bits: Annotated[int, Field(ge=1, le=8)] = 2
+    # So many first layers, the encoder's first, stay. Only the others and the new rows then train.
+    frozen_layers: Count | None = ADDED
 
     name = "delta"
     dense = True
-    keeps_old = True
     size_keys = ("bits",)
+
+    def trainable_share(self, shape: Shape) -> TrainableShare:
+        keeps_old = self.bits < _FINE_BITS
+        if not self.frozen_layers:
+            return TrainableShare(1, old_rows=True, keeps_old=keeps_old)
+        share = shape.matrices_after(self.frozen_layers) / shape.matrices
+        return TrainableShare(share, keeps_old=keeps_old)
 
     def setup(self, inputs: EpisodeInputs, precomputed: Weights) -> TrainingSetup:
         start, old = inputs.initial_weights, inputs.old_weights
-        if not inputs.anchors:
-            quantised = {name: weight for name, weight in old.items() if weight.ndim == 2}
-            return TrainingSetup(start, inputs.all_weights, QuantisationAware(quantised, self.bits))
-        absent = {
-            n: mask.flatten() for n, mask in inputs.absent_rows.items() if n in inputs.all_weights
+        trainable = self._trainable(inputs)
+        if inputs.anchors:
+            whole = [name for name, mask in trainable.items() if mask is None]
+            absent = {n: mask.flatten() for n, mask in inputs.absent_rows.items() if n in whole}
+            kept = {*inputs.matrices, *inputs.architecture.tables}
+            # The merge changes the difference afterwards, so training cannot prepare for rounding.
+            trainable = {name: mask for name, mask in trainable.items() if name in kept}
+            return TrainingSetup(start, trainable, OwnRowsOnly(absent))
+        if self.bits >= _FINE_BITS:
+            return TrainingSetup(start, trainable)
+        quantised = {
+            n: old[n] for n, mask in trainable.items() if mask is None and old[n].ndim == 2
         }
-        trainable = dict.fromkeys([*inputs.matrices, *absent])
-        # The merge changes the difference afterwards, so training cannot prepare for quantising it.
-        return TrainingSetup(start, trainable, OwnRowsOnly(absent))
+        return TrainingSetup(start, trainable, QuantisationAware(quantised, self.bits))
+
+    def _trainable(self, inputs: EpisodeInputs) -> Trainable:
+        if not self.frozen_layers:
+            return inputs.all_weights
+        layers = inputs.architecture.layers
+        if self.frozen_layers >= len(layers):
+            raise InputError(
+                f"frozen_layers is {self.frozen_layers}, and the model has {len(layers)}; lower it"
+            )
+        later = tuple(f"{layer}." for layer in layers[self.frozen_layers :])
+        return {n: None for n in inputs.all_weights if n.startswith(later)} | inputs.new_rows
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
         """Norms, biases and the new rows are stored at full precision."""
@@ -55,7 +85,8 @@ class Delta(Method):
             old, new = inputs.old_weights[name], trained[name]
             return Whole(new) if old.ndim == 1 else Quantised.of(new[: len(old)] - old, self.bits)
 
-        return inputs.patch(trained, changes={name: change(name) for name in setup.trainable})
+        whole = (name for name, mask in setup.trainable.items() if mask is None)
+        return inputs.patch(trained, changes={name: change(name) for name in whole})
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from orchestrator.families.adapters import is_adapter
 from orchestrator.families.architecture import Architecture
 from orchestrator.families.weights import Masks, Weights
 from orchestrator.languages import Direction, Pair
-from orchestrator.methods.new_rows import extend_tables, start_letters
+from orchestrator.methods.new_rows import extend_tables, pieces_from, start_letters, start_namesakes
 from orchestrator.overlays.changes import Change
 from orchestrator.overlays.lineage import Lineage
 from orchestrator.overlays.patch import Patch
@@ -54,8 +54,12 @@ class EpisodeInputs:
         mapped = self.start.weights(only=self.architecture.tables)
         tables = {name: mapped[name] for name in self.architecture.tables}
         # Aligned pieces are of no use where the encoder and the decoder have different ids.
-        bitexts = [] if vocabulary.framing.split else self.data.train
-        tables = extend_tables(tables, vocabulary.size, bitexts, self.seed)
+        is_split = vocabulary.framing.split
+        tables = extend_tables(
+            tables, vocabulary.size, [] if is_split else self.data.train, self.seed
+        )
+        if not is_split:
+            start_namesakes(tables, vocabulary, self.start.vocabulary)
         start_letters(tables, vocabulary, self.old_rows)
         return self.old_weights | tables
 
@@ -72,6 +76,13 @@ class EpisodeInputs:
     def new_rows(self) -> Masks:
         """For `TrainingSetup.trainable`: in each embedding table, the rows of the new tokens."""
         return self._in_each_table(torch.arange(self.data.vocabulary.size) >= self.old_rows)
+
+    @property
+    def new_pieces(self) -> dict[int, str]:
+        """By row, those of the languages that are added to a checkpoint."""
+        if not (self.start.overlays and self.architecture.pretrained):
+            return {}
+        return pieces_from(self.data.vocabulary, self.old_rows)
 
     @property
     def anchors(self) -> list[Bitext]:

@@ -51,13 +51,12 @@ class Method(Section, ABC):
     # What `lingraft compare` tunes: a key, and the factor between one trial's value and the next.
     tuning: ClassVar[tuple[str, float]] = ("learning_rate", 2)
     copies: ClassVar[int] = 0  # of the trainable values, that its regularizer holds or makes
-    keeps_old: ClassVar[bool] = False  # its regularizer holds the old weights, in their own type
     adds_modules: ClassVar[bool] = False  # it trains modules of its own, and none of the matrices
 
     def trainable_share(self, shape: Shape) -> TrainableShare:
         """What it trains after any probe, for an estimate of memory."""
         share = 1 if self.dense else self.trained_share(shape)
-        return TrainableShare(share, self.dense, self.copies, self.keeps_old, self.adds_modules)
+        return TrainableShare(share, self.dense, self.copies, is_added=self.adds_modules)
 
     def trained_share(self, shape: Shape) -> float:
         """Of the layers' weights, for a method that is not `dense`."""

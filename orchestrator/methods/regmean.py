@@ -56,7 +56,7 @@ def merged(inputs: EpisodeInputs, trained: Weights) -> Weights:
         )
         energies = general.diagonal()
         energies += _RIDGE * energies[energies > 0].median()
-        learned = (trained[name] - start).to(specific.device)
+        learned = (trained[name] - start).to(specific)
         needed = torch.linalg.solve(
             specific + anchor_weight * general, learned @ specific, left=False
         )

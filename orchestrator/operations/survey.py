@@ -67,6 +67,11 @@ class Survey:
                 | {"left": {str(file): why for file, why in selection.left.items()}}
                 for name, corpus, split, selection in self.selections()
             ],
+            "noise": [
+                {"episode": name} | suspect._asdict() | {"file": str(suspect.file)}
+                for name, corpus in self.corpora
+                for suspect in corpus.suspects
+            ],
             "estimates": [
                 {"episode": work.entry.name, "passes": round(work.passes, 2)}
                 | {"seconds": round(cost.seconds), "bytes": cost.kept}

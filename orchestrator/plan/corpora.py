@@ -57,6 +57,7 @@ class CorpusSpec(Section):
     max_pairs: Count | None = None  # to train on
     held_out: Count | None = None  # how many training pairs become validation text, without `valid`
     strip_accelerators: bool = False  # reads `_File` and `E&xit` as `File` and `Exit`
+    keep_noise: bool = False  # trains on the pairs that seem misaligned or in another language
 
     _pair: Direction | None = PrivateAttr(None)
 
@@ -79,7 +80,7 @@ class CorpusSpec(Section):
     @property
     def selection(self) -> dict[str, Any]:
         """The keys that narrow or change the text, as far as they are set."""
-        keys = {"part", "max_pairs", "held_out", "strip_accelerators"}
+        keys = {"part", "max_pairs", "held_out", "strip_accelerators", "keep_noise"}
         return self.model_dump(include=keys, exclude_defaults=True)
 
     def paths(self, split: str) -> list[str]:

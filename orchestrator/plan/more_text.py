@@ -22,6 +22,7 @@ class WithMoreText(PlanEntry):
     teach: list[Annotated[LanguageCode, AfterValidator(canonical)]] = []  # see `taught`
     continues: bool = False  # its text corrects directions that the model has
     anchor: bool = True  # a direction that the model has is trained to keep its general quality
+    shown_terms: bool = True  # a new language is also trained to inflect a glossary's terms
     specialist: bool = False  # no anchor, and the gate lets it lose general quality
 
     @property

@@ -15,6 +15,7 @@ from orchestrator.training.reduction import GradientSum
 from orchestrator.training.sampled import sample_gradient, sampling_pays
 from orchestrator.training.setup import TrainingSetup, rate_factor
 from orchestrator.training.sharding import Shards
+from orchestrator.training.similar_rows import SimilarRows
 from orchestrator.training.tables import TABLE_MODULES, collect_rows
 
 _MAX_GRADIENT_NORM = 1.0
@@ -74,8 +75,12 @@ class MaskedAdam:
         unsharded = {name: size for name, size in sizes.items() if name not in shards.parts}
         self.sum = GradientSum(self.gradient, unsharded, shards.group, overlaps=not shards.parts)
         self._route_gradients(network)
+        self._similar = self._similar_rows() if setup.new_pieces else {}
+        # All that Adam steps, by the name under which a checkpoint keeps it.
+        self._stepped = self._values | {f"{n}:groups": s.step for n, s in self._similar.items()}
         groups: dict[float, list[Tensor]] = {}
-        for name, values in self._values.items():
+        for key, values in self._stepped.items():
+            name = key.removesuffix(":groups")
             factor = rate_factor(setup.weights[name]) if scale_rates else 1
             groups.setdefault(factor, []).append(values)
         # Counted over all workers, so that their number changes no result.
@@ -95,7 +100,11 @@ class MaskedAdam:
         self.gradient.mul_((_MAX_GRADIENT_NORM / (norm + 1e-6)).clamp(max=1))
         for group in self._adam.param_groups:
             group["lr"] = learning_rate * group["factor"]
+        for similar in self._similar.values():
+            similar.collect_gradient()
         self._adam.step()
+        for similar in self._similar.values():
+            similar.apply_step()
         self.gradient.zero_()
         self._regularizer.constrain(self._values, progress)
         self._update_network(progress)
@@ -121,7 +130,7 @@ class MaskedAdam:
     def state(self) -> Weights:
         """A copy of all values and moments, on the host. Only the main worker gets it."""
         state = {}
-        for name, values in self._values.items():
+        for name, values in self._stepped.items():
             for kind, held in {"values": values, **self._adam.state[values]}.items():
                 whole = held if kind == "step" else self._shards.whole(name, held)
                 if self._shards.group.is_main:
@@ -131,7 +140,7 @@ class MaskedAdam:
     def restore(self, state: Weights, progress: float) -> None:
         for key, whole in state.items():
             kind, name = key.split("/")
-            values = self._values[name]
+            values = self._stepped[name]
             held = whole.to(values.device) if kind == "step" else self._shards.held(name, whole)
             if kind == "values":
                 values.copy_(held)
@@ -167,6 +176,21 @@ class MaskedAdam:
         for name, module in network.named_modules():
             if name.endswith(TABLE_MODULES) and module.weight in into:
                 collect_rows(module, into[module.weight])
+
+    def _similar_rows(self) -> dict[str, SimilarRows]:
+        """For each embedding table that trains."""
+        return {
+            name: SimilarRows(
+                self._setup.new_pieces,
+                *(
+                    flat.view(-1, slot.parameter.shape[1])
+                    for flat in (slot.values, self._gradients[name])
+                ),
+                rows=len(slot.parameter),
+            )
+            for name, slot in self._slots.items()
+            if hasattr(slot.parameter, "main_grad")
+        }
 
     def _gradient_norm(self) -> Tensor:
         shards, gradients = self._shards, self._gradients

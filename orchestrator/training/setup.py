@@ -94,6 +94,7 @@ class TrainingSetup:
     regularizer: Regularizer = field(default_factory=Regularizer)
     extra_data: Sequence[Bitext] = ()  # trained on besides the episode's own text
     batches_per_step: float = 1  # each of `batch_tokens`
+    new_pieces: Mapping[int, str] = field(default_factory=dict)  # by row; see `similar_rows.py`
     # Adds modules, such as LoRA's, for those of the `weights` that the architecture lacks.
     add_modules: Callable[[Network], object] = lambda network: None
     # Replaces the cross-entropy. It is called with the arguments of `TranslationLoss`.

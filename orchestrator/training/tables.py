@@ -28,6 +28,15 @@ def frozen_rows(table: Tensor) -> int:
     return len(table) - len(getattr(table, "main_grad", table)) * table.requires_grad
 
 
+def spare_frozen_lookups(module: Any, last_row: int) -> None:
+    """If an embedding looks up no row that trains, the backward pass need not reach it.
+
+    It then ends at the first layer that trains, although the table has new rows for the decoder.
+    """
+    if last_row < frozen_rows(module.weight):
+        module.register_forward_hook(lambda module, ids, embedded: embedded.detach())
+
+
 def look_up(table: Tensor, ids: Tensor, padding: int | None = None) -> Tensor:
     """Rows of the table. The row `padding` gets no gradient from this."""
     if not hasattr(table, "main_grad"):

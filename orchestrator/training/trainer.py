@@ -34,6 +34,7 @@ from orchestrator.training.micro_batches import MicroBatches, Share
 from orchestrator.training.optimizer import MaskedAdam
 from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.sharding import Shards, shard_layers
+from orchestrator.training.tables import spare_frozen_lookups
 from orchestrator.training.workers import WorkerGroup
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
@@ -110,6 +111,8 @@ class Trainer:
             [*data.train, *data.term_examples, *setup.extra_data], data.vocabulary
         )
         self._held_out = Sampler(data.valid, data.vocabulary)
+        for encoder in (stack.module for stack in stacks if stack.side == "encoder"):
+            spare_frozen_lookups(encoder.embed_tokens, self.sampler.last_source_row)
 
     def batch_indices(self, seed: int) -> Iterator[list[PairIndex]]:
         """For each training step, the sentence pairs of its batch."""

@@ -8,7 +8,6 @@ spelled in the target's pieces, so that the model copies rows that it also write
 import re
 
 from orchestrator.languages import Direction
-from orchestrator.vocabulary.tokenizer import SentencePiece
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
 _MARKS = "\x01\x02\x03"
@@ -23,8 +22,7 @@ def shown(source_words: str, translation: str) -> str:
 def can_show_terms(vocabulary: Vocabulary, direction: Direction) -> bool:
     """Whether Lingraft made the target's pieces, and the encoder has rows for them."""
     writer, framing = vocabulary.target_tokenizer(direction.target), vocabulary.framing
-    has_own_pieces = isinstance(writer, SentencePiece) and writer.spells_bytes
-    return has_own_pieces and not (framing.split or framing.own_tables)
+    return writer.is_lingrafts and not (framing.split or framing.own_tables)
 
 
 def encode_source(vocabulary: Vocabulary, direction: Direction, text: str) -> list[int]:

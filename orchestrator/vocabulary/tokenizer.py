@@ -128,6 +128,11 @@ class Tokenizer(ABC):
         return _LAST_BYTE in self.pieces
 
     @property
+    def is_lingrafts(self) -> bool:
+        """Whether Lingraft made it. No checkpoint's SentencePiece model falls back to bytes."""
+        return isinstance(self, SentencePiece) and self.spells_bytes
+
+    @property
     def is_byte_level(self) -> bool:
         """Whether its pieces are spelled with a stand-in character for each byte, as GPT-2's."""
         return False

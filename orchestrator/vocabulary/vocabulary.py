@@ -1,8 +1,8 @@
 """The vocabulary: for each language its tokenizers, its tag and the tokens it may be written in.
 
 In a shared model an overlay's languages index the same rows as those it is built on: a new one
-reuses the rows of identical pieces and puts the rest after the last row. In a modular model each
-language has a table of its own.
+reuses the rows of identical pieces, except a checkpoint's words, and puts the rest after the last
+row. In a modular model each language has a table of its own.
 """
 
 import itertools
@@ -282,8 +282,8 @@ class Vocabulary:
         rows, known = itertools.count(self.size), dict[str, int]()
         for tokenizer in () if self.framing.split else self._tokenizers.values():
             shared = tokenizer.shared_pieces
-            if self.is_any_language(tokenizer):
-                # Its rows are frozen, and Czech `a` learns much faster from "and" than from "a".
+            if not tokenizer.is_lingrafts:
+                # A checkpoint's rows may be frozen, and Czech `a` is not English "a".
                 shared = {piece: row for piece, row in shared.items() if not _is_a_word(piece)}
             known |= shared
         for model in models:

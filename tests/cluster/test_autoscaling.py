@@ -18,7 +18,7 @@ SPOT = {"CPU": 1, "GPU": 1, "training": 1}  # Ray counts the GPU, but there is n
 CONFIG = {
     "cluster_name": "local",
     "max_workers": 1,
-    "idle_timeout_minutes": 0.25,
+    "idle_timeout_minutes": 0.5,  # on a busy machine, a worker takes 15 s to claim its node
     "provider": {
         "type": "external",
         "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
@@ -86,8 +86,10 @@ def test_a_node_comes_for_an_episode_and_goes_after_it(cluster, project):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the pretend GPU would be a real one")
 def test_a_worker_with_a_gpu_that_is_none_fails_before_it_trains(cluster, project):
-    run = start(cluster, project, pool="training")
-    message = run.communicate(timeout=600)[1]
+    """On a node that stays, which the autoscaler cannot drain while the worker starts."""
+    cluster.start_node("fixed", "--num-cpus", 1, "--num-gpus", 1, "--resources", '{"fixed": 1}')
+    run = start(cluster, project, pool="fixed")
+    message = run.communicate(timeout=300)[1]
     assert run.returncode == 1 and "was given a GPU" in message, message
     assert "nvidia-smi finds no card" in message and "lost a worker" not in message
     assert toy.stored(project).checkpoints.size() == 0

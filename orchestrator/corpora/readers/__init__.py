@@ -16,7 +16,7 @@ from typing import NamedTuple
 from orchestrator.corpora.readers import gettext, keyed, lines, qt, tables, xcstrings, xliff, xml
 from orchestrator.corpora.readers.files import COMPRESSED, Unit, Wanted, head_of
 from orchestrator.corpora.readers.unreviewed import unreviewed_mark
-from orchestrator.corpora.readers.verses import merge_bridges
+from orchestrator.corpora.readers.verses import merged_units
 from orchestrator.formats.keyed import PARSERS
 from orchestrator.formats.lines import normalize
 from orchestrator.formats.qt import is_qt
@@ -92,7 +92,7 @@ def read_units(files: Sequence[Path], wanted: Wanted) -> Iterator[Unit]:
     if len(files) == 2 and (ending := keyed_ending(files[0].name)):
         return keyed.read_keyed((files[0], files[1]), ending, wanted)
     if len(files) == 2:
-        return itertools.starmap(Unit, merge_bridges(lines.read_aligned(*files)))
+        return merged_units(enumerate(lines.read_aligned(*files), start=1))
     return itertools.starmap(Unit, READERS[str(format_of(files[0].name))].read(files[0], wanted))
 
 

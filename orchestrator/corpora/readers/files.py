@@ -33,6 +33,7 @@ class Unit(NamedTuple):
     changed: str = ""  # a date that sorts as text
     is_variant: bool = False  # for the memory alone: a plural form, or a segment with its codes
     lacks_code: bool = False  # for training alone: something in it had no text to stand for it
+    line: int = 0  # in the file, where the format tells it
 
     @property
     def pair(self) -> Pair:

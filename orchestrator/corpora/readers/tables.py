@@ -10,19 +10,20 @@ from typing import Any
 
 from orchestrator.corpora.readers import workbooks
 from orchestrator.corpora.readers.columns import columns_by_name, find_columns
-from orchestrator.corpora.readers.files import NoCorpus, Wanted, opened, text_lines
+from orchestrator.corpora.readers.files import NoCorpus, Unit, Wanted, opened, text_lines
 from orchestrator.corpora.readers.unreviewed import (
     is_status_column,
     row_mark,
     unless_error,
     unless_marked,
 )
-from orchestrator.corpora.readers.verses import merge_bridges
+from orchestrator.corpora.readers.verses import merged_units
 from orchestrator.errors import InputError
 from orchestrator.formats.lines import MAX_LINE_BYTES, normalize
 from orchestrator.languages import Pair
 
 Row = tuple[int, list[str]]  # with the number of its line
+_Numbered = tuple[int, Pair]
 
 _HEAD_LINES = 20
 _MAX_LINES_IN_A_ROW = 1000
@@ -33,7 +34,7 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _NESTED = "translation"  # where Hugging Face's data sets keep their text
 
 
-def read_tsv(path: Path, wanted: Wanted) -> Iterator[Pair]:
+def read_tsv(path: Path, wanted: Wanted) -> Iterator[Unit]:
     """Read a TSV. Quotes are text, unless they are around every field, or those that need it."""
     head = itertools.islice(filter(str.strip, text_lines(path)), _HEAD_LINES)
     if all(re.fullmatch(r'"[^\t]*"(\t"[^\t]*")+', line) for line in head):
@@ -44,19 +45,19 @@ def read_tsv(path: Path, wanted: Wanted) -> Iterator[Pair]:
     return _delimited(path, enumerate(rows, start=1), wanted, "a tab in the text")
 
 
-def read_csv(path: Path, wanted: Wanted) -> Iterator[Pair]:
+def read_csv(path: Path, wanted: Wanted) -> Iterator[Unit]:
     return _delimited(path, csv_rows(path), wanted, "text with a separator that is not in quotes")
 
 
-def read_json_lines(path: Path, wanted: Wanted) -> Iterator[Pair]:
-    return merge_bridges(_json_pairs(path, wanted))
+def read_json_lines(path: Path, wanted: Wanted) -> Iterator[Unit]:
+    return merged_units(_json_pairs(path, wanted))
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Iterator[Pair]:
-    return merge_bridges(_parquet_pairs(path, wanted))
+def read_parquet(path: Path, wanted: Wanted) -> Iterator[Unit]:
+    return merged_units(_parquet_pairs(path, wanted))
 
 
-def _json_pairs(path: Path, wanted: Wanted) -> Iterator[Pair]:
+def _json_pairs(path: Path, wanted: Wanted) -> Iterator[_Numbered]:
     keys: list[str] = []
     for number, line in enumerate(text_lines(path), start=1):
         if not line.strip():
@@ -71,10 +72,10 @@ def _json_pairs(path: Path, wanted: Wanted) -> Iterator[Pair]:
             raise refusal(f"{where}: not a JSON object; put one object on each line")
         fields = _flattened(record)
         keys = keys or columns_by_name(path, list(fields), wanted)
-        yield _texts(where, fields, keys)
+        yield number, _texts(where, fields, keys)
 
 
-def _parquet_pairs(path: Path, wanted: Wanted) -> Iterator[Pair]:
+def _parquet_pairs(path: Path, wanted: Wanted) -> Iterator[_Numbered]:
     from pyarrow import ArrowException, parquet  # slow to import
 
     keys: list[str] = []
@@ -88,12 +89,12 @@ def _parquet_pairs(path: Path, wanted: Wanted) -> Iterator[Pair]:
             records = itertools.chain.from_iterable(batch.to_pylist() for batch in batches)
             for number, fields in enumerate(map(_flattened, records), start=1):
                 keys = keys or columns_by_name(path, list(fields), wanted)
-                yield _texts(f"{path}, row {number}", fields, keys)
+                yield number, _texts(f"{path}, row {number}", fields, keys)
         except ArrowException as error:
             raise InputError(f"cannot read {path} as Parquet: {error}") from None
 
 
-def read_xlsx(path: Path, wanted: Wanted) -> Iterator[Pair]:
+def read_xlsx(path: Path, wanted: Wanted) -> Iterator[Unit]:
     for rows in workbooks.tables_in(path, wanted):
         yield from _delimited(path, rows, wanted, "a note beside the text, or add a header")
 
@@ -150,11 +151,11 @@ def csv_rows(path: Path, separators: str = "\t;,") -> Iterator[Row]:
         ) from None
 
 
-def _delimited(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> Iterator[Pair]:
-    return merge_bridges(_row_pairs(path, rows, wanted, cause))
+def _delimited(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> Iterator[Unit]:
+    return merged_units(_row_pairs(path, rows, wanted, cause))
 
 
-def _row_pairs(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> Iterator[Pair]:
+def _row_pairs(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> Iterator[_Numbered]:
     filled = (row for row in rows if any(map(normalize, row[1])))
     if not (head := list(itertools.islice(filled, _HEAD_LINES))):
         return
@@ -178,7 +179,7 @@ def _row_pairs(path: Path, rows: Iterator[Row], wanted: Wanted, cause: str) -> I
                 f"{path}, line {number}: {len(fields)} columns where {width} are expected{hint}"
             )
         mark = row_mark((name, fields[place]) for name, place in statuses if place < len(fields))
-        yield _finished(fields[columns.places[0]], fields[columns.places[1]], mark)
+        yield number, _finished(fields[columns.places[0]], fields[columns.places[1]], mark)
 
 
 def _finished(first: str, second: str, mark: str | None) -> Pair:

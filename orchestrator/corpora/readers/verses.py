@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from orchestrator.corpora.readers.files import Unit
 from orchestrator.languages import Pair
 
 BRIDGE = "<range>"
@@ -11,22 +12,23 @@ class MergedVerse(str):
     """An empty side in place of a verse whose text has been added to the pair before."""
 
 
-def merge_bridges(pairs: Iterable[Pair]) -> Iterator[Pair]:
-    """Join the verses of each bridge on both sides. The number of pairs stays the same."""
-    passage: list[Pair] = []
-    for pair in pairs:
+def merged_units(numbered: Iterable[tuple[int, Pair]]) -> Iterator[Unit]:
+    """A unit for each pair and its line. The verses of a bridge are joined on both sides."""
+    passage: list[Unit] = []
+    for line, pair in numbered:
         if passage and BRIDGE not in (pair[0].strip(), pair[1].strip()):
             yield from _merged(passage)
             passage = []
-        passage.append(pair)
+        passage.append(Unit(*pair, line=line))
     yield from _merged(passage)
 
 
-def _merged(passage: list[Pair]) -> list[Pair]:
-    if not passage or (len(passage) == 1 and BRIDGE not in passage[0]):
+def _merged(passage: list[Unit]) -> list[Unit]:
+    if not passage or (len(passage) == 1 and BRIDGE not in passage[0].pair):
         return passage
-    first, second = map(_side, zip(*passage, strict=True))
-    return [(first, second), *[(MergedVerse(), MergedVerse())] * (len(passage) - 1)]
+    first, second = map(_side, zip(*(unit.pair for unit in passage), strict=True))
+    emptied = [Unit(MergedVerse(), MergedVerse())] * (len(passage) - 1)
+    return [Unit(first, second, line=passage[0].line), *emptied]
 
 
 def _side(verses: tuple[str, ...]) -> str:

@@ -38,7 +38,8 @@ def read_xliff(path: Path, wanted: Wanted) -> Iterator[Unit]:
         for source, target, mark in segments(unit):
             translation = text_of(target, originals) if is_for_translation else ""
             texts = text_of(source, originals), unless_marked(translation, mark)
-            found = with_codes(Unit(*texts, key=unit_name(unit.attrib)), source, target, originals)
+            read = Unit(*texts, key=unit_name(unit.attrib), line=unit.sourceline)
+            found = with_codes(read, source, target, originals)
             yield from found if step == 1 else map(Unit.turned, found)
 
 

@@ -32,7 +32,8 @@ def read_tmx(path: Path, wanted: Wanted) -> Iterator[Unit]:
         found.update(code for code, variant in chosen.items() if variant)
         first, second = (variants[key] if key else None for key in chosen.values())
         texts = _reviewed_text(first), _reviewed_text(second)
-        yield from with_codes(Unit(*texts, key=_key(unit), changed=_changed(unit)), first, second)
+        read = Unit(*texts, key=_key(unit), changed=_changed(unit), line=unit.sourceline)
+        yield from with_codes(read, first, second)
     if seen and (missing := [code for code in wanted.languages if code not in found]):
         raise InputError(f"{path} has no {missing[0]} text; its languages are {', '.join(seen)}")
 

@@ -57,13 +57,23 @@ class Planner:
             keys["method"], reason = sizing.choose_method(work, speed)
         corpus |= sizing.choose_text(work, speed, self._seconds())
         *others, work = self._workloads(draft.with_episode(keys))
-        work = sizing.choose_training(work, others, speed, self._seconds())
+        sized = sizing.choose_training(work, others, speed, self._seconds())
+        keys |= (savings := sizing.choose_savings(sized, self._seconds()))
+        keys["training"] = keys.pop("training")  # last, where a reader looks for it
+        work = sizing.choose_training(
+            work.with_overrides(**savings), others, speed, self._seconds()
+        )
         assert isinstance(work.entry, Episode)
         for key in ("training", "probe"):
             keys |= {key: given} if (given := getattr(work.entry, key).given()) else {}
 
         self._show([*others, work], speed)
         self._reporter.say(f"The method is {keys['method']}, {reason}.")
+        if savings:
+            self._reporter.say(
+                f"The time is short for a new language, so {', '.join(savings)} make room for "
+                "more steps. With more time, take them out."
+            )
         if "continues" in keys:
             self._reporter.say(
                 f"It goes on from the model's {direction}, mixed with its earlier text."
