@@ -16,7 +16,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from races import quality
 from races.workload import T5, Figures, Workload, command
 from sacrebleu import corpus_bleu, corpus_chrf
 
@@ -80,7 +79,9 @@ def added(checkout: Path, language: Language, minutes: float, folder: Path) -> F
 
 
 def by_hand(language: Language, minutes: float, folder: Path) -> Figures:
-    outputs, figures = quality.best_peer(Workload(language.folder, folder), language.code, minutes)
+    from races.quality import best_peer  # imports PEFT
+
+    outputs, figures = best_peer(Workload(language.folder, folder), language.code, minutes)
     return language.score(outputs) | figures
 
 

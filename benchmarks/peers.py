@@ -15,18 +15,12 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from races import eole, quality, serving, training
+from races import eole, serving, training
 from races.workload import Figures, Workload
 
-RACES = {"training": training.rounds, "serving": serving.rounds, "quality": quality.rounds}
+RACES = {"training": training.rounds, "serving": serving.rounds}
 ON_REQUEST = {"eole": eole.rounds}
-RATIOS = (
-    "train_speedup",
-    "time_to_quality_speedup",
-    "serve_speedup",
-    "serve_share_of_engine",
-    "eole_speedup",
-)
+RATIOS = ("train_speedup", "serve_speedup", "serve_share_of_engine", "eole_speedup")
 
 
 def main() -> None:
@@ -34,7 +28,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="a folder with Multi30k")
     parser.add_argument("--json", type=Path, required=True)
     parser.add_argument("--only", choices=RACES | ON_REQUEST, action="append")
-    parser.add_argument("--quick", action="store_true", help="short races, for 20 minutes in all")
+    parser.add_argument("--quick", action="store_true", help="short races")
     parser.add_argument("--rounds", type=int, help="3, or 1 with --quick")
     parser.add_argument("--keep", type=Path, help="a folder in which bases last for the next run")
     options = parser.parse_args()

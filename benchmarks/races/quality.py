@@ -1,135 +1,81 @@
-"""Wall time until t5-small translates into Czech as well as the better peer ever makes it.
+"""The peer of `languages.py`: `Seq2SeqTrainer` with the better of LoRA and fine-tuning.
 
-Lingraft's `delta`, PEFT's LoRA and full fine-tuning get the same search, which is not timed: each
-of two rates on the whole schedule, and then shorter schedules for as long as they reach the goal.
+Each method tries its rates in runs of a tenth of the minutes, which are not timed. The entry with
+the best chrF on validation text then gets all the minutes.
 """
 
+import itertools
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from operator import attrgetter
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from sacrebleu import corpus_bleu
+from sacrebleu import corpus_chrf
 
+from orchestrator.batches.tokens import Bitext
 from orchestrator.families.network import Network
-from orchestrator.languages import Direction
+from orchestrator.languages import Direction, Pair
 from orchestrator.plan.settings import Training
 from races import by_hand
-from races.workload import NEW_PIECES, T5, Rounds, Workload
+from races.workload import T5, Figures, Workload
 
-_WAY = Direction("en", "cs")
-_BASE = {"pretrained": T5}
-_VALID_PAIRS = 300
-_BATCH_TOKENS = 384
-_SCHEDULES = (50, 40, 30, 20)  # steps
-
-_OURS = "delta"
-_PEERS = {"lora": by_hand.with_lora, "finetune": by_hand.with_new_rows}
-_RATES = {"lora": (6e-3, 2e-2), "finetune": (3e-3, 1e-2), _OURS: (1e-3, 3e-3)}
+_METHODS = {"lora": by_hand.with_lora, "finetune": by_hand.with_new_rows}
+_RATES = {"lora": (6e-3, 2e-2), "finetune": (1e-3, 3e-3)}
+_BATCH_TOKENS = 512
+_SEARCH_SHARE = 0.1
+_TIMING_STEPS = 4
+_VALID_PAIRS = 60
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     method: str
     rate: float
-    steps: int = _SCHEDULES[0]
-
-    @property
-    def training(self) -> Training:
-        """Without dropout, which only slows a run this short."""
-        return Training(
-            max_steps=self.steps,
-            batch_tokens=_BATCH_TOKENS,
-            learning_rate=self.rate,
-            validate_every=self.steps,
-        )
 
 
-@dataclass(frozen=True)
-class Run:
-    entry: Entry
-    bleu: float
-    seconds: float
+def best_peer(workload: Workload, code: str, minutes: float) -> tuple[list[str], Figures]:
+    """Its translations of the test text, and its figures."""
+    peer, seconds = Peer(workload, Direction("en", code)), 60 * minutes
+    valid = workload.pairs("val", "en", code)
+    valid = valid[:: len(valid) // _VALID_PAIRS + 1]
+    chrf, step_seconds = dict[Entry, float](), dict[str, float]()
+    for method, rates in _RATES.items():
+        step_seconds[method] = peer.train(Entry(method, rates[0]), _TIMING_STEPS)[1] / _TIMING_STEPS
+        for entry in itertools.starmap(Entry, itertools.product([method], rates)):
+            steps = round(_SEARCH_SHARE * seconds / step_seconds[method])
+            network, took = peer.train(entry, steps)
+            step_seconds[method] = took / steps
+            outputs = peer.translate(network, valid)
+            chrf[entry] = corpus_chrf(outputs, [[target for _, target in valid]]).score
+            print(f"{entry}: {chrf[entry]:.1f} chrF after {steps} steps", flush=True)
+    best = max(chrf, key=chrf.__getitem__)
+    network, took = peer.train(best, steps := round(seconds / step_seconds[best.method]))
+    figures = {"took": took / 60, "steps": steps, f"{best.method}_rate": best.rate}
+    return peer.translate(network, workload.pairs("test", "en", code)), figures
 
 
-Runner = Callable[[Entry], Run]
+class Peer:
+    """It gets Lingraft's tokenizer and first values for the new rows, outside its time."""
 
-# The two that the search chooses. `--quick` times them without searching again.
-_WINNERS = Entry("finetune", 3e-3), Entry(_OURS, 1e-3, steps=20)
+    def __init__(self, workload: Workload, direction: Direction) -> None:
+        self._folder, self._direction, base = workload.folder, direction, {"pretrained": T5}
+        corpus = workload.corpus(direction.target, "train", "valid", directions=[str(direction)])
+        self._inputs = workload.inputs(workload.make("t5", base), base, corpus)
 
-
-def rounds(workload: Workload) -> Rounds:
-    run = Race(workload).run
-    theirs, our_entry = _WINNERS if workload.quick else search(run)
-    while True:
-        peer = run(theirs)
-        for steps in sorted(steps for steps in _SCHEDULES if steps >= our_entry.steps):
-            if (ours := run(replace(our_entry, steps=steps))).bleu >= peer.bleu:
-                break
-        yield {
-            "time_to_quality_speedup": peer.seconds / ours.seconds if ours.bleu >= peer.bleu else 0,
-            "peer_bleu": peer.bleu,
-            "peer_seconds": peer.seconds,
-            "our_steps": ours.entry.steps,
-            "our_bleu": ours.bleu,
-            "our_seconds": ours.seconds,
-        }
-
-
-def search(run: Runner) -> tuple[Entry, Entry]:
-    """The quickest way to the peers' best BLEU, for them and for Lingraft."""
-    best = {
-        method: max((run(Entry(method, rate)) for rate in rates), key=attrgetter("bleu"))
-        for method, rates in _RATES.items()
-    }
-    ours, peer = best.pop(_OURS), max(best.values(), key=attrgetter("bleu"))
-    return _shortest(run, peer.entry, peer.bleu), _shortest(run, ours.entry, peer.bleu)
-
-
-def _shortest(run: Runner, entry: Entry, goal: float) -> Entry:
-    for steps in _SCHEDULES[1:]:
-        if run(shorter := replace(entry, steps=steps)).bleu < goal:
-            break
-        entry = shorter
-    return entry
-
-
-class Race:
-    """Trains an entry, and scores it on the first of Multi30k's validation pairs."""
-
-    def __init__(self, workload: Workload) -> None:
-        self._workload, model = workload, workload.make("t5", _BASE)
-        sources, self._references = zip(*workload.pairs("val", *_WAY)[:_VALID_PAIRS], strict=True)
-        for code, lines in zip(_WAY, (sources, self._references), strict=True):
-            (workload.folder / f"valid.{code}").write_text("\n".join(lines), encoding="utf-8")
-        self._corpus = workload.corpus(
-            _WAY.target, "train", valid=str(workload.folder / "valid"), directions=[str(_WAY)]
-        )
-        self._inputs = workload.inputs(model, _BASE, self._corpus)
-
-    def run(self, entry: Entry) -> Run:
-        made = self._ours(entry) if entry.method == _OURS else self._peer(entry)
-        print(f"{entry}: BLEU {made.bleu:.1f} in {made.seconds:.0f} s", flush=True)
-        return made
-
-    def _ours(self, entry: Entry) -> Run:
-        """The whole of `lingraft run` is timed."""
-        episode = {"name": "czech", "method": _OURS, "bits": 4, "vocabulary_size": NEW_PIECES}
-        episode |= {"corpora": [self._corpus], "training": entry.training.model_dump()}
-        made, seconds = self._workload.time_run("t5", _BASE, episode)
-        return Run(entry, made.assessment.scores["valid"][str(_WAY)].bleu, seconds)
-
-    def _peer(self, entry: Entry) -> Run:
-        """Loading, training and translating are timed. Imports and the tokenizer are not."""
+    def train(self, entry: Entry, steps: int) -> tuple[Network, float]:
+        """Without dropout, which only slows a run this short. Also returns the steps' seconds."""
+        settings = Training(max_steps=steps, batch_tokens=_BATCH_TOKENS, learning_rate=entry.rate)
+        network = _METHODS[entry.method](T5, self._inputs, settings.dropout)
+        trainer = by_hand.trainer(network, self._inputs, settings, self._folder)
         began = time.perf_counter()
-        network = _PEERS[entry.method](T5, self._inputs, entry.training.dropout)
-        by_hand.trainer(network, self._inputs, entry.training, self._workload.folder).train()
-        return Run(entry, self._bleu(network.eval()), time.perf_counter() - began)
+        trainer.train()
+        return network.eval(), time.perf_counter() - began
 
-    def _bleu(self, network: Network) -> float:
-        vocabulary, [text] = self._inputs.data.vocabulary, self._inputs.data.valid
-        frame, writer = vocabulary.frame(_WAY), vocabulary.target_tokenizer(_WAY.target)
+    def translate(self, network: Network, pairs: Sequence[Pair]) -> list[str]:
+        vocabulary, target = self._inputs.data.vocabulary, self._direction.target
+        text, frame = (
+            Bitext.of(self._direction, pairs, vocabulary),
+            vocabulary.frame(self._direction),
+        )
         sources = [frame.around(text.sources[row]) for row in range(len(text))]
-        foreign = set(range(vocabulary.size)).difference(vocabulary[_WAY.target].outputs)
+        foreign = set(range(vocabulary.size)).difference(vocabulary[target].outputs)
         outputs = by_hand.generate(network, sources, suppress_tokens=sorted(foreign))
-        return corpus_bleu(list(map(writer.decode, outputs)), [self._references]).score
+        return list(map(vocabulary.target_tokenizer(target).decode, outputs))

@@ -16,7 +16,7 @@ import orchestrator.cluster  # noqa: F401  (makes a run's settings, before torch
 from orchestrator.controller.planning import resolve_plan
 from orchestrator.controller.scheduler import make_versions
 from orchestrator.corpora.readers import Wanted, read_pairs
-from orchestrator.episode.pending import Pending
+from orchestrator.episode.pending import Pending, new_pieces
 from orchestrator.episode.prepare import prepare
 from orchestrator.episode.runner import InProcessRunner
 from orchestrator.languages import Direction, Pair
@@ -97,12 +97,13 @@ class Workload:
 
     def inputs(self, model: StoredModel, base: Section, corpus: Section) -> EpisodeInputs:
         """The start of an episode on that corpus."""
-        plan = load_plan(self.plan(model.name, base, {"name": "new", "corpora": [corpus]}))
+        episode = {"name": "new", "corpora": [corpus], "shown_terms": False}
+        plan = load_plan(self.plan(model.name, base, episode))
         _, pending = resolve_plan(plan, model, unwatched)
         assert isinstance(pending, Pending)
         parent = Lineage.open(model.overlay_folders(1))
         apart = model.store.model("peer").stages  # so that a timed run has to make its own
-        data = prepare(pending, parent, NEW_PIECES, apart, unwatched)
+        data = prepare(pending, parent, new_pieces(pending, plan.episodes[0]), apart, unwatched)
         return Workspace(model, (1,), data).inputs(plan.seed)
 
 

@@ -27,6 +27,7 @@ _SCORED_SECONDS = 8e-3  # the text layer and the metrics, for a sentence
 
 _SEARCH_WASTE = 2.5  # a search runs on for the longest hypothesis, in batches that shrink
 _IN_HASTE, _FORCED = 0.12, 0.23  # greedy int8 and forced decoding, as shares of a search's time
+_STEERED = 0.5  # scoring with a memory, as a share of the time without
 _VALIDATION_BATCHES = 20
 _LOADS = 12  # how often an entry reads or writes the whole network, training aside
 _SCALE_LOADS = 4  # and for each scale of its overlay that it tries
@@ -112,7 +113,8 @@ def validation_seconds(work: Workload, settings: Training, dense: bool, speed: S
 def _translated(work: Workload) -> Amount:
     """All that it decodes, as the text that would take as long to translate as it is served."""
     general = work.anchors * (_IN_HASTE + _FORCED) + work.general * (1 + _FORCED)
-    return work.scored + work.synthetic + general + sum(work.valid.values(), Amount()) * work.scales
+    again = work.scales + _STEERED * work.entry.memory
+    return work.scored + work.synthetic + general + sum(work.valid.values(), Amount()) * again
 
 
 def _phases(work: Workload) -> list[tuple[Training, bool]]:
@@ -124,7 +126,7 @@ def _phases(work: Workload) -> list[tuple[Training, bool]]:
 def _phase_seconds(work: Workload, settings: Training, dense: bool, speed: Speed) -> float:
     batch = work.train * (settings.batch_tokens / work.train.target)
     # A dense method's penalty or quantisation goes over all weights again; a mask spares most.
-    step = work.shape.weights * speed.step * (1.7 if dense else 0.6)
+    step = work.shape.weights * speed.step * (1.7 if dense else 0.7)
     products = work.shape.training_products(batch.source, batch.target, work.frozen_layers)
     step += products * speed.training / 3
     step *= work.batches_per_step

@@ -31,6 +31,7 @@ from orchestrator.training.workers import SINGLE_WORKER
 from orchestrator.vocabulary.vocabulary import Language, Vocabulary
 
 _BATCH_TOKENS = {"cpu": 512, "cuda": 8192}  # enough for the cost of a token to show
+_SENTENCE_TOKENS = 16  # they fill a packed row, which long ones of a single length would not
 _HYPOTHESES = 256  # that a beam search multiplies at once
 _FILE_BYTES = 2**25
 _REFERENCE_LOOP_SECONDS = 0.02  # of `_loop` on the machine that `estimate.py` was timed on
@@ -61,14 +62,15 @@ def measure(shape: Shape, text: Amount, dropout: float, cpus: int | None) -> Spe
 
 
 def _measure(shape: Shape, text: Amount, dropout: float, cpus: int | None) -> Speed:
-    """Train one layer of each kind, with a share of the rows to match, on sentences like `text`."""
+    """Train one layer of each kind, with a share of the rows, and sides as long as `text`'s."""
     rows, outputs = (max(8, round(2 * n / shape.layers)) for n in (shape.rows, shape.outputs))
     thin = replace(Architecture.of(shape.size).family.shape, rows=rows, outputs=outputs)
-    lengths = [max(2, round(tokens / text.sentences)) for tokens in (text.source, text.target)]
+    longer = max(sides := (text.source, text.target))
+    lengths = [max(3, round(_SENTENCE_TOKENS * tokens / longer)) for tokens in sides]
     sentences = _BATCH_TOKENS[best_device().type] // lengths[1] + 2
     torch.set_num_threads(cpus or torch.get_num_threads())
     one = _step_seconds(_trainer(thin, lengths, 1, dropout), at_least=0.7)
-    many = _step_seconds(_trainer(thin, lengths, sentences, dropout), at_least=2)
+    many = _step_seconds(_trainer(thin, lengths, sentences, dropout), at_least=3)
     per_sentence = max(many - one, many / 4) / (sentences - 1)  # the floor is against noise
     return Speed(
         training=per_sentence / thin.products(*lengths),
@@ -81,13 +83,13 @@ def _measure(shape: Shape, text: Amount, dropout: float, cpus: int | None) -> Sp
 
 
 def _seconds(work: Callable[[], object], at_least: float) -> float:
-    """The mean over `at_least` seconds, after a first call that warms caches."""
-    work()
-    began, calls = time.perf_counter(), 0
-    while (spent := time.perf_counter() - began) < at_least:
+    """The median over `at_least` seconds, since a shared machine stalls now and then."""
+    work()  # warms caches
+    times = [time.perf_counter()]
+    while times[-1] - times[0] < at_least:
         work()
-        calls += 1
-    return spent / calls
+        times.append(time.perf_counter())
+    return float(np.median(np.diff(times)))
 
 
 def _step_seconds(trainer: Trainer, at_least: float) -> float:

@@ -10,7 +10,7 @@ from orchestrator.corpora.general import packaged_sentences
 from orchestrator.corpora.heldout import ANCHOR, load_held_out
 from orchestrator.episode.memory import BaseSize, EntryMemory, entry_memories
 from orchestrator.episode.pending import Pending, new_pieces
-from orchestrator.episode.prepare import insists_on_pieces
+from orchestrator.episode.prepare import insists_on_pieces, needs_no_prompt
 from orchestrator.evaluation.general import GATE_LINES
 from orchestrator.families.shape import Shape
 from orchestrator.languages import Direction, Pair, primary
@@ -240,6 +240,8 @@ class _Survey:
         entry = pending.entry
         new = [code for code in entry.languages if not self._knows(code)]
         new_rows = self._draft_tokenizers(pending, new)
+        if needs_no_prompt(entry, self._vocabulary, new):
+            self._vocabulary = self._vocabulary.without_prompt(entry.trained[0])
         train = Amount()
         for corpus in (corpus for corpus in pending.corpora if corpus.spec.train):
             for direction, pairs in _by_direction(corpus, corpus.sample):
@@ -343,7 +345,7 @@ class _Survey:
             sum(map(len, self._tokenizer(code).encode_all([pair[side] for pair in counted])))
             for side, code in enumerate(direction)
         )
-        frame = self._vocabulary.framing.usual_tokens
+        frame = self._vocabulary.framing.usual_tokens(direction)
         return Amount(1, source / len(counted) + frame, target / len(counted) + 1) * sentences
 
     def _tokenizer(self, code: str) -> Tokenizer:

@@ -55,7 +55,9 @@ def prepare(
     adds_letters = isinstance(entry, Base) or entry.method_class.adds_letters
     letters = missing_letters(old, corpora) if adds_letters else {}
     omits_terms = isinstance(entry, Episode) and not entry.shown_terms
+    lacking, models = old.lacking(entry.parallel), dict[str, bytes]()
     options = {"modular": modular, "insists": insists, "letters": letters, "no terms": omits_terms}
+    options["no prompt"] = needs_no_prompt(entry, old, lacking)
     in_force = [option for option in options.items() if option[1]]
     stage = stages.stage("data", start.key, text, selection, vocabulary_size, seed, *in_force)
     if stage.exists():
@@ -66,7 +68,6 @@ def prepare(
     total = sum(size + size // EXAMPLE_EVERY for size in sizes)
     watch(Progress(task, note="training SentencePiece"))
     examples = {corpus: StandInExamples(corpus.training_pairs(), seed) for corpus in corpora}
-    lacking, models = old.lacking(entry.parallel), dict[str, bytes]()
     # The languages of a shared base have one model; every other language has its own.
     for codes in [[code] for code in lacking] if start.overlays or modular else [lacking]:
         sentences = list(dict.fromkeys(_sample(examples, codes, seed)))
@@ -74,6 +75,8 @@ def prepare(
         if insists or not old.spells_well(sentences, model):
             models |= dict.fromkeys(codes, model)
     vocabulary = old.grow(entry.parallel, models).with_letters(letters)
+    if options["no prompt"]:
+        vocabulary = vocabulary.without_prompt(entry.trained[0])
 
     counter, fitted, unknown = itertools.count(1), 0, dict[str, float]()
 
@@ -172,6 +175,16 @@ def insists_on_pieces(entry: Base | Episode) -> bool:
     """Whether an entry's new languages get pieces however well the checkpoint spells them."""
     trains_only_rows = isinstance(entry, Episode) and entry.method_class is Embeddings
     return bool(entry.vocabulary_size) or trains_only_rows
+
+
+def needs_no_prompt(entry: Base | Episode, old: Vocabulary, new: Sequence[str]) -> bool:
+    """Whether it trains one direction of a T5, into a `new` language and on weights of its own.
+
+    The prompt can be half of a short source's tokens.
+    """
+    is_apart = isinstance(entry, Episode) and entry.effective_retention == "exact"
+    is_prompted = old.framing.scheme == "prompt"
+    return is_apart and is_prompted and len(entry.trained) == 1 and entry.trained[0].target in new
 
 
 def _sample(

@@ -49,7 +49,7 @@ class Framing(Record):
     positions: int = 1024  # the longest sequence, frame included
     split: bool = False  # whether the encoder and the decoder number their tokens differently
     prompt: str = DEFAULT_PROMPT
-    prompts: dict[str, str] = {}  # by direction, where the checkpoint states its own
+    prompts: dict[str, str] = {}  # by direction, where the checkpoint or an episode has its own
     # Prompts say "Spanish (Latin America)". Bases from before that keep "Spanish (419)".
     full_names: bool = Field(default=False, exclude_if=operator.not_)
     # Pieces that end a line, and with it the translation, as `end` does.
@@ -60,10 +60,11 @@ class Framing(Record):
         """Whether the translation continues the source, as in a causal model."""
         return self.scheme == "chat"
 
-    @property
-    def usual_tokens(self) -> int:
+    def usual_tokens(self, direction: Direction) -> int:
         """About how many tokens of a frame have to be computed for each sentence."""
-        return 6 if self.scheme in ("prompt", "chat") else 2
+        if self.scheme not in ("prompt", "chat"):
+            return 2
+        return 6 if self.prompt_for(direction) else 1
 
     @property
     def own_tables(self) -> bool:

@@ -241,13 +241,19 @@ class Vocabulary:
         languages = {**self.languages, direction.target: replace(target, term_sources=sources)}
         return replace(self, languages=languages)
 
+    def without_prompt(self, direction: Direction) -> "Vocabulary":
+        """For the only direction of an overlay, whose weights say what a prompt would."""
+        prompts = self.framing.prompts | {str(direction): ""}
+        return replace(self, framing=self.framing.changed(prompts=prompts))
+
     def merged(self, later: "Vocabulary") -> "Vocabulary":
         """The languages of both. One that `later` can only read or only write keeps the rest."""
         languages = dict(self.languages)
         for code, new in later.languages.items():
             old = languages.get(code, new)
             languages[code] = replace(new if new.writer else old, reader=new.reader or old.reader)
-        return Vocabulary(languages, max(self.size, later.size), later.framing)
+        framing = later.framing.changed(prompts=self.framing.prompts | later.framing.prompts)
+        return Vocabulary(languages, max(self.size, later.size), framing)
 
     def save(self, folder: Path, parent: "Vocabulary") -> None:
         """Write what differs from `parent`."""

@@ -71,8 +71,8 @@ class Planner:
         self._reporter.say(f"The method is {keys['method']}, {reason}.")
         if savings:
             self._reporter.say(
-                f"The time is short for a new language, so {', '.join(savings)} make room for "
-                "more steps. With more time, take them out."
+                "The time is short for a new language, so these keys make room for more steps: "
+                f"{', '.join(savings)}."
             )
         if "continues" in keys:
             self._reporter.say(
