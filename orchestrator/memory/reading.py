@@ -47,8 +47,11 @@ class ReviewedText:
     def of(cls, spec: CorpusSpec, folder: Path, watch: Watcher = unwatched) -> Self:
         location, wanted = locations(spec, folder)["train"], Wanted(spec.languages, spec.columns)
         units = (unit for part in location.selection().parts for unit in part.units(wanted))
-        text, marks, too_long = cls(), Counter[str](), 0
+        text, marks, too_long, unmatched = cls(), Counter[str](), 0, 0
+        awaits_codes = False  # the unit before can be kept only as a variant with its codes
         for unit in with_progress(units, f"reading the {spec.pair} memory", "pairs", watch):
+            unmatched += unit.lacks_code - (awaits_codes and unit.is_variant)
+            awaits_codes = unit.lacks_code
             if mark := unreviewed_mark(unit.pair):
                 marks[mark] += 1
             elif max(map(len, unit.pair)) > MAX_CHARACTERS:
@@ -68,6 +71,11 @@ class ReviewedText:
             text.warnings.append(
                 f"{location.path}: {too_long:,} pairs are left out of the memory, since a side "
                 f"has over {MAX_CHARACTERS:,} characters; split them"
+            )
+        if unmatched:
+            text.warnings.append(
+                f"{location.path}: {unmatched:,} pairs are left out of the memory, since their "
+                "sides have different inline codes; give each target the codes of its source"
             )
         return text
 

@@ -144,6 +144,23 @@ def test_a_first_plan_improves_a_direction_of_a_checkpoint(lingraft, fresh):
     assert "a new plan would replace it" in lingraft(fresh, *command, "--base", "other/model")[1]
 
 
+def test_a_short_run_spares_what_a_new_language_can_do_without(lingraft, fresh):
+    text = [toy.lines(fresh, f"train.{code}") for code in ("en", "de")]
+    checkpoints.save("t5", fresh / "checkpoint", *text)
+    command = (*GREEK, "--base", "checkpoint", "--dry-run", "data/train")
+    short, both, unlimited = (
+        lingraft(fresh, *command, *options)[1]
+        for options in (["--minutes", 0.127], ["--minutes", 0.15, "--both"], [])
+    )
+    assert all(key in short for key in ("frozen_layers: ", "shown_terms: false", "dropout: 0")), (
+        short
+    )
+    assert "shown_terms: false" in both and "frozen_layers" not in both  # it must learn to read
+    assert "max_steps" in unlimited and not re.search(
+        "frozen_layers|shown_terms|dropout", unlimited
+    )
+
+
 def test_a_prompt_goes_into_a_new_plan_and_must_match_an_old_one(lingraft, fresh):
     causal_checkpoints.save("llama", fresh / "checkpoint")
     prompt = 'Say in {target}: "${HOME}"\n{text}'

@@ -177,3 +177,18 @@ def test_an_unsure_text_is_left_untranslated():
     assert [segment.is_used for segment in result.segments] == [False, True]
     _, entry = read_po(io.BytesIO(filled("a.po", 'msgid "No"\nmsgstr ""\n', None, 0.1).content))
     assert (entry.string, entry.fuzzy) == ("", False)
+
+
+def test_a_pair_that_is_left_out_for_its_codes_is_counted(tmp_path):
+    targets = ['Od <x id="1"/>', "Od nikoho", 'Od <x id="2"/>']
+    units = "".join(
+        f'<trans-unit id="{n}"><source>From <x id="1"/></source>'
+        f"<target>{target}</target></trans-unit>"
+        for n, target in enumerate(targets)
+    )
+    (path := tmp_path / "job.xlf").write_text(
+        f'<xliff version="1.2"><file source-language="en" target-language="cs"><body>{units}'
+        "</body></file></xliff>"
+    )
+    text = ReviewedText.at([str(path)], ("en", "cs"))
+    assert len(text.units) == 1 and "2 pairs are left out of the memory" in text.warnings[0]
