@@ -3,7 +3,7 @@
     python benchmarks/languages.py DATA FOLDER [--checkout PATH] [--minutes 3 10] [--only uk]
 
 DATA has `tico19/en-lg.tmx`, `tatoeba/en-uk/` and `multi30k/`. Each run adds a line to
-FOLDER/results.jsonl, and is not made again. docs/speed.md describes the entrants.
+FOLDER/results.jsonl, and is not made again. docs/add.md describes the entrants.
 """
 
 import argparse
@@ -26,6 +26,7 @@ _PREFIXES = {  # of training, validation and test text
     "uk": ("tatoeba/en-uk", ("train", "val", "test")),
     "cs": ("multi30k", ("train", "val", "test_2016_flickr")),
 }
+CODES = ["lg", *_PREFIXES]
 _HELD_OUT_EVERY = 15  # of TICO-19's pairs, one is test text and one validation text
 _TEST_PAIRS = 300
 
@@ -39,7 +40,7 @@ class Language:
 
     @classmethod
     def write(cls, code: str, data: Path, folder: Path) -> "Language":
-        train, valid, test = _splits(code, data)
+        train, valid, test = splits(code, data)
         folder.mkdir(parents=True, exist_ok=True)
         test = test[:: max(1, len(test) // _TEST_PAIRS)]
         for split, pairs in {"train": train, "val": valid, "test": test}.items():
@@ -53,7 +54,7 @@ class Language:
         return {name: metric(outputs, references).score for name, metric in metrics.items()}
 
 
-def _splits(code: str, data: Path) -> list[list[Pair]]:
+def splits(code: str, data: Path) -> list[list[Pair]]:
     if code in _PREFIXES:
         folder, prefixes = _PREFIXES[code]
         return [Workload(data / folder, data).pairs(prefix, "en", code) for prefix in prefixes]
@@ -91,7 +92,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--checkout", type=Path, help="another Lingraft, such as a release")
     parser.add_argument("--minutes", type=float, nargs="+", default=[10])
-    parser.add_argument("--only", nargs="+", default=["lg", *_PREFIXES], help="languages")
+    parser.add_argument("--only", nargs="+", default=CODES, help="languages")
     parser.add_argument("--entrants", nargs="+", help="of lingraft, checkout and peer")
     options = parser.parse_args()
     entrants: dict[str, Callable[[Language, float, Path], Figures]] = {

@@ -103,7 +103,13 @@ class Workload:
         assert isinstance(pending, Pending)
         parent = Lineage.open(model.overlay_folders(1))
         apart = model.store.model("peer").stages  # so that a timed run has to make its own
-        data = prepare(pending, parent, new_pieces(pending, plan.episodes[0]), apart, unwatched)
+        data = prepare(
+            pending,
+            parent,
+            new_pieces(pending, plan.episodes[0], parent.vocabulary),
+            apart,
+            unwatched,
+        )
         return Workspace(model, (1,), data).inputs(plan.seed)
 
 

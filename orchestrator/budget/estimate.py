@@ -22,7 +22,7 @@ _START_SECONDS = 20  # Ray, the first worker's imports, and MLflow's database
 _PHASE_SECONDS = 2  # handing a phase to the worker, which is kept from one to the next
 _TUNE_SECONDS = 30  # Ray Tune, and the processes that train and score its trials
 _VERSION_SECONDS = 5  # the gate and the record in MLflow
-_PAIR_SECONDS = 6e-4  # finding a training pair's protected spans, and tokenising it
+_PAIR_SECONDS = 6e-4  # finding a training pair's protected spans, tokenising and aligning it
 _SCORED_SECONDS = 8e-3  # the text layer and the metrics, for a sentence
 
 _SEARCH_WASTE = 2.5  # a search runs on for the longest hypothesis, in batches that shrink

@@ -51,7 +51,7 @@ def choose_method(work: Workload, speed: Speed) -> tuple[str, str]:
                 f"since delta, which learns more, does not fit: {need.describe(speed.device)}",
             )
     return "delta", (
-        "which trains every weight, as fine-tuning does, and spends no steps on a probe. "
+        "which learns as fine-tuning does, and spends no steps on a probe. "
         "Other directions keep their output"
     )
 
@@ -86,11 +86,20 @@ def choose_savings(sized: Workload, seconds: float | None) -> dict[str, Any]:
     is_short = seconds and sized.tokens < min(_SHORT_TOKENS, 0.9 * _useful_tokens(sized))
     if not (is_short and sized.new_languages and sized.pending.plan.base.pretrained):
         return {}
-    keys: dict[str, Any] = {"shown_terms": False}
-    reads_new = episode.monolingual or any(d.source in sized.new_languages for d in episode.trained)
-    if episode.method_class is Delta and shape.encoder_layers and not reads_new:
+    writes_new = any(direction.target in sized.new_languages for direction in episode.trained)
+    keys: dict[str, Any] = {"shown_terms": False} if writes_new else {}
+    encoder_stays = shape.encoder_layers and sized.knows_sources and not episode.monolingual
+    if episode.method_class is Delta and encoder_stays:
         keys |= {"frozen_layers": (shape.layers + shape.encoder_layers) // 2, "bits": 4}
     return keys
+
+
+def has_outgrown_savings(work: Workload) -> bool:
+    """Whether its steps are now too many for what `choose_savings` and no dropout were for."""
+    lacks_dropout = _episode(work).training.given().get("dropout") == 0
+    return (lacks_dropout and work.passes > _PASSES_WITHOUT_DROPOUT) or (
+        bool(work.frozen_layers) and work.tokens > 2 * _SHORT_TOKENS
+    )
 
 
 def choose_training(

@@ -74,6 +74,7 @@ class Workload:
     train: Amount  # one pass over its corpora
     valid: dict[Direction, Amount]  # what the gate judges each trained direction on
     scored: Amount  # all that is translated for scores, with each repetition
+    knows_sources: bool  # the model has learned to read each of its source languages
 
     @property
     def entry(self) -> Base | Episode:
@@ -267,9 +268,22 @@ class _Survey:
         outputs = max((self._outputs(way.target) for way in entry.trained), default=rows)
         valid = {direction: self._held_out["valid", direction] for direction in entry.parallel}
         shape = replace(self._shape, rows=max(rows, outputs), outputs=outputs)
+        read = {*self._imported.sources, *(direction.source for direction in self._trained)}
+        knows_sources = all(direction.source in read for direction in entry.trained)
         before, self._trained = self._trained, self._trained + entry.trained
         return Workload(
-            pending, memory, shape, new_rows, new, before, adapted, blind, train, valid, scored
+            pending,
+            memory,
+            shape,
+            new_rows,
+            new,
+            before,
+            adapted,
+            blind,
+            train,
+            valid,
+            scored,
+            knows_sources,
         )
 
     def _scored(
@@ -325,7 +339,11 @@ class _Survey:
                 if code in group
                 for pair in corpus.sample
             ]
-            size = entry.pieces if isinstance(entry, Base) else new_pieces(pending, entry)
+            size = (
+                entry.pieces
+                if isinstance(entry, Base)
+                else new_pieces(pending, entry, self._vocabulary)
+            )
             model = train_sentencepiece(lines, size)
             if not insists_on_pieces(entry) and self._vocabulary.spells_well(lines, model):
                 self._vocabulary = self._vocabulary.grow([Direction(group[0], group[0])], {})

@@ -206,8 +206,9 @@ class Corpus:
         kept = np.flatnonzero(self._verdicts == PairVerdict.KEPT)
         if len(kept) < MIN_PAIRS:
             return
-        found = list(find_noise(self._with_verdict(PairVerdict.KEPT), self.spec.pair))
-        self._noise = {int(kept[index]): verdict for index, verdict in found}
+        needed = self.spec.max_pairs and 2 * self.spec.max_pairs + MIN_PAIRS
+        pairs = itertools.islice(self._with_verdict(PairVerdict.KEPT), needed)
+        self._noise = {int(kept[i]): verdict for i, verdict in find_noise(pairs, self.spec.pair)}
         self._verdicts[list(self._noise)] = list(self._noise.values())
         if dropped := sum(verdict != PairVerdict.KEPT for verdict in self._noise.values()):
             note = f"left out {dropped:,} pairs as noise; lingraft check lists them"

@@ -23,6 +23,7 @@ MIN_PAIRS = 1000  # fewer teach too little of which word is which
 _WORD = re.compile(
     r"[\u3400-\u9fff]|[\u3041-\u309f]{1,2}|[\u30a1-\u30ff]+|[^\s!-/:-@\[-`{-~«»\u2010-\u205e\u3000-\u9fff]+"
 )
+_MOST_WORDS = 64  # of a side; the start of a paragraph tells enough, and bounds a block's memory
 _STEM_LETTERS = 5  # words that start alike count as one
 
 # Scores are log odds that a pair is a translation, and not two sentences drawn at random.
@@ -98,7 +99,7 @@ def translation_scores(pairs: Sequence[Pair]) -> NDArray[np.float64]:
 
 
 def _stems(text: str) -> list[str]:
-    return [word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())]
+    return [word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())[:_MOST_WORDS]]
 
 
 def _numbered(lines: Sequence[str]) -> Side:
@@ -124,7 +125,7 @@ def _word_odds(alignment: Alignment, side: int) -> NDArray[np.float32]:
         places, alignment.prior, len(usual)
     )
     odds = np.log(_UNLINKED_SHARE + (1 - _UNLINKED_SHARE) * lift)
-    odds -= _WORD_BIAS * max(0, odds.mean())
+    odds -= _WORD_BIAS * max(0, odds.sum() / max(1, len(odds)))
     pair_of_word = np.repeat(np.arange(len(words.lengths)), words.lengths)
     return sums(pair_of_word, odds * (counts > 1), len(words.lengths))
 

@@ -217,7 +217,7 @@ def entry_memories(items: Sequence[Version | Pending], model: StoredModel) -> li
     for item in items:
         if isinstance(item, Pending) and isinstance(entry := item.entry, Episode):
             known = {*imported.languages, *(code for pair in trained for code in pair)}
-            new_rows = new_pieces(item, entry) * len({*entry.languages} - known)
+            new_rows = new_pieces(item, entry, imported) * len({*entry.languages} - known)
             adapts = any(one in trained or imported.covers(one) for one in entry.parallel)
             found.append(EntryMemory(base, item.plan, entry, item.pairs, new_rows, adapts))
         elif isinstance(item, Pending):

@@ -11,6 +11,7 @@ from orchestrator.corpora.monolingual import Monolingual
 from orchestrator.plan.entry import Base
 from orchestrator.plan.schema import Episode, Plan
 from orchestrator.store.records import Source, Terminology
+from orchestrator.vocabulary.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from orchestrator.families.pretrained import PretrainedModel
@@ -50,11 +51,13 @@ class Pending:
         )
 
 
-def new_pieces(pending: Pending, episode: Episode) -> int:
+def new_pieces(pending: Pending, episode: Episode, old: Vocabulary) -> int:
     """The size of a new language's vocabulary."""
     base = pending.plan.base
     if episode.vocabulary_size:
         return episode.vocabulary_size
+    if old.any_language:  # the size at which `spells_well` compares it with the checkpoint's
+        return min(32_000, max(1000, pending.pairs // 10))
     if base.pretrained:
         pieces = _PIECES_PER_ROOT * math.sqrt(pending.characters)
         return min(32_000, max(1000, int(round(pieces, -2))))

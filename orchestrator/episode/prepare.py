@@ -54,7 +54,7 @@ def prepare(
     corpora = [corpus for corpus in pending.corpora if corpus.spec.train]
     adds_letters = isinstance(entry, Base) or entry.method_class.adds_letters
     letters = missing_letters(old, corpora) if adds_letters else {}
-    omits_terms = isinstance(entry, Episode) and not entry.shown_terms
+    omits_terms = isinstance(entry, Episode) and not _shows_terms(entry, old)
     lacking, models = old.lacking(entry.parallel), dict[str, bytes]()
     options = {"modular": modular, "insists": insists, "letters": letters, "no terms": omits_terms}
     options["no prompt"] = needs_no_prompt(entry, old, lacking)
@@ -77,6 +77,7 @@ def prepare(
     vocabulary = old.grow(entry.parallel, models).with_letters(letters)
     if options["no prompt"]:
         vocabulary = vocabulary.without_prompt(entry.trained[0])
+    vocabulary = vocabulary.telling_apart(entry.trained)
 
     counter, fitted, unknown = itertools.count(1), 0, dict[str, float]()
 
@@ -126,6 +127,14 @@ def prepare(
         note += f"; warning: {share:.1%} of the {code} tokens are <unk>, which is not taught"
     watch(Progress(task, total, total, note, finished=True))
     return stage
+
+
+def _shows_terms(episode: Episode, old: Vocabulary) -> bool:
+    """Post-edits keep the skill up, but are too few to teach it."""
+    is_too_late = episode.continues and not any(
+        old.covers(direction) and old.reads_terms(direction) for direction in episode.parallel
+    )
+    return episode.shown_terms and not is_too_late
 
 
 def _write_term_examples(

@@ -54,7 +54,7 @@ class Shape:
     def frozen_shares(self, frozen_layers: int) -> tuple[float, float]:
         """Of the encoder's layers and of the decoder's, the share that is among the first."""
         in_encoder = min(frozen_layers, self.encoder_layers)
-        in_decoder = (frozen_layers - in_encoder) / (self.layers - self.encoder_layers)
+        in_decoder = min(1, (frozen_layers - in_encoder) / (self.layers - self.encoder_layers))
         return in_encoder / max(1, self.encoder_layers), in_decoder
 
     def matrices_after(self, frozen_layers: int) -> float:

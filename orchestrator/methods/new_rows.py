@@ -22,6 +22,7 @@ from orchestrator.vocabulary.tokenizer import Tokenizer
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
 _NEIGHBOURS = 16
+_MOST_SAMPLES = 6  # of a text that is too large to be aligned at once
 # Of a new letter's row, to tell it from the others. On t5-small, each tenth costs about a nat
 # where the letter belongs, and a row at the table's mean is over twenty nats behind <unk>.
 _SIMILAR_LETTERS_SHARE = 0.15
@@ -101,11 +102,14 @@ def _extend(table: Tensor, links: sparse.csr_array, generator: torch.Generator) 
 def _links(
     texts: Sequence[tuple[Sentences, Sentences]], shape: tuple[int, int]
 ) -> sparse.csr_array:
-    """How often the ids of two sides are aligned, in an evenly spaced sample of each text."""
+    """How often the ids of two sides are aligned, in evenly spaced samples of each text."""
     links = sparse.csr_array(shape)
     for text in texts:
         cells = int(text[0].lengths.astype(np.int64) @ text[1].lengths)
-        sample = range(0, len(text[0]), cells // MAX_CELLS + 1)
-        links += Alignment(*(Side.of([side[row] for row in sample]) for side in text)).counts(shape)
+        step = cells // MAX_CELLS + 1
+        for first in range(min(step, _MOST_SAMPLES)):
+            sample = range(first, len(text[0]), step)
+            sides = (Side.of([side[row] for row in sample]) for side in text)
+            links += Alignment(*sides).counts(shape)
     links.eliminate_zeros()
     return links

@@ -15,7 +15,7 @@ from scipy import sparse
 Numbers = NDArray[np.int32]
 Shares = NDArray[np.float32]
 
-# A cell is a source token and a target token of one pair. So many take 0.5 GB and a few seconds.
+# A cell is a source token and a target token of one pair. So many take 0.8 GB and a few seconds.
 MAX_CELLS = 8_000_000
 
 _ROUNDS = 5

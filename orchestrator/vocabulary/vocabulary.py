@@ -246,6 +246,13 @@ class Vocabulary:
         prompts = self.framing.prompts | {str(direction): ""}
         return replace(self, framing=self.framing.changed(prompts=prompts))
 
+    def telling_apart(self, directions: Sequence[Direction]) -> "Vocabulary":
+        """For directions that train together: of those without a prompt, all but one get theirs."""
+        usual, prompts = self.framing.changed(prompts={}), self.framing.prompts
+        unprompted = [direction for direction in directions if prompts.get(str(direction)) == ""]
+        restored = {str(direction): usual.prompt_for(direction) for direction in unprompted[1:]}
+        return replace(self, framing=self.framing.changed(prompts=prompts | restored))
+
     def merged(self, later: "Vocabulary") -> "Vocabulary":
         """The languages of both. One that `later` can only read or only write keeps the rest."""
         languages = dict(self.languages)

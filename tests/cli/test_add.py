@@ -150,11 +150,9 @@ def test_a_short_run_spares_what_a_new_language_can_do_without(lingraft, fresh):
     command = (*GREEK, "--base", "checkpoint", "--dry-run", "data/train")
     short, both, unlimited = (
         lingraft(fresh, *command, *options)[1]
-        for options in (["--minutes", 0.127], ["--minutes", 0.15, "--both"], [])
+        for options in (["--minutes", 0.08], ["--minutes", 0.15, "--both"], [])
     )
-    assert all(key in short for key in ("frozen_layers: ", "shown_terms: false", "dropout: 0")), (
-        short
-    )
+    assert all(key in short for key in ("frozen_layers: ", "shown_terms: false", "dropout: 0"))
     assert "shown_terms: false" in both and "frozen_layers" not in both  # it must learn to read
     assert "max_steps" in unlimited and not re.search(
         "frozen_layers|shown_terms|dropout", unlimited

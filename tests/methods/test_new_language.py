@@ -125,6 +125,9 @@ def test_a_lone_direction_needs_no_prompt_also_after_later_episodes(taught, tmp_
     frame = Lineage.open(model.overlay_folders(3)).vocabulary.frame
     prompted = [bool(frame(Direction("en", code)).before) for code in ("cs", "de", "el")]
     assert prompted == [False, True, True]
+    german, czech = Direction("en", "de"), Direction("en", "cs")
+    together = taught[2].data.vocabulary.without_prompt(german).telling_apart([german, czech])
+    assert not together.frame(german).before and together.frame(czech).before
 
     texts = toy.lines(folder, "test.en")[:5]
     before, after = (

@@ -43,7 +43,9 @@ class Planner:
             keys["monolingual"] = {request.languages[1]: plain}
         keys["training"] = sizing.UNCHOSEN
 
-        *others, work = self._workloads(draft.with_episode(keys))
+        # Looking for noise is slow, and waits until it is known how much text there is time for.
+        unscreened = keys | {"corpora": [corpus | {"keep_noise": True}]}
+        *others, work = self._workloads(draft.with_episode(unscreened))
         assert work.entry.name == name
         self._require_a_start(work.pending, draft)
         _refuse_if_swapped(work.pending)
@@ -107,6 +109,11 @@ class Planner:
             if is_late or steps < _CLOSE_ENOUGH * wanted.max_steps:
                 self._show([sized if w is work else w for w in all_work], speed)
                 self._reporter.say(f"Its max_steps goes from {steps} to {wanted.max_steps}.")
+                if sizing.has_outgrown_savings(sized):
+                    self._reporter.warn(
+                        f"{episode.name} has settings for a shorter run; it may now learn more "
+                        "without frozen_layers, shown_terms and dropout"
+                    )
                 probe = sized.probe.max_steps if sized.probe else None
                 return draft.with_steps(episode.name, wanted.max_steps, wanted.interval, probe)
         if not retrying:
