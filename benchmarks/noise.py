@@ -56,9 +56,8 @@ def main() -> None:
         for name, (pairs, bad) in (texts | {"foreign": spoiled(clean, french)}).items():
             left_out = {n for n, verdict in find_noise(pairs, Direction("en", code)) if verdict}
             found, lost = len(left_out & bad), len(left_out - bad)
-            print(
-                f"{code}, {name}: found {found} of {len(bad)}, lost {lost} of {len(pairs) - len(bad)}"
-            )
+            good = len(pairs) - len(bad)
+            print(f"{code}, {name}: found {found} of {len(bad)}, and lost {lost} of {good}")
         if code == options.train:
             for name, keep in (("clean", False), ("shuffled", True), ("shuffled", False)):
                 folder = options.folder.resolve() / f"{code}-{name}-{keep}"

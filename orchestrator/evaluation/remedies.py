@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from orchestrator.store.records import Point
 
 _MEMORISED = 0.6  # a training loss below this share of the validation loss
+_STEPS_TO_MEMORISE = 20  # at least; before that, such a gap is the last step's doing
 _RISEN = 1.02  # a last validation loss above this multiple of the best
 
 
@@ -19,7 +20,7 @@ def remedy_for_training(curve: Sequence[Point]) -> str:
     if not curve or not curve[-1].step:
         return "train longer: raise max_steps"
     last, best = curve[-1], min(curve, key=lambda point: point.valid_loss)
-    if last.train_loss < _MEMORISED * last.valid_loss:
+    if last.step >= _STEPS_TO_MEMORISE and last.train_loss < _MEMORISED * last.valid_loss:
         return (
             f"it knows its training text far better than other text (loss {last.train_loss:.2f} "
             f"against {last.valid_loss:.2f}), so add text of the validation text's kind"

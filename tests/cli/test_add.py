@@ -148,11 +148,12 @@ def test_a_short_run_spares_what_a_new_language_can_do_without(lingraft, fresh):
     text = [toy.lines(fresh, f"train.{code}") for code in ("en", "de")]
     checkpoints.save("t5", fresh / "checkpoint", *text)
     command = (*GREEK, "--base", "checkpoint", "--dry-run", "data/train")
+    slow = replace(SPEED, training=10 * SPEED.training)
     short, both, unlimited = (
-        lingraft(fresh, *command, *options)[1]
-        for options in (["--minutes", 0.08], ["--minutes", 0.15, "--both"], [])
+        lingraft(fresh, *command, *options, speed=slow)[1]
+        for options in (["--minutes", 0.15], ["--minutes", 0.15, "--both"], [])
     )
-    assert all(key in short for key in ("frozen_layers: ", "shown_terms: false", "dropout: 0"))
+    assert re.search(r"shown_terms: false\s+frozen_layers: 3\s.*dropout: 0", short, re.DOTALL)
     assert "shown_terms: false" in both and "frozen_layers" not in both  # it must learn to read
     assert "max_steps" in unlimited and not re.search(
         "frozen_layers|shown_terms|dropout", unlimited

@@ -13,6 +13,7 @@ from mlflow import MlflowClient
 from toy import corpus
 
 from orchestrator.controller import release
+from orchestrator.corpora import profiles
 from orchestrator.episode import prepare
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.methods.bvp import Bvp
@@ -112,6 +113,7 @@ def test_a_run_that_is_killed_in_every_kind_of_stage_ends_as_an_undisturbed_one(
 
 
 def run_out_of_space(folder):
+    profiles.stock_model()  # py3langid unpacks it through a temporary file
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
     with pytest.raises(OSError, match=r"optimizer\.safetensors") as failure:

@@ -12,7 +12,7 @@ from orchestrator.serving.live import LiveModel
 from orchestrator.store.records import Production
 
 # Its base and its Czech score far more than this, and a language with no step trained far less.
-STRICT = toy.OPEN_GATE | {"min_bleu": 30}
+STRICT = toy.OPEN_GATE | {"min_bleu": 80}
 GREEK = toy.episode("greek", toy.corpus("en", "el"), steps=0, method="pte")
 
 
