@@ -50,8 +50,8 @@ class Language:
 
     def score(self, outputs: Sequence[str]) -> Figures:
         references = [(self.folder / f"test.{self.code}").read_text("utf-8").splitlines()]
-        metrics = {"chrf": corpus_chrf, "bleu": corpus_bleu}
-        return {name: metric(outputs, references).score for name, metric in metrics.items()}
+        chrf, bleu = corpus_chrf(outputs, references), corpus_bleu(outputs, references)
+        return {"chrf": chrf.score, "bleu": bleu.score}
 
 
 def splits(code: str, data: Path) -> list[list[Pair]]:
@@ -66,15 +66,15 @@ def splits(code: str, data: Path) -> list[list[Pair]]:
 
 def added(checkout: Path, language: Language, minutes: float, folder: Path) -> Figures:
     """The whole of `lingraft add` is timed. A version that its gate refuses is scored too."""
-    run = partial(subprocess.run, cwd=folder, env=os.environ | {"PYTHONPATH": str(checkout)})
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
     options = ["--from", "en", "--to", language.code, "--store", "store"]
     began = time.monotonic()
     add = command("add", "m", "--base", T5, "--minutes", minutes, language.folder / "train")
-    status = run([*add, *options]).returncode
+    status = subprocess.run([*add, *options], cwd=folder, env=environment).returncode
     took = (time.monotonic() - began) / 60
     sources = (language.folder / "test.en").read_bytes()
     translate = [*command("translate", "m@2"), *options]
-    outputs = run(translate, input=sources, stdout=subprocess.PIPE, check=True).stdout
+    outputs = subprocess.check_output(translate, input=sources, cwd=folder, env=environment)
     (folder / "test.out").write_bytes(outputs)
     return language.score(outputs.decode().splitlines()) | {"took": took, "status": status}
 

@@ -47,7 +47,7 @@ _COPIED_WORDS = 5  # identical sides of fewer words may be a name
 class Finding(NamedTuple):
     """A pair that looks wrong. Its verdict is `KEPT` if it is only doubtful."""
 
-    index: int
+    place: int  # among the pairs
     verdict: PairVerdict
 
 
@@ -56,7 +56,7 @@ def find_noise(pairs: Iterable[Pair], languages: Direction) -> Iterator[Finding]
     first = 0
     for block in _blocks(pairs):
         if len(block) >= MIN_PAIRS:
-            yield from (f._replace(index=first + f.index) for f in _findings(block, languages))
+            yield from (f._replace(place=first + f.place) for f in _findings(block, languages))
         first += len(block)
 
 
@@ -115,7 +115,7 @@ def _word_odds(alignment: Alignment, side: int) -> NDArray[np.float32]:
     def elsewhere(keys: NDArray[np.integer]) -> NDArray[np.float32]:
         """For each cell, the links of its key in other pairs. A pair cannot vouch for itself."""
         _, own = np.unique(alignment.pair.astype(np.int64) << 32 | keys, return_inverse=True)
-        return (sums(keys, links)[keys] - sums(own, links)[own]).clip(min=0)
+        return np.asarray(sums(keys, links)[keys] - sums(own, links)[own]).clip(min=0)
 
     counts = np.bincount(words.ids)[words.ids]
     usual = (counts - 0.5) / len(words.ids)

@@ -179,18 +179,14 @@ class MaskedAdam:
 
     def _similar_rows(self) -> dict[str, SimilarRows]:
         """For each embedding table that trains."""
-        return {
-            name: SimilarRows(
-                self._setup.new_pieces,
-                *(
-                    flat.view(-1, slot.parameter.shape[1])
-                    for flat in (slot.values, self._gradients[name])
-                ),
-                rows=len(slot.parameter),
-            )
-            for name, slot in self._slots.items()
-            if hasattr(slot.parameter, "main_grad")
-        }
+        found = {}
+        for name, slot in self._slots.items():
+            if hasattr(table := slot.parameter, "main_grad"):
+                values = slot.values.view_as(table.main_grad)
+                found[name] = SimilarRows(
+                    self._setup.new_pieces, values, table.main_grad, len(table)
+                )
+        return found
 
     def _gradient_norm(self) -> Tensor:
         shards, gradients = self._shards, self._gradients

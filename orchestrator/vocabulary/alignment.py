@@ -35,7 +35,7 @@ class Side(NamedTuple):
 
     @property
     def starts(self) -> Numbers:
-        return self.lengths.cumsum(dtype=np.int32) - self.lengths
+        return np.asarray(self.lengths.cumsum() - self.lengths, np.int32)
 
 
 class Alignment:
