@@ -25,6 +25,8 @@ _VERSION_SECONDS = 5  # the gate and the record in MLflow
 _PAIR_SECONDS = 6e-4  # finding a training pair's protected spans, tokenising and aligning it
 _SCORED_SECONDS = 8e-3  # the text layer and the metrics, for a sentence
 
+_BESIDE_RAY = 1.1  # a step's time beside Ray's own processes
+_PADDING_PER_TOKEN, _LONGEST_PADDED = 0.003, 60  # long sentences fill a packed row less well
 _SEARCH_WASTE = 2.5  # a search runs on for the longest hypothesis, in batches that shrink
 _IN_HASTE, _FORCED = 0.12, 0.23  # greedy int8 and forced decoding, as shares of a search's time
 _STEERED = 0.5  # scoring with a memory, as a share of the time without
@@ -128,8 +130,9 @@ def _phase_seconds(work: Workload, settings: Training, dense: bool, speed: Speed
     # A dense method's penalty or quantisation goes over all weights again; a mask spares most.
     step = work.shape.weights * speed.step * (1.7 if dense else 0.7)
     products = work.shape.training_products(batch.source, batch.target, work.frozen_layers)
-    step += products * speed.training / 3
-    step *= work.batches_per_step
+    padding = _PADDING_PER_TOKEN * min(_LONGEST_PADDED, work.train.target / work.train.sentences)
+    step += products * (1 + padding) * speed.training / 3
+    step *= work.batches_per_step * _BESIDE_RAY
     validations = -(-settings.max_steps // settings.interval)
     validation = validation_seconds(work, settings, dense, speed)
     return settings.max_steps * step + validations * validation

@@ -24,7 +24,9 @@ UNCHOSEN = {"max_steps": 0}
 _NEW_PASSES, _KNOWN_PASSES = 30, 6  # over the text, with and without a new language
 _FEWEST_STEPS = 20
 _SHORT_TOKENS = 1_000_000  # a new language with time for fewer gains by cheaper steps
-_PASSES_WITHOUT_DROPOUT = 4  # nothing is learned by heart in so few
+_PASSES_WITHOUT_DROPOUT = 2  # nothing is learned by heart in so few
+# In so few passes a new language's translations improve to the end, even if its loss does not.
+_PASSES_WITHOUT_STOPPING = 5
 _STEPS_BEFORE_LARGER_BATCHES = 500
 _SMALLEST_BATCH = 256  # tokens; or the network's width, since a step costs by the weights too
 _PROBE_SHARE = 1 / 3  # of the episode's own steps
@@ -164,8 +166,8 @@ def _training_on(tokens: float, work: Workload, speed: Speed) -> Workload:
         return {"learning_rate": float(f"{max(scaled, default.learning_rate):.1g}")}
 
     chosen = given | {"max_steps": steps, "batch_tokens": batch} | rate(given, usual, method.dense)
-    is_brief = steps * batch <= _PASSES_WITHOUT_DROPOUT * work.epoch.target
-    if is_brief and work.new_languages and base.pretrained and _is_unchosen(episode):
+    passes, is_new = steps * batch / work.epoch.target, work.new_languages and base.pretrained
+    if is_new and passes <= _PASSES_WITHOUT_DROPOUT and _is_unchosen(episode):
         chosen["dropout"] = 0
     keys = {"training": Training.model_validate(chosen)}
     if method.probed and (_is_unchosen(episode) or "max_steps" in episode.probe.given()):
@@ -176,6 +178,8 @@ def _training_on(tokens: float, work: Workload, speed: Speed) -> Workload:
     if not (_is_unchosen(episode) or "validate_every" in given):
         return work
     once = work.with_overrides(training=Training.model_validate(chosen | {"validate_every": steps}))
+    if is_new and passes <= _PASSES_WITHOUT_STOPPING:
+        return once
     affordable = _VALIDATION_SHARE * estimates([once], speed)[0].training
     per_validation = validation_seconds(once, once.trials[0], method.dense, speed)
     validations = max(1, min(10, int(affordable / per_validation)))

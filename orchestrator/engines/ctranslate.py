@@ -12,7 +12,7 @@ from orchestrator.engines.conversions import is_worth_converting, load_converted
 from orchestrator.engines.ctranslate_spec import assemble, is_expressible
 from orchestrator.engines.cuda import load_cublas
 from orchestrator.engines.footprint import weight_count
-from orchestrator.engines.search import Capacity, Limit, limit_of_each
+from orchestrator.engines.search import REPEATED_TOKENS, Capacity, Limit, limit_of_each
 from orchestrator.families.network import best_device
 from orchestrator.overlays.view import View
 from orchestrator.precision import BYTES, HALF, Precision
@@ -85,14 +85,29 @@ class CTranslate2Engine:
         )
 
     def generate(
-        self, view: View, sources: Sequence[list[int]], beam: int, limit: Limit, count: int
+        self,
+        view: View,
+        sources: Sequence[list[int]],
+        beam: int,
+        limit: Limit,
+        count: int,
+        *,
+        without_repeats: bool = False,
     ) -> list[Beam]:
         """CTranslate2 takes one limit a call, so sources with different ones go apart.
 
         So do prompts of different lengths: it would score the excess as part of the output.
         """
         is_causal = view.architecture.is_causal
-        search = self._continue if is_causal else self._search
+        search = partial(
+            self._continue if is_causal else self._search,
+            beam_size=beam,
+            num_hypotheses=count,
+            length_penalty=1.0,
+            no_repeat_ngram_size=REPEATED_TOKENS if without_repeats else 0,
+            return_scores=True,
+            max_batch_size=self.capacity.sentences,
+        )
         limits, outputs = limit_of_each(limit, len(sources)), dict[int, Beam]()
         by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
         kinds = [
@@ -101,22 +116,18 @@ class CTranslate2Engine:
         ]
         for (shared, _), group in itertools.groupby(by_length, kinds.__getitem__):
             batch = list(group)
-            found = search(view, [sources[index] for index in batch], beam, shared, count)
+            found = search(view, [sources[index] for index in batch], shared)
             outputs.update(zip(batch, found, strict=True))
         return [outputs[index] for index in range(len(sources))]
 
     def _search(
-        self, view: View, sources: Sequence[list[int]], beam: int, limit: int, count: int
+        self, view: View, sources: Sequence[list[int]], limit: int, **options: Any
     ) -> list[Beam]:
         forced = list(map(str, view.frame.start[1:]))
         results = self._translator.translate_batch(
             [list(map(str, source)) for source in sources],
             target_prefix=[forced] * len(sources) if forced else None,
-            beam_size=beam,
-            num_hypotheses=count,
-            length_penalty=1.0,
-            return_scores=True,
-            max_batch_size=self.capacity.sentences,
+            **options,
             max_input_length=0,
             max_decoding_length=limit,
         )
@@ -129,7 +140,7 @@ class CTranslate2Engine:
         ]
 
     def _continue(
-        self, view: View, sources: Sequence[list[int]], beam: int, limit: int, count: int
+        self, view: View, sources: Sequence[list[int]], limit: int, **options: Any
     ) -> list[Beam]:
         """CTranslate2 keeps the state after a `static_prompt`, so that is read only once."""
         (before, _, start), ends = view.frame, list(map(str, view.ends))
@@ -139,11 +150,7 @@ class CTranslate2Engine:
             include_prompt_in_result=False,
             end_token=ends,
             return_end_token=True,
-            beam_size=beam,
-            num_hypotheses=count,
-            length_penalty=1.0,
-            return_scores=True,
-            max_batch_size=self.capacity.sentences,
+            **options,
             min_length=1,
             max_length=limit,
         )

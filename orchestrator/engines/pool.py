@@ -24,7 +24,14 @@ class Engine(Protocol):
     capacity: Capacity
 
     def generate(
-        self, view: View, sources: Sequence[list[int]], beam: int, limit: Limit, count: int
+        self,
+        view: View,
+        sources: Sequence[list[int]],
+        beam: int,
+        limit: Limit,
+        count: int,
+        *,
+        without_repeats: bool = False,
     ) -> list[Beam]:
         """For each framed source, the best `count` outputs of at most `limit` tokens."""
 

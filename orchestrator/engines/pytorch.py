@@ -71,6 +71,8 @@ class TorchEngine:
         limit: Limit,
         count: int,
         examples: Sequence[Sequence[Example]] = (),
+        *,
+        without_repeats: bool = False,
     ) -> list[Beam]:
         """With `examples`, each source is steered by its own."""
         start, ends = view.frame.start, view.ends
@@ -89,7 +91,8 @@ class TorchEngine:
                 )
             else:
                 decoder = decoder_for(view, weights, framed)
-            return beam_search(decoder, start, ends, beam, [limits[index] for index in batch])
+            most = [limits[index] for index in batch]
+            return beam_search(decoder, start, ends, beam, most, without_repeats)
 
         with self._base.weights.switched_to(self._tensors) as weights:
             while batch := by_length[len(outputs) : len(outputs) + size]:

@@ -6,6 +6,7 @@
   candidates are finished as they are.
 - Finished hypotheses are ranked by their log probability for each token, counting the end marker
   and a forced language tag.
+- A search `without_repeats` lets no hypothesis have the same `REPEATED_TOKENS` tokens twice.
 """
 
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ from orchestrator.errors import LingraftError
 from orchestrator.text.search import Beam, Hypothesis
 
 Limit = int | Sequence[int]  # the most tokens in an output: for all sources, or for each
+
+REPEATED_TOKENS = 2
 
 
 class Capacity(NamedTuple):
@@ -38,7 +41,12 @@ class Overflow(LingraftError):
 
 
 def beam_search(
-    decoder: Decoder, start: Sequence[int], stops: Sequence[int], beam: int, limits: Sequence[int]
+    decoder: Decoder,
+    start: Sequence[int],
+    stops: Sequence[int],
+    beam: int,
+    limits: Sequence[int],
+    without_repeats: bool = False,
 ) -> list[Beam]:
     """For each sentence its finished hypotheses, best first, without `start` and the end marker.
 
@@ -59,6 +67,8 @@ def beam_search(
     outputs = torch.zeros(sentences, 1, 0, dtype=torch.long)  # [row, hypothesis, position]
     for length in range(forced + 1, max(limits) + 1):
         width = scores.shape[1]
+        if without_repeats and outputs.shape[2] >= REPEATED_TOKENS:
+            logits.masked_fill_(upload(_repeats(outputs, vocabulary), device), -torch.inf)
         scores, parents, columns = _best_candidates(logits, scores, 2 * beam)
         tokens, rows = vocabulary[columns], torch.arange(len(active))[:, None]
         outputs = torch.cat([outputs[rows, parents], tokens[..., None]], dim=2)
@@ -90,6 +100,15 @@ def beam_search(
         decoder.keep(upload(rows.flatten(), device), upload(hypotheses.flatten(), device))
         logits = decoder.step(upload(tokens[rows, ranks], device))
     return [sorted(hypotheses, key=lambda one: -one.score) for hypotheses in finished]
+
+
+def _repeats(outputs: Tensor, vocabulary: Tensor) -> Tensor:
+    """[row, hypothesis, column]: whether that token would end a run that the hypothesis has."""
+    runs = outputs.unfold(2, REPEATED_TOKENS, 1)  # [row, hypothesis, run, token]
+    starts_alike = (runs[..., :-1] == outputs[:, :, None, 1 - REPEATED_TOKENS :]).all(3)
+    columns = torch.searchsorted(vocabulary, runs[..., -1].contiguous())
+    counts = torch.zeros(*outputs.shape[:2], len(vocabulary))
+    return counts.scatter_add_(2, columns, starts_alike.float()) > 0
 
 
 def _best_candidates(logits: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:

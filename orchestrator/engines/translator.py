@@ -17,6 +17,7 @@ from orchestrator.overlays.view import View
 from orchestrator.precision import Precision
 from orchestrator.store.models import StoredModel
 from orchestrator.store.records import Assessment, Calibration, Route, Terminology
+from orchestrator.text.checks import failures
 from orchestrator.text.layer import Text, TextLayer, TextTranslation
 from orchestrator.text.rules import TextRules
 from orchestrator.text.search import Beam, Query
@@ -206,14 +207,36 @@ class Translator:
     def search(
         self, view: View, precision: Precision, queries: list[Query], beam: int = BEAM
     ) -> list[Beam]:
+        """A sentence whose best hypothesis loops is searched again, with repeats forbidden.
+
+        Each turn of a loop makes the next likelier, so a beam fills up with loops.
+        """
+        beams = self._generate(view, precision, queries, beam, without_repeats=False)
+        looping = [n for n, query in enumerate(queries) if _loops(view, query, beams[n])]
+        again = self._generate(view, precision, [queries[place] for place in looping], beam, True)
+        for place, found in zip(looping, again, strict=True):
+            beams[place] = found
+        return beams
+
+    def _generate(
+        self,
+        view: View,
+        precision: Precision,
+        queries: list[Query],
+        beam: int,
+        without_repeats: bool,
+    ) -> list[Beam]:
         sources = [view.frame.around(query.ids) for query in queries]
         if not sources:  # text without words loads no engine
             return []
         limits = list(map(view.output_limit, sources))
         if queries[0].examples:
             engine, examples = self.pool.steerable(view, precision), [q.examples for q in queries]
-            return engine.generate(view, sources, beam, limits, beam, examples)
-        return self.pool.engine(view, precision).generate(view, sources, beam, limits, beam)
+            return engine.generate(
+                view, sources, beam, limits, beam, examples, without_repeats=without_repeats
+            )
+        generate = self.pool.engine(view, precision).generate
+        return generate(view, sources, beam, limits, beam, without_repeats=without_repeats)
 
     @cached_property
     def _rules(self) -> dict[Direction, TextRules]:
@@ -222,3 +245,10 @@ class Translator:
     @cached_property
     def _layers(self) -> dict[tuple[str, Direction], TextLayer]:
         return {}
+
+
+def _loops(view: View, query: Query, beam: Beam) -> bool:
+    """Whether the best hypothesis would get the warning `looping`."""
+    source = view.vocabulary.source_tokenizer(view.direction.source).decode(query.ids)
+    output = view.vocabulary.target_tokenizer(view.direction.target).decode(beam[0].ids)
+    return any(warning.kind == "looping" for warning in failures(source, output))

@@ -148,7 +148,7 @@ def test_a_short_run_spares_what_a_new_language_can_do_without(lingraft, fresh):
     text = [toy.lines(fresh, f"train.{code}") for code in ("en", "de")]
     checkpoints.save("t5", fresh / "checkpoint", *text)
     command = (*GREEK, "--base", "checkpoint", "--dry-run", "data/train")
-    slow = replace(SPEED, training=10 * SPEED.training)
+    slow = replace(SPEED, training=30 * SPEED.training)
     short, both, unlimited = (
         lingraft(fresh, *command, *options, speed=slow)[1]
         for options in (["--minutes", 0.15], ["--minutes", 0.15, "--both"], [])

@@ -30,6 +30,7 @@ from orchestrator.overlays.patch import Patch
 from orchestrator.overlays.view import ModularView
 from orchestrator.store.disk import OnDisk
 from orchestrator.store.stages import Stages
+from orchestrator.text.search import Query
 
 EN_DE, EN_CS = Direction("en", "de"), Direction("en", "cs")
 ADDED = {"pl": "lora", "sk": "delta", "sl": "adapter", "hr": "embeddings"}
@@ -158,6 +159,33 @@ def test_both_engines_find_the_same_hypotheses_in_the_same_order(lineages, train
             for name in ("ctranslate2", "torch")
         )
         assert shared == fast
+
+
+def test_a_loop_is_searched_again_without_repeats_alike_by_both_engines(fresh):
+    for name in ("train.de", "valid.de"):  # it learns to say its first word over and over
+        words = (line.split()[0] for line in toy.lines(fresh, name))
+        (fresh / "data" / name).write_text(
+            "".join(f"{word} " * 6 + "\n" for word in words), "utf-8"
+        )
+    base = toy.base(steps=100) | {
+        "corpora": [toy.corpus("en", "de", ["train", "test"], directions=["en-de"])]
+    }
+    lineage = newest(toy.run_here(fresh, base))
+    view, texts = lineage.view(EN_DE), toy.lines(fresh, "test.en")
+    queries = [Query(view.vocabulary.source_tokenizer("en").encode(text)) for text in texts]
+    fast, shared = (
+        Translator(lineage, EnginePool(name)).search(view, "float32", queries)
+        for name in ("ctranslate2", "torch")
+    )
+    sources = [view.frame.around(query.ids) for query in queries]
+    first_tries = EnginePool().engine(view, "float32").generate(view, sources, 4, 32, 1)
+
+    def repeats(beam):
+        pairs = list(itertools.pairwise(beam[0].ids))
+        return len(set(pairs)) < len(pairs)
+
+    assert all(map(repeats, first_tries)) and not any(map(repeats, fast))
+    assert [beam[0] for beam in shared] == [beam[0] for beam in fast]
 
 
 @pytest.mark.parametrize("family", ["mbart", "nllb", "marian-split", "t5-untied"])
