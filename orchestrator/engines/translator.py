@@ -207,11 +207,13 @@ class Translator:
     def search(
         self, view: View, precision: Precision, queries: list[Query], beam: int = BEAM
     ) -> list[Beam]:
-        """A sentence whose best hypothesis loops is searched again, with repeats forbidden.
+        """In an added language, a sentence that loops is searched again with repeats forbidden.
 
-        Each turn of a loop makes the next likelier, so a beam fills up with loops.
+        A checkpoint that has learned a language from little text can fill a whole beam with loops.
         """
         beams = self._generate(view, precision, queries, beam, without_repeats=False)
+        if not view.target.retries_loops:
+            return beams
         looping = [n for n, query in enumerate(queries) if _loops(view, query, beams[n])]
         again = self._generate(view, precision, [queries[place] for place in looping], beam, True)
         for place, found in zip(looping, again, strict=True):

@@ -51,6 +51,7 @@ class Language:
     output_ranges: Ranges = ()
     spelling: str | None = None  # the pretrained family's own code
     term_sources: tuple[str, ...] = ()  # the languages from which it learned to take shown terms
+    retries_loops: bool = False  # see `Translator.search`; a language that is added to a checkpoint
 
     @property
     def tokenizers(self) -> list[Tokenizer]:
@@ -72,6 +73,7 @@ class _StoredLanguage(Record):
     # The rows of added letters, by the name of the tokenizer.
     letters: dict[str, dict[str, int]] = Field(default={}, exclude_if=operator.not_)
     term_sources: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    retries_loops: bool = Field(default=False, exclude_if=operator.not_)
 
 
 class _StoredVocabulary(Record):
@@ -209,6 +211,7 @@ class Vocabulary:
                 new = replace(new, reader=like.reader)
             if not old.writer and any(direction.target == code for direction in directions):
                 new = replace(new, writer=like.writer, output_ranges=like.output_ranges)
+                new = replace(new, retries_loops=self.framing.scheme not in ("own", "modular"))
             languages[code] = new
         return Vocabulary(languages, next(rows), self.framing)
 
@@ -284,7 +287,13 @@ class Vocabulary:
                 sides[name] = loaded[name].with_letters(entry.letters.get(name, {}))
             reader, writer = sides.get(entry.reader), sides.get(entry.writer)
             return Language(
-                reader, writer, entry.tag, entry.spans, entry.spelling, entry.term_sources
+                reader,
+                writer,
+                entry.tag,
+                entry.spans,
+                entry.spelling,
+                entry.term_sources,
+                entry.retries_loops,
             )
 
         changed = {code: language(entry) for code, entry in stored.languages.items()}
@@ -335,6 +344,7 @@ class Vocabulary:
                 spans=entry.output_ranges,
                 spelling=entry.spelling,
                 term_sources=entry.term_sources,
+                retries_loops=entry.retries_loops,
                 letters={side.name: {**side.letters} for side in entry.tokenizers if side.letters},
             )
             for code, entry in self.languages.items()

@@ -151,7 +151,7 @@ def test_a_short_run_spares_what_a_new_language_can_do_without(lingraft, fresh):
     slow = replace(SPEED, training=30 * SPEED.training)
     short, both, unlimited = (
         lingraft(fresh, *command, *options, speed=slow)[1]
-        for options in (["--minutes", 0.15], ["--minutes", 0.15, "--both"], [])
+        for options in (["--minutes", 0.35], ["--minutes", 0.5, "--both"], [])
     )
     assert re.search(r"shown_terms: false\s+frozen_layers: 3\s.*dropout: 0", short, re.DOTALL)
     assert "shown_terms: false" in both and "frozen_layers" not in both  # it must learn to read

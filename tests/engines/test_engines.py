@@ -3,6 +3,7 @@
 import itertools
 import random
 import shutil
+from dataclasses import replace
 
 import checkpoints
 import pytest
@@ -161,7 +162,7 @@ def test_both_engines_find_the_same_hypotheses_in_the_same_order(lineages, train
         assert shared == fast
 
 
-def test_a_loop_is_searched_again_without_repeats_alike_by_both_engines(fresh):
+def test_a_loop_is_searched_again_without_repeats_alike_by_both_engines(fresh, monkeypatch):
     for name in ("train.de", "valid.de"):  # it learns to say its first word over and over
         words = (line.split()[0] for line in toy.lines(fresh, name))
         (fresh / "data" / name).write_text(
@@ -172,6 +173,8 @@ def test_a_loop_is_searched_again_without_repeats_alike_by_both_engines(fresh):
     }
     lineage = newest(toy.run_here(fresh, base))
     view, texts = lineage.view(EN_DE), toy.lines(fresh, "test.en")
+    assert not view.target.retries_loops  # a base's language translates as it always has
+    monkeypatch.setattr(type(view), "target", replace(view.target, retries_loops=True))
     queries = [Query(view.vocabulary.source_tokenizer("en").encode(text)) for text in texts]
     fast, shared = (
         Translator(lineage, EnginePool(name)).search(view, "float32", queries)

@@ -122,8 +122,9 @@ def test_a_lone_direction_needs_no_prompt_also_after_later_episodes(taught, tmp_
     folder = shutil.copytree(taught[0], tmp_path / "project")
     both = toy.episode("el", toy.corpus("en", "el", ["train", "valid"]), steps=2, method="delta")
     model = toy.run_here(folder, BASE, taught[1], both)
-    frame = Lineage.open(model.overlay_folders(3)).vocabulary.frame
-    prompted = [bool(frame(Direction("en", code)).before) for code in ("cs", "de", "el")]
+    vocabulary = Lineage.open(model.overlay_folders(3)).vocabulary
+    assert vocabulary["cs"].retries_loops and not vocabulary["de"].retries_loops
+    prompted = [bool(vocabulary.frame(Direction("en", code)).before) for code in ("cs", "de", "el")]
     assert prompted == [False, True, True]
     german, czech = Direction("en", "de"), Direction("en", "cs")
     together = taught[2].data.vocabulary.without_prompt(german).telling_apart([german, czech])
