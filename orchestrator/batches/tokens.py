@@ -12,6 +12,7 @@ from scipy import sparse
 
 from orchestrator.formats.lines import normalize
 from orchestrator.languages import Direction, Pair
+from orchestrator.vocabulary.alignment import Side
 from orchestrator.vocabulary.punctuation import punctuation_normalizer
 from orchestrator.vocabulary.tokenizer import Tokenizer
 from orchestrator.vocabulary.vocabulary import Vocabulary
@@ -24,18 +25,12 @@ SOFT_LABEL = np.dtype([("ids", np.int32, SOFT_TOKENS), ("shares", np.float32, SO
 SoftLabels = NDArray[np.void]
 
 
-class Sentences:
+class Sentences(Side):
     """Sequences of token ids, stored end to end."""
 
     def __init__(self, ids: NDArray[np.int32], lengths: NDArray[np.int32]) -> None:
-        self.ids = ids
-        self.lengths = lengths
+        super().__init__(ids, lengths)
         self._ends = np.cumsum(lengths, dtype=np.int64)
-
-    @classmethod
-    def of(cls, sentences: Sequence[Sequence[int]]) -> "Sentences":
-        ids = np.array([token for sentence in sentences for token in sentence], np.int32)
-        return cls(ids, np.array([len(sentence) for sentence in sentences], np.int32))
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -339,11 +339,7 @@ class _Survey:
                 if code in group
                 for pair in corpus.sample
             ]
-            size = (
-                entry.pieces
-                if isinstance(entry, Base)
-                else new_pieces(pending, entry, self._vocabulary)
-            )
+            size = new_pieces(pending, entry, self._vocabulary)
             model = train_sentencepiece(lines, size)
             if not insists_on_pieces(entry) and self._vocabulary.spells_well(lines, model):
                 self._vocabulary = self._vocabulary.grow([Direction(group[0], group[0])], {})

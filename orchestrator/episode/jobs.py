@@ -53,11 +53,7 @@ def job_for(pending: Pending, built_on: tuple[int, ...], model: StoredModel, wat
         )
 
     def prepared(pending: Pending) -> _Run:
-        size = (
-            entry.pieces
-            if isinstance(entry, Base)
-            else new_pieces(pending, entry, start.vocabulary)
-        )
+        size = new_pieces(pending, entry, start.vocabulary)
         workspace = Workspace(model, built_on, prepare(pending, start, size, model.stages, watch))
         return _Run(plan, workspace, size, provenance, pending.pairs)
 

@@ -51,11 +51,13 @@ class Pending:
         )
 
 
-def new_pieces(pending: Pending, episode: Episode, old: Vocabulary) -> int:
+def new_pieces(pending: Pending, entry: Base | Episode, old: Vocabulary) -> int:
     """The size of a new language's vocabulary."""
     base = pending.plan.base
-    if episode.vocabulary_size:
-        return episode.vocabulary_size
+    if isinstance(entry, Base):
+        return entry.pieces
+    if entry.vocabulary_size:
+        return entry.vocabulary_size
     if old.any_language:  # the size at which `spells_well` compares it with the checkpoint's
         return min(32_000, max(1000, pending.pairs // 10))
     if base.pretrained:

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from orchestrator.batches.tokens import Bitext, Sentences
 from orchestrator.families.weights import Weights
-from orchestrator.vocabulary.alignment import MAX_CELLS, Alignment, Side
+from orchestrator.vocabulary.alignment import MAX_CELLS, Alignment
 from orchestrator.vocabulary.tokenizer import Tokenizer
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
@@ -109,7 +109,6 @@ def _links(
         step = cells // MAX_CELLS + 1
         for first in range(min(step, _MOST_SAMPLES)):
             sample = range(first, len(text[0]), step)
-            sides = (Side.of([side[row] for row in sample]) for side in text)
-            links += Alignment(*sides).counts(shape)
+            links += Alignment(*(side.take(sample) for side in text)).counts(shape)
     links.eliminate_zeros()
     return links

@@ -6,7 +6,7 @@ collecting every word around it.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,20 +22,17 @@ _ROUNDS = 5
 _DIAGONAL_PULL = 4
 
 
-class Side(NamedTuple):
+class Side:
     """One side of some sentence pairs: the ids of all tokens, and the length of each sentence."""
 
-    ids: Numbers
-    lengths: Numbers
+    def __init__(self, ids: Numbers, lengths: Numbers) -> None:
+        self.ids = ids
+        self.lengths = lengths
 
     @classmethod
-    def of(cls, sentences: Sequence[Sequence[int]]) -> "Side":
+    def of(cls, sentences: Sequence[Sequence[int]]) -> Self:
         ids = np.array([token for sentence in sentences for token in sentence], np.int32)
         return cls(ids, np.array(list(map(len, sentences)), np.int32))
-
-    @property
-    def starts(self) -> Numbers:
-        return np.asarray(self.lengths.cumsum() - self.lengths, np.int32)
 
 
 class Alignment:
@@ -48,11 +45,11 @@ class Alignment:
         self.sides = sources, targets
         cells = sources.lengths * targets.lengths
         self.pair = np.repeat(np.arange(len(cells), dtype=np.int32), cells)
-        within = np.arange(cells.sum(), dtype=np.int32) - Side(self.pair, cells).starts[self.pair]
+        within = np.arange(cells.sum(), dtype=np.int32) - _starts(cells)[self.pair]
         positions = np.divmod(within, targets.lengths[self.pair])
         self.places, relative = [], []
         for side, position in zip(self.sides, positions, strict=True):
-            self.places.append(side.starts[self.pair] + position)
+            self.places.append(_starts(side.lengths)[self.pair] + position)
             relative.append(((position + 0.5) / side.lengths[self.pair]).astype(np.float32))
         self.prior: Shares = np.exp(-_DIAGONAL_PULL * abs(relative[0] - relative[1]))
         keys = sources.ids[self.places[0]].astype(np.int64) << 32 | targets.ids[self.places[1]]
@@ -74,6 +71,11 @@ class Alignment:
             counts = sums(self.entry, np.sqrt(links))
             tables = [counts / (sums(ids, counts)[ids] + 1) for ids in self.entry_ids]
         return links
+
+
+def _starts(lengths: Numbers) -> Numbers:
+    """Where each of some runs begins, if they lie end to end."""
+    return np.asarray(lengths.cumsum() - lengths, np.int32)
 
 
 def sums(groups: NDArray[np.integer], values: NDArray[np.floating], size: int = 0) -> Shares:
