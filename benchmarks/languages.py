@@ -20,13 +20,13 @@ from races.workload import T5, Figures, Workload, command
 from sacrebleu import corpus_bleu, corpus_chrf
 
 from orchestrator.corpora.readers import Wanted, read_pairs
-from orchestrator.languages import Pair
+from orchestrator.languages import Direction, Pair
 
 _PREFIXES = {  # of training, validation and test text
     "uk": ("tatoeba/en-uk", ("train", "val", "test")),
     "cs": ("multi30k", ("train", "val", "test_2016_flickr")),
 }
-CODES = ["lg", *_PREFIXES]
+CODES = [*_PREFIXES, "lg"]
 _HELD_OUT_EVERY = 15  # of TICO-19's pairs, one is test text and one validation text
 _TEST_PAIRS = 300
 
@@ -80,9 +80,14 @@ def added(checkout: Path, language: Language, minutes: float, folder: Path) -> F
 
 
 def by_hand(language: Language, minutes: float, folder: Path) -> Figures:
-    from races.quality import best_peer  # imports PEFT
+    """Its method and rate are chosen on the first language that it gets, and then kept."""
+    from races.quality import Entry, Peer, best_entry, within  # imports PEFT
 
-    outputs, figures = best_peer(Workload(language.folder, folder), language.code, minutes)
+    peer = Peer(Workload(language.folder, folder), Direction("en", language.code))
+    if not (chosen := folder.with_name("peer.json")).exists():
+        chosen.write_text(json.dumps(best_entry(peer)))
+    outputs, figures = within(minutes, peer, Entry(*json.loads(chosen.read_text())))
+    (folder / "test.out").write_text("\n".join(outputs), encoding="utf-8")
     return language.score(outputs) | figures
 
 

@@ -3,6 +3,7 @@
 import itertools
 import random
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -20,6 +21,7 @@ from transformers import (
     TrainerCallback,
 )
 
+from orchestrator.batches.tokens import Bitext
 from orchestrator.families.network import Network, best_device, noise
 from orchestrator.families.products import compute_dtype
 from orchestrator.methods.inputs import EpisodeInputs
@@ -62,14 +64,8 @@ def trainer(
     *watch: TrainerCallback,
 ) -> Any:
     """Its batches are grouped by length, and hold `batch_tokens` target tokens on average."""
-    examples, pad = _examples(inputs), inputs.data.vocabulary.framing.pad
+    examples = examples_of(inputs, inputs.data.train)
     sentences = settings.batch_tokens / fmean(len(example["labels"]) for example in examples)
-
-    def collate(batch: list[Rows]) -> dict[str, Tensor]:
-        fills = {"input_ids": pad, "decoder_input_ids": pad, "labels": IGNORED}
-        tensors = {key: _padded([rows[key] for rows in batch], fill) for key, fill in fills.items()}
-        return tensors | {"attention_mask": tensors["input_ids"] != pad}
-
     arguments = Seq2SeqTrainingArguments(
         output_dir=str(folder),
         max_steps=settings.max_steps,
@@ -86,7 +82,9 @@ def trainer(
         report_to=[],
         disable_tqdm=True,
     )
-    made: Any = Seq2SeqTrainer(network, arguments, collate, examples, callbacks=list(watch))
+    made: Any = Seq2SeqTrainer(
+        network, arguments, partial(collate, inputs), examples, callbacks=list(watch)
+    )
     made.remove_callback(PrinterCallback)
     # It would go from its longest batches to its shortest, which is unfair to a short run.
     random.Random(1).shuffle(epoch := list(made.get_train_dataloader()))
@@ -117,10 +115,17 @@ def generate(
     return [outputs[place] for place in range(len(sources))]
 
 
-def _examples(inputs: EpisodeInputs) -> list[Rows]:
+def collate(inputs: EpisodeInputs, batch: list[Rows]) -> dict[str, Tensor]:
+    pad = inputs.data.vocabulary.framing.pad
+    fills = {"input_ids": pad, "decoder_input_ids": pad, "labels": IGNORED}
+    tensors = {key: _padded([rows[key] for rows in batch], fill) for key, fill in fills.items()}
+    return tensors | {"attention_mask": tensors["input_ids"] != pad}
+
+
+def examples_of(inputs: EpisodeInputs, bitexts: Sequence[Bitext]) -> list[Rows]:
     """Lingraft's own token ids, so that both sides learn the same."""
     vocabulary, examples = inputs.data.vocabulary, []
-    for bitext in inputs.data.train:
+    for bitext in bitexts:
         frame = vocabulary.frame(bitext.direction)
         examples += [
             {
