@@ -59,6 +59,11 @@ def batch_sentences(translator: ctranslate2.Translator) -> int:
     return 64 if translator.num_translators == 1 else 16
 
 
+def _per_token(view: View, score: float, length: int) -> float:
+    """The mean log-probability, from the score by which CTranslate2 has ranked a hypothesis."""
+    return float(score * length ** (view.length_penalty - 1))
+
+
 def _content_key(view: View) -> object:
     """All stores share the conversions, and an unpacked model may claim another's `view.key`."""
     folders = [overlay.folder for overlay in (*view.overlays, *view.pruned_by)]
@@ -103,7 +108,7 @@ class CTranslate2Engine:
             self._continue if is_causal else self._search,
             beam_size=beam,
             num_hypotheses=count,
-            length_penalty=1.0,
+            length_penalty=view.length_penalty,
             no_repeat_ngram_size=REPEATED_TOKENS if without_repeats else 0,
             return_scores=True,
             max_batch_size=self.capacity.sentences,
@@ -133,7 +138,10 @@ class CTranslate2Engine:
         )
         return [
             [
-                Hypothesis(list(map(int, names[len(forced) :])), score)
+                Hypothesis(
+                    list(map(int, names[len(forced) :])),
+                    _per_token(view, score, length=min(len(names) + 1, limit)),
+                )
                 for names, score in zip(result.hypotheses, result.scores, strict=True)
             ]
             for result in results
@@ -156,7 +164,10 @@ class CTranslate2Engine:
         )
         return [
             [
-                Hypothesis([int(name) for name in names if name != ends[0]], score)
+                Hypothesis(
+                    [int(name) for name in names if name != ends[0]],
+                    _per_token(view, score, length=len(names)),
+                )
                 for names, score in zip(result.sequences, result.scores, strict=True)
             ]
             for result in results

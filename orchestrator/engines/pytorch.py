@@ -75,7 +75,7 @@ class TorchEngine:
         without_repeats: bool = False,
     ) -> list[Beam]:
         """With `examples`, each source is steered by its own."""
-        start, ends = view.frame.start, view.ends
+        start, ends, penalty = view.frame.start, view.ends, view.length_penalty
         limits = limit_of_each(limit, len(sources))
         by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
         outputs: dict[int, Beam] = {}
@@ -92,7 +92,7 @@ class TorchEngine:
             else:
                 decoder = decoder_for(view, weights, framed)
             most = [limits[index] for index in batch]
-            return beam_search(decoder, start, ends, beam, most, without_repeats)
+            return beam_search(decoder, start, ends, beam, most, penalty, without_repeats)
 
         with self._base.weights.switched_to(self._tensors) as weights:
             while batch := by_length[len(outputs) : len(outputs) + size]:

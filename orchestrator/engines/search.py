@@ -4,12 +4,13 @@
   end are finished, and the best `beam` that do not end go on.
 - A sentence is done once it has `beam` finished hypotheses. At its length limit, the best `beam`
   candidates are finished as they are.
-- Finished hypotheses are ranked by their log probability for each token, counting the end marker
-  and a forced language tag.
+- Finished hypotheses are ranked by their log probability, divided by their length to the power of
+  `length_penalty`. The length counts the end marker and a forced language tag.
 - A search `without_repeats` lets no hypothesis have the same `REPEATED_TOKENS` tokens twice.
 """
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import torch
@@ -46,7 +47,8 @@ def beam_search(
     stops: Sequence[int],
     beam: int,
     limits: Sequence[int],
-    without_repeats: bool = False,
+    length_penalty: float,
+    without_repeats: bool,
 ) -> list[Beam]:
     """For each sentence its finished hypotheses, best first, without `start` and the end marker.
 
@@ -61,7 +63,7 @@ def beam_search(
         logits.masked_fill_(upload(torch.isin(vocabulary, stopping), device), -torch.inf)
 
     # These stay on the host, so that a step waits for a GPU in one place only.
-    finished: list[Beam] = [[] for _ in range(sentences)]
+    finished: list[list[tuple[float, Hypothesis]]] = [[] for _ in limits]  # each with its merit
     active = list(range(sentences))  # the sentence that each row of the tensors belongs to
     scores = torch.zeros(sentences, 1)  # [row, hypothesis]
     outputs = torch.zeros(sentences, 1, 0, dtype=torch.long)  # [row, hypothesis, position]
@@ -84,7 +86,8 @@ def beam_search(
             strict=True,
         ):
             output = output[:-1] if output[-1] == stops[0] else output
-            finished[active[row]].append(Hypothesis(output, score / length))
+            merit = score / length**length_penalty
+            finished[active[row]].append((merit, Hypothesis(output, score / length)))
         alive = [
             row
             for row, sentence in enumerate(active)
@@ -99,7 +102,8 @@ def beam_search(
         hypotheses = rows * width + parents[rows, ranks]
         decoder.keep(upload(rows.flatten(), device), upload(hypotheses.flatten(), device))
         logits = decoder.step(upload(tokens[rows, ranks], device))
-    return [sorted(hypotheses, key=lambda one: -one.score) for hypotheses in finished]
+    ranked = (sorted(found, key=itemgetter(0), reverse=True) for found in finished)
+    return [[hypothesis for _, hypothesis in found] for found in ranked]
 
 
 def _repeats(outputs: Tensor, vocabulary: Tensor) -> Tensor:

@@ -72,7 +72,8 @@ class BaseImport:
         architecture, weights = self.pretrained.load()
         count = sum(weight.numel() for weight in weights.values())
         precision = default_precision(count, architecture.stored_as, self.base.precision, device)
-        architecture = architecture.changed(precision=precision)
+        penalty = self.base.length_penalty
+        architecture = architecture.changed(precision=precision, length_penalty=penalty)
         header = Header(architecture=architecture, trained=[], retention="exact")
         with self.output.building() as draft:
             save_overlay(draft, header, weights, self.pretrained.vocabulary, on=Lineage())

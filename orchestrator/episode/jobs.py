@@ -88,6 +88,7 @@ class _Run:
 
     def train_base(self, base: Base, runner: Runner) -> TrainedOverlay:
         architecture = Architecture.of(base.size, base.initial_std, base.modular)
+        architecture = architecture.changed(length_penalty=base.length_penalty)
         phase = (ModularBasePhase if base.modular else BasePhase)(
             title="base: training",
             workspace=self.workspace,

@@ -53,13 +53,16 @@ def translate(sentence, beam={beam}):
     limit = {limit}
 """
 _TRANSLATE_BATCH = """\
-    [result] = model.translate_batch([tokens], {prefix}beam_size=beam, max_decoding_length=limit)
+    [result] = model.translate_batch(
+        [tokens], {prefix}beam_size=beam, length_penalty={penalty}, max_decoding_length=limit
+    )
     return tokenizer.decoder.decode(result.hypotheses[0])
 """
 _GENERATE_BATCH = """\
     [result] = model.generate_batch(
         [tokens],
         beam_size=beam,
+        length_penalty={penalty},
         min_length=1,
         max_length=limit,
         include_prompt_in_result=False,
@@ -130,6 +133,7 @@ def model_card(
         ends=view.ends,
         folder=str(folder.resolve()),
         beam=BEAM,
+        penalty=view.length_penalty,
         limit=f"min({view.vocabulary.framing.positions} - {given}, 1 << ({wanted}).bit_length())",
         dtype=dtype,
         precision="int8" if assessment.is_direct_in_int8(direction) else compute_type,

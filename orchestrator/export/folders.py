@@ -118,6 +118,7 @@ def _generation_settings(view: View, rows: int) -> dict[str, Any]:
         "eos_token_id": view.ends if framing.line_ends else framing.end,
         "pad_token_id": framing.pad,
         "num_beams": BEAM,
+        "length_penalty": view.length_penalty,
         "max_length": framing.positions,
         "min_new_tokens": 1,
         # Together these two equal a softmax over the language's own rows, as in training.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ConfigDict, Field
 
 from orchestrator.families.registry import family_class
-from orchestrator.plan.settings import Dimensions
+from orchestrator.plan.settings import ADDED, Dimensions
 from orchestrator.precision import Precision
 from orchestrator.store.records import Record
 from orchestrator.vocabulary.framing import Framing
@@ -40,6 +40,7 @@ class Architecture(Record):
     stored_as: Precision = _FLOAT32  # the type of the base's file
     # What it is scored and served in, where a version chose nothing else. See `episode/memory.py`.
     precision: Precision = _FLOAT32
+    length_penalty: float | None = ADDED  # of the beam search; see `engines/search.py`
 
     @classmethod
     def of(

@@ -58,6 +58,10 @@ class View:
         return [framing.end, *sorted({*framing.line_ends}.intersection(self.target.outputs))]
 
     @property
+    def length_penalty(self) -> float:
+        return self.architecture.length_penalty or 1.0
+
+    @property
     def output_growth(self) -> tuple[int, int]:
         """The tokens that an output may have for each of its framed source, and besides."""
         if not self.architecture.is_causal:

@@ -91,6 +91,7 @@ class Base(PlanEntry):
     architecture: Literal["shared", "m2"] = "shared"
     size: Dimensions = Dimensions()
     init_std: Annotated[float, Field(gt=0)] | None = None
+    length_penalty: Annotated[float, Field(gt=0, le=3)] | None = ADDED
 
     @property
     def name(self) -> str:

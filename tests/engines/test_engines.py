@@ -162,6 +162,26 @@ def test_both_engines_find_the_same_hypotheses_in_the_same_order(lineages, train
         assert shared == fast
 
 
+def test_a_low_length_penalty_favours_short_outputs_and_leaves_their_scores(lineages, trained):
+    usual = lineages["exact"].view(EN_DE)
+    [base] = usual.overlays
+    header = base.header.changed(architecture=usual.architecture.changed(length_penalty=0.1))
+    brief = replace(usual, overlays=(replace(base, header=header),))
+
+    def search(name, view):
+        engine = EnginePool(name).engine(view, "float32")
+        return engine.generate(view, sources_of(view, trained), 8, [32, 5] * 10, 8)
+
+    def length_of_best_half(beams):
+        return sum(len(hypothesis.ids) for beam in beams for hypothesis in beam[:4])
+
+    fast, shared = search("ctranslate2", brief), search("torch", brief)
+    assert shared == fast
+    assert length_of_best_half(fast) < length_of_best_half(search("ctranslate2", usual))
+    scores = [[one.score for beam in beams for one in beam] for beams in (shared, fast)]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+
+
 def test_a_loop_is_searched_again_without_repeats_alike_by_both_engines(fresh, monkeypatch):
     for name in ("train.de", "valid.de"):  # it learns to say its first word over and over
         words = (line.split()[0] for line in toy.lines(fresh, name))
