@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -22,6 +22,11 @@ from orchestrator.overlays.overlay import WEIGHTS_FILE, Overlay
 from orchestrator.overlays.patch import CHANGES_FILE, VALUES_FILE, each_mask
 
 Undo = Callable[[], object]
+
+
+class Edit(Protocol):
+    def apply(self, weight: Tensor) -> Undo | None:
+        """Change a tensor in place. Returns the way back, if there is one that is exact."""
 
 
 class TensorFile:
@@ -83,9 +88,6 @@ class AddDifference:
 
     def apply(self, weight: Tensor) -> None:
         self.difference.add_to(weight)
-
-
-Edit = SetEntries | AddRows | AddDifference
 
 
 @dataclass(frozen=True)

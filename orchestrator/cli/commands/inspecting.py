@@ -105,6 +105,22 @@ def analyse(model: ModelName, as_json: JsonOption = False, store: StoreOption = 
 
 
 @app.command()
+def pruning(
+    model: ModelName,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also plot it, as a PNG.")
+    ] = None,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Show the base's BLEU without its smallest weights, from which masks are taken."""
+    stored, number = Store.at(store).find(model)
+    from orchestrator.cli.pruning import show_pruning
+
+    show_pruning(stored, stored.resolve(number), output, as_json)
+
+
+@app.command()
 def mlflow(
     model: Annotated[str, typer.Argument(metavar="MODEL")], store: StoreOption = None
 ) -> None:
