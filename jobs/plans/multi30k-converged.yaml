@@ -1,4 +1,4 @@
-# For `lingraft compare`: Czech from 2,400 captions, with every phase run until its validation loss
+# For `lingraft compare`: Czech from 1,000 captions, with every phase run until its validation loss
 # stops falling. For MULTI30K and the corpus's terms, see multi30k.yaml.
 model: converged
 
@@ -18,18 +18,18 @@ base:
 episodes:
   - name: czech
     corpora:
-      - {languages: [en, cs], directions: [en-cs], train: *train, valid: *valid, test: *test, max_pairs: 2400}
-    vocabulary_size: 1500
+      - {languages: [en, cs], directions: [en-cs], train: *train, valid: *valid, test: *test, max_pairs: 1000}
+    vocabulary_size: 1000
     shown_terms: false
-    probe: {learning_rate: 0.002}
+    probe: {learning_rate: 0.004}
     training:
       max_steps: 10000 # a limit that patience keeps them from reaching
       patience: 2
-      validate_every: 100
+      validate_every: 50
       schedule: inverse_sqrt
       warmup_steps: 50
       batch_tokens: 600
       dropout: 0.1
-      learning_rate: 0.005
+      learning_rate: 0.01
 
-gate: {min_bleu: 10, max_forgetting: 0.5, max_off_target: 10}
+gate: {min_bleu: 5, max_forgetting: 0.5, max_off_target: 10}

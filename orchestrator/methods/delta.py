@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from orchestrator.overlays.patch import Patch
 
 _FINE_BITS = 4  # so many round a difference by a tenth, for which training need not prepare
+_QUANTISED_FROM = 0.6  # of the steps
 
 
 class Delta(Method):
@@ -96,11 +97,9 @@ class QuantisationAware(Regularizer):
     old: Weights  # the matrices and embedding tables before the episode
     bits: int
 
-    best_after = 0.6
-
     def forward_values(self, values: Weights, progress: float) -> Iterator[tuple[str, Tensor]]:
         for name, entries in values.items():
-            is_quantised = progress >= self.best_after and name in self.old
+            is_quantised = progress >= _QUANTISED_FROM and name in self.old
             yield name, self._as_stored(entries, self.old[name]) if is_quantised else entries
 
     def _as_stored(self, entries: Tensor, old: Tensor) -> Tensor:

@@ -70,7 +70,7 @@ class ShrinkingMask(Regularizer):
     target: float  # the share of the candidates that the final mask keeps
     shards: Shards | None = None  # known once it is placed
 
-    best_after = _END
+    patience_from = _END  # until then, training does not aim at the final mask
 
     def placed(self, shards: Shards) -> Self:
         return replace(super().placed(shards), shards=shards)

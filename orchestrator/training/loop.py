@@ -69,13 +69,13 @@ def train(
             state.seconds += time.perf_counter() - began
 
             if validates:
-                point = _point(state, settings, _finite(trainer.validate(), step))
+                with optimizer.as_stored(step / settings.max_steps):
+                    point = _point(state, settings, _finite(trainer.validate(), step))
                 state, due = TrainState(step=step, curve=[*state.curve, point]), -math.inf
-            waited = _validations_since_best(state.curve, trainer)
-            if point and waited == 0:
+            if point and point is _best(state.curve):
                 del best  # first, since a copy of all weights may be as large as the network
                 best = optimizer.values()
-            ends = step == settings.max_steps or (waited or 0) >= settings.patience
+            ends = step == settings.max_steps or _is_out_of_patience(state.curve, trainer)
             is_due = writer.is_idle() and not ends and time.perf_counter() >= due
             if group.minimum(int(is_due or not group.is_main), trainer.device):  # rank 0 decides
                 _save(trainer, writer, state, best)
@@ -116,11 +116,15 @@ def _point(state: TrainState, settings: Training, valid_loss: float) -> Point:
     )
 
 
-def _validations_since_best(curve: list[Point], trainer: Trainer) -> int | None:
-    """None while no validation is late enough to count as the best."""
-    first = trainer.regularizer.best_after * trainer.settings.max_steps
-    losses = [point.valid_loss for point in curve if point.step >= first]
-    return len(losses) - 1 - losses.index(min(losses)) if losses else None
+def _best(curve: list[Point]) -> Point:
+    return min(curve, key=lambda point: point.valid_loss)
+
+
+def _is_out_of_patience(curve: list[Point], trainer: Trainer) -> bool:
+    if not curve:
+        return False
+    since = max(_best(curve).step, trainer.regularizer.patience_from * trainer.settings.max_steps)
+    return sum(point.step > since for point in curve) >= trainer.settings.patience
 
 
 def _finite(loss: float, step: int) -> float:

@@ -1,5 +1,7 @@
 """Adam over a chosen part of a network's weights."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -107,6 +109,13 @@ class MaskedAdam:
             similar.apply_step()
         self.gradient.zero_()
         self._regularizer.constrain(self._values, progress)
+        self._update_network(progress)
+
+    @contextmanager
+    def as_stored(self, progress: float) -> Iterator[None]:
+        """The network has the weights that would be stored if training ended here."""
+        self._update_network(1)
+        yield
         self._update_network(progress)
 
     def values(self) -> Weights:

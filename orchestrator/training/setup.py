@@ -54,7 +54,7 @@ class Regularizer:
     An attribute that is a dict of tensors has, for some weights, a value for each trainable entry.
     """
 
-    best_after = 0.0  # validations before this share of the steps cannot count as the best
+    patience_from = 0.0  # validations up to this share of the steps use up no patience
 
     def placed(self, shards: Shards) -> Self:
         """A copy whose tensors are on the worker's device, and cut to the entries that it holds."""
@@ -75,7 +75,8 @@ class Regularizer:
     def forward_values(self, values: Weights, progress: float) -> Iterable[tuple[str, Tensor]]:
         """The values for the forward pass, by name. Each may be made only when it is asked for.
 
-        Their gradient passes straight through to `values`.
+        Their gradient passes straight through to `values`. At `progress` 1 they are as they will
+        be stored, and every validation uses those.
         """
         return values.items()
 

@@ -103,9 +103,22 @@ def test_an_interrupted_run_equals_an_undisturbed_one(bench, name, tmp_path):
 def test_what_is_stored_is_what_was_validated(bench, name):
     run = bench.run(name)
     stored = bench.trainer(type(run.setup)(run.weights, bench.inputs.new_rows))
-    best = min(p.valid_loss for p in run.curve if p.step >= run.setup.regularizer.best_after * 20)
+    best = min(point.valid_loss for point in run.curve)
     assert stored.validate() == pytest.approx(best, abs=0.02)
     assert best < run.curve[0].valid_loss
+
+
+@pytest.mark.parametrize(("name", "last_step"), [("delta", range(12)), ("gradual", range(16, 21))])
+def test_an_early_best_is_kept_by_a_method_that_changes_its_weights_late(
+    bench, name, last_step, monkeypatch
+):
+    rising = {"learning_rate": 2, "warmup_steps": 20, "validate_every": 1, "patience": 2}
+    monkeypatch.setitem(globals(), "SETTINGS", SETTINGS.override(rising))
+    run = bench._run(name)
+    best = min(run.curve, key=lambda point: point.valid_loss)
+    assert best.step < 10 and run.curve[-1].step in last_step
+    stored = bench.trainer(type(run.setup)(run.weights, bench.inputs.new_rows))
+    assert stored.validate() == pytest.approx(best.valid_loss, abs=0.02)
 
 
 @pytest.mark.parametrize("name", ["bvp", "delta", "lora", "finetune"])
