@@ -2,9 +2,8 @@
 
     python benchmarks/clients.py $MULTI30K folder     # `folder` keeps the model between runs
 
-Training ten real languages would take hours, and barely trained ones write text of any length.
-So each "language" is Multi30k's German under another code, with a vocabulary and an overlay of its
-own and two steps of training. t5-small still writes German of the usual length then.
+Each "language" is a part of Multi30k's German under another code, with a vocabulary and an overlay
+of its own, as `add` makes them. t5-small knows German, so a few steps give output of usual length.
 """
 
 import argparse
@@ -21,40 +20,34 @@ from statistics import fmean, median, quantiles
 
 import psutil
 from races.endpoint import Endpoint, served, started
-from races.workload import NEW_PIECES, T5, Figures, Workload
+from races.workload import NEW_PIECES, SHORT_RUN, T5, Figures, Workload
 
 from orchestrator.export.folders import export
 from orchestrator.languages import Direction
 from orchestrator.store.models import StoredModel
 
-_METHODS = dict(
-    zip(
-        ("nl", "sv", "da", "nb", "af", "is", "fy", "lb", "fo", "nds"),
-        ("bvp", "delta", "lora") * 3 + ("bvp",),
-        strict=True,
-    )
-)
-_TRAINING = {"max_steps": 2, "batch_tokens": 256, "learning_rate": 1e-5}
+_CODES = ["nl", "sv", "da", "nb", "af", "is", "fy", "lb", "fo", "nds"]
+_TRAINING = {"max_steps": 16, "batch_tokens": 512, "learning_rate": 7e-4, "dropout": 0}
 _PAIRS = 2500  # of each language, all different
 _PLAIN_SERVER = Path(__file__).parent / "plain_server.py"
 _CLIENTS = 16
-_REQUESTS = 160
+_REQUESTS = 128
 _SMALL_GB = 0.55  # holds the shared base and the overlays, and no second copy of the network
 
 
 def make_model(multi30k: Workload, workload: Workload) -> StoredModel:
     workload.data.mkdir(parents=True, exist_ok=True)
     pairs, episodes = multi30k.pairs("train", "en", "de"), []
-    for index, (code, method) in enumerate(_METHODS.items()):
+    for index, code in enumerate(_CODES):
         own, paths = pairs[index * _PAIRS : (index + 1) * _PAIRS], {}
         for split, part in {"valid": own[:2], "train": own[2:]}.items():
             paths[split] = str(prefix := workload.data / f"{split}-{code}")
             for side, lines in zip(("en", code), zip(*part, strict=True), strict=True):
                 Path(f"{prefix}.{side}").write_text("\n".join(lines), encoding="utf-8")
         corpus = {"languages": ["en", code], "directions": [f"en-{code}"], **paths}
-        episode = {"name": code, "corpora": [corpus], "method": method, "training": _TRAINING}
-        probe = {"probe": _TRAINING} if method == "bvp" else {}
-        episodes.append(episode | probe | {"vocabulary_size": NEW_PIECES})
+        episode = {"name": code, "corpora": [corpus], "vocabulary_size": NEW_PIECES}
+        training = _TRAINING | {"validate_every": _TRAINING["max_steps"]}
+        episodes.append(episode | SHORT_RUN | {"training": training})
     return workload.make("ten", {"pretrained": T5}, *episodes)
 
 
@@ -94,7 +87,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="*", help="which servers; none only makes the model")
     arguments = parser.parse_args()
-    folder, ten, newest = arguments.folder.resolve(), list(_METHODS), len(_METHODS) + 1
+    folder, ten, newest = arguments.folder.resolve(), _CODES, len(_CODES) + 1
     multi30k, workload = Workload(arguments.multi30k, folder), Workload(folder / "data", folder)
     model = make_model(multi30k, workload)
     for code in ten:

@@ -12,13 +12,12 @@ import random
 from pathlib import Path
 
 from languages import CODES, splits
-from races.workload import T5, Workload
+from races.workload import SHORT_RUN, T5, Workload
 
 from orchestrator.corpora.noise import find_noise
 from orchestrator.languages import Direction, Pair
 
 _NOISE_SHARE = 0.2
-_EPISODE = {"method": "delta", "frozen_layers": 9, "bits": 4, "shown_terms": False}
 _TRAINING = {"max_steps": 100, "batch_tokens": 512, "learning_rate": 7e-4, "dropout": 0}
 
 
@@ -35,7 +34,7 @@ def valid_chrf(folder: Path, code: str, train: list[Pair], valid: list[Pair], ke
     for split, pairs in {"train": train, "valid": valid}.items():
         for ending, lines in zip(("en", code), zip(*pairs, strict=True), strict=True):
             (folder / f"{split}.{ending}").write_text("\n".join(lines), encoding="utf-8")
-    episode = _EPISODE | {"name": code, "corpora": [corpus | {"train": "train", "valid": "valid"}]}
+    episode = SHORT_RUN | {"name": code, "corpora": [corpus | {"train": "train", "valid": "valid"}]}
     episode["training"] = _TRAINING | {"validate_every": _TRAINING["max_steps"]}
     model = Workload(folder, folder).make("m", {"pretrained": T5}, episode)
     return model.version(2).assessment.scores["valid"][f"en-{code}"].chrf

@@ -35,6 +35,8 @@ Section = dict[str, Any]  # of a plan
 T5 = "google-t5/t5-small"
 BASE_NAME = "tiny"
 NEW_PIECES = 3000
+# What `add` chooses for a new language on t5-small, when minutes are few.
+SHORT_RUN = {"method": "delta", "frozen_layers": 9, "bits": 4, "shown_terms": False}
 
 _OPEN_GATE = {"enforce": False}  # a short run is weak, and may loop
 _PREFIXES = {"train": "train", "valid": "val"}

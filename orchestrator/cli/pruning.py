@@ -21,7 +21,7 @@ def show_pruning(model: StoredModel, number: int, plot: Path | None, as_json: bo
         print(json.dumps({name: curve.model_dump() for name, curve in curves.items()}, indent=2))
     else:
         print_table(
-            "The base's BLEU on valid, without so many of each matrix's smallest weights",
+            "The base's BLEU on valid, with this share of each matrix set to zero, smallest first",
             ["direction", "sentences", *(f"{percent}%" for percent in PERCENTS)],
             (
                 [direction, str(curve.sentences), *(f"{b:.1f}" for b in curve.bleu.values())]

@@ -46,6 +46,7 @@ class BaseImport:
         settings: Settings = {"seed": plan.seed, "pretrained": plan.base.pretrained}
         settings |= {"revision": pretrained.revision}
         settings |= {"license": ", ".join(pretrained.licences) or None}
+        settings |= plan.base.model_dump(include={"length_penalty"})
         provenance = replace(provenance, settings=settings, stages=[stage.name])
         return cls(plan.base, pretrained, held_out, stage, provenance)
 

@@ -101,6 +101,7 @@ class _Run:
             runner.train(phase)
         settings: Settings = {"seed": phase.seed, "architecture": base.architecture}
         settings |= {"vocabulary_size": self.vocabulary_size}
+        settings |= base.model_dump(include={"length_penalty"})
         settings |= base.size.model_dump() | phase.settings.model_dump()
         provenance = replace(self.provenance, settings=settings, curves={"train": phase.curve})
         return self._result(provenance, [phase.output], timed=[phase.output])

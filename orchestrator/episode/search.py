@@ -121,7 +121,10 @@ class Search:
     def _run_trials(self, phases: list[MethodPhase], runner: Runner) -> dict[Stage, TrialRun]:
         outputs, stages = [phase.output for phase in phases], self.probe.workspace.model.stages
         # A trial that is behind on the new text may yet be the only one that forgets nothing.
-        stop_early = phases[0].method.fixed_mask or self.probe.header.retention == "exact"
+        stop_early = (method := phases[0].method).fixed_mask or (
+            self.probe.header.retention == "exact"
+            and not (method.shrinks_late and any(phase.method != method for phase in phases))
+        )
 
         def record() -> StorePath:
             """Where the search's result is cached. Deleting a finished trial invalidates it."""

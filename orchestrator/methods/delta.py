@@ -38,6 +38,7 @@ class Delta(Method):
 
     name = "delta"
     dense = True
+    shrinks_late = True
     size_keys = ("bits",)
 
     def trainable_share(self, shape: Shape) -> TrainableShare:

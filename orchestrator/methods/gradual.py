@@ -27,6 +27,7 @@ _SAMPLE = 50_000  # the number of weights from which each step estimates its thr
 class Gradual(RatioOfSmallest):
     name = "gradual"
     retentions = ("exact", "pruned")
+    shrinks_late = True
     copies = 3
 
     def trained_share(self, shape: Shape) -> float:

@@ -40,6 +40,8 @@ class Method(Section, ABC):
     dense: ClassVar[bool] = False  # trains every weight, so its default learning rate is lower
     probed: ClassVar[bool] = False  # `setup` gets the weights of a short fine-tuning, the probe
     fixed_mask: ClassVar[bool] = False  # its mask, and so its forgetting, is known before training
+    # Only its later steps prepare for the size at which it is stored, so small ones start behind.
+    shrinks_late: ClassVar[bool] = False
     # If every trial forgets more than the gate allows, choose by BLEU less forgetting, not by BLEU.
     penalise_forgetting: ClassVar[bool] = True
     needs_old_text: ClassVar[bool] = False  # reads `inputs.old_data`

@@ -69,7 +69,7 @@ def train(
             state.seconds += time.perf_counter() - began
 
             if validates:
-                with optimizer.as_stored(step / settings.max_steps):
+                with optimizer.as_stored(then_back_to=step / settings.max_steps):
                     point = _point(state, settings, _finite(trainer.validate(), step))
                 state, due = TrainState(step=step, curve=[*state.curve, point]), -math.inf
             if point and point is _best(state.curve):

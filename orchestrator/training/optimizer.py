@@ -112,11 +112,11 @@ class MaskedAdam:
         self._update_network(progress)
 
     @contextmanager
-    def as_stored(self, progress: float) -> Iterator[None]:
-        """The network has the weights that would be stored if training ended here."""
+    def as_stored(self, then_back_to: float) -> Iterator[None]:
+        """Give the network the weights as they would be stored, and then those of a progress."""
         self._update_network(1)
         yield
-        self._update_network(progress)
+        self._update_network(then_back_to)
 
     def values(self) -> Weights:
         """A copy of the trainable entries, on the host."""

@@ -214,13 +214,14 @@ def test_a_loop_is_searched_again_without_repeats_alike_by_both_engines(fresh, m
 @pytest.mark.parametrize("family", ["mbart", "nllb", "marian-split", "t5-untied"])
 def test_a_published_family_searches_alike_and_runs_as_in_transformers(fresh, family):
     checkpoints.save(family, fresh / "checkpoint", *(toy.lines(fresh, f"train.{c}") for c in EN_DE))
-    base = {"pretrained": "checkpoint"}
+    base = {"pretrained": "checkpoint", "length_penalty": 0.6}
     for split in ("train", "valid"):
         shutil.copy(fresh / f"data/{split}.cs", fresh / f"data/{split}.dsb")
     lineage = newest(toy.run_here(fresh, base, added("dsb", method="adapter")))
     assert_switches_exactly(views_of(lineage))
 
     view = lineage.view(EN_DE)
+    assert view.length_penalty == 0.6
     for beam, limit in ((4, 64), (4, 3), (32, 8)):
         fast, shared = (
             EnginePool(name)

@@ -238,6 +238,13 @@ def test_an_upgrade_renames_no_recipe_and_no_stage(fresh):
     assert version.stages == ["data-3769aae2cb9dfa0e", "base-7dd7220d16afe074"]
 
 
+def test_a_small_overlay_is_not_stopped_before_training_has_prepared_for_its_size(project):
+    greek = episode("greek", corpus("en", "el"), steps=40, method="gradual")
+    model = run_here(project, toy.base(), greek | {"tune": {"ratio": [25, 0.1]}})
+    large, small = (trial.curve for trial in model.version(3).trials)
+    assert small[2].valid_loss > large[2].valid_loss + 0.02 and small[-1].step == 40
+
+
 def test_a_trial_that_falls_behind_is_stopped_without_ray_too(project):
     greek = episode("greek", corpus("en", "el"), steps=40, method="delta")
     model = run_here(project, toy.base(), greek | {"tune": {"learning_rate": [0.005, 1e-7]}})

@@ -217,6 +217,19 @@ def test_episodes_learn_on_both_engines_and_leave_other_output_alone(family):
             assert on_torch == translate(family.folder, 3, texts, direction, beam)
 
 
+def test_both_engines_score_alike_under_a_length_penalty(families, monkeypatch):
+    view = view_of(family := families("qwen2"), 2)
+    monkeypatch.setattr(type(view), "length_penalty", 0.3)
+    texts = toy.lines(family.folder, "test.en")[:6]
+    sources = [view.frame.around(view.vocabulary.source_tokenizer("en").encode(t)) for t in texts]
+    fast, shared = (
+        EnginePool(name).engine(view, "float32").generate(view, sources, 4, [32, 3] * 3, 1)
+        for name in ("ctranslate2", "torch")
+    )
+    assert shared == fast
+    assert [b[0].score for b in shared] == pytest.approx([b[0].score for b in fast], abs=1e-3)
+
+
 @pytest.mark.parametrize("engine", ["ctranslate2", "torch"])
 def test_output_ends_with_its_line_or_at_its_limit(families, engine):
     view = view_of(families("qwen2"), 1)

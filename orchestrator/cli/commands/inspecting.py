@@ -113,7 +113,7 @@ def pruning(
     as_json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:
-    """Show the base's BLEU without its smallest weights, from which masks are taken."""
+    """Show how much BLEU the base loses as its smallest weights are set to zero."""
     stored, number = Store.at(store).find(model)
     from orchestrator.cli.pruning import show_pruning
 
