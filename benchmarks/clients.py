@@ -34,6 +34,8 @@ _CLIENTS = 16
 _REQUESTS = 128
 _SMALL_GB = 0.55  # holds the shared base and the overlays, and no second copy of the network
 
+_Start = Callable[[], AbstractContextManager[Endpoint]]
+
 
 def make_model(multi30k: Workload, workload: Workload) -> StoredModel:
     workload.data.mkdir(parents=True, exist_ok=True)
@@ -94,11 +96,11 @@ def main() -> None:
         if not (exported := folder / "exports" / code).exists():
             export(model, newest, "en", code, "ctranslate2", exported)
 
-    def ours(version: int, memory: float) -> Callable[[], AbstractContextManager[Endpoint]]:
+    def ours(version: int, memory: float) -> _Start:
         return partial(served, workload, f"ten@{version}", "--max-replicas", 1, "--memory", memory)
 
     plain = [sys.executable, str(_PLAIN_SERVER), str(folder / "exports")]
-    servers = {
+    servers: dict[str, tuple[_Start, list[list[str]]]] = {
         "base": (ours(1, _SMALL_GB), [["de"]]),
         "shared-base": (ours(newest, _SMALL_GB), [ten[:1], ten]),
         "own-copies": (ours(newest, 8), [ten[:1], ten]),
