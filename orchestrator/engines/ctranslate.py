@@ -1,6 +1,7 @@
 """Beam search on CTranslate2, with a model that is assembled from a view."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -54,9 +55,15 @@ def open_translator(
     return translator
 
 
-def batch_sentences(translator: ctranslate2.Translator) -> int:
-    """Several decoders get small batches, so that all of them have work."""
-    return 64 if translator.num_translators == 1 else 16
+def _capacity(decoders: int) -> Capacity:
+    """A decoder with a single core gets smaller batches, since each takes longer."""
+    return Capacity(decoders, 64 if decoders == 1 else 32)
+
+
+def _batch_size(sentences: int, capacity: Capacity) -> int:
+    """More than a batch of sentences is divided so that every decoder has some."""
+    decoders, full = capacity
+    return full if sentences <= full else min(full, math.ceil(sentences / decoders))
 
 
 def _per_token(view: View, score: float, length: int) -> float:
@@ -83,11 +90,7 @@ class CTranslate2Engine:
         causal = view.architecture.is_causal
         load = partial(open_translator, precision=precision, causal=causal)
         self._translator = opened = load_converted((_content_key(view), precision), convert, load)
-        self.capacity = (
-            _CAUSAL_CAPACITY
-            if causal
-            else Capacity(opened.num_translators, batch_sentences(opened))
-        )
+        self.capacity = _CAUSAL_CAPACITY if causal else _capacity(opened.num_translators)
 
     def generate(
         self,
@@ -111,7 +114,6 @@ class CTranslate2Engine:
             length_penalty=view.length_penalty,
             no_repeat_ngram_size=REPEATED_TOKENS if without_repeats else 0,
             return_scores=True,
-            max_batch_size=self.capacity.sentences,
         )
         limits, outputs = limit_of_each(limit, len(sources)), dict[int, Beam]()
         by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
@@ -121,7 +123,8 @@ class CTranslate2Engine:
         ]
         for (shared, _), group in itertools.groupby(by_length, kinds.__getitem__):
             batch = list(group)
-            found = search(view, [sources[index] for index in batch], shared)
+            size = _batch_size(len(batch), self.capacity)
+            found = search(view, [sources[index] for index in batch], shared, max_batch_size=size)
             outputs.update(zip(batch, found, strict=True))
         return [outputs[index] for index in range(len(sources))]
 

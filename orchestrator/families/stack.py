@@ -17,7 +17,7 @@ from orchestrator.families.weights import Weights
 KeysValues = tuple[Tensor, Tensor]  # each [batch, head, position, feature]
 Attend = Callable[[str, Tensor], Tensor]  # from an attention block's name and input to its output
 
-_FEW_ROWS = 4  # up to here, MKL multiplies much faster with the weight on the left
+_FEW_ROWS = 32  # up to here, MKL multiplies faster with the weight on the left
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
     "gelu": functional.gelu,

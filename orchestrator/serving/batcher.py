@@ -30,6 +30,8 @@ from orchestrator.text.search import Beam, Query
 _MAX_WAITING_CHARACTERS = 500_000
 _TOKENS_AT_ONCE = 1_500  # of source text, in all decoders; it keeps turns of long sentences short
 _OVERTAKING_SECONDS = 1.0  # after waiting this long, a job is passed by no later batch
+_SHORT_CHARACTERS = 1_000  # someone is probably looking at the screen until such a request is back
+_SHORT_TURNS_SECONDS = 60  # for so long after one had to wait for a decoder, batches are halved
 _TEXT_THREADS = 2  # at work at once; more would only starve the decoding threads of the GIL
 
 
@@ -116,6 +118,7 @@ class Batcher:
         self._loader = ThreadPoolExecutor(1)
         self._load: _Load | None = None
         self._weights_in_place = ""
+        self._short_turns_until = 0.0
         self.thread = threading.Thread(target=self._work, daemon=True)
         self.thread.start()
 
@@ -170,6 +173,8 @@ class Batcher:
         while True:
             if job := self._events.get():
                 self._line.append(job)
+                if self._running and job.request.characters <= _SHORT_CHARACTERS:
+                    self._short_turns_until = time.monotonic() + _SHORT_TURNS_SECONDS
             while self._events.empty() and self._take_turn():
                 pass
 
@@ -228,10 +233,10 @@ class Batcher:
 
     def _take_batch(self, first: _Job, capacity: Capacity) -> dict[_Job, list[_Sentence]]:
         """As many of `first`'s sentences as a batch holds, and then other jobs that fit whole."""
-        batch: list[_Sentence] = []
+        batch, most = list[_Sentence](), self._batch_sentences(capacity)
 
         def fits(more: Collection[_Sentence]) -> bool:
-            if len(batch) + len(more) > capacity.sentences:
+            if len(batch) + len(more) > most:
                 return False
             tokens = sum(len(sentence.query.ids) for sentence in (*batch, *more))
             return not batch or tokens * capacity.decoders <= _TOKENS_AT_ONCE
@@ -245,6 +250,16 @@ class Batcher:
                 batch += job.waiting
                 job.waiting.clear()
         return parts
+
+    def _batch_sentences(self, capacity: Capacity) -> int:
+        """Full batches are the fastest, but on one core each they take seconds.
+
+        Halves let short requests in sooner, and keep all decoders busy to the end of the work.
+        """
+        decoders, full = capacity
+        is_bulk = sum(len(job.waiting) for job in self._line) >= decoders * full
+        may_take_long = is_bulk and time.monotonic() >= self._short_turns_until
+        return full if decoders == 1 or may_take_long else full // 2
 
     def _wake(self, _: object) -> None:
         self._events.put(None)

@@ -101,18 +101,45 @@ def test_one_request_feeds_every_decoder_and_an_engine_with_one_runs_alone(train
         replica = Replica(trained)
         translator = replica.served.translator
         [expected], _ = translator.translate([text], EN_CS), await replica.ask(EN_DE)
-        translator.pool.engine(*translator.needs(EN_CS)[0]).capacity = Capacity(2, 4)
+        translator.pool.engine(*translator.needs(EN_CS)[0]).capacity = Capacity(2, 16)
         monkeypatch.setattr(batcher, "_OVERTAKING_SECONDS", 0)
         decoding = Hold(monkeypatch, Translator, "search")
         long = asyncio.create_task(replica.ask(EN_CS, text))
         await decoding.entered()
         await decoding.entered()
         other = await replica.enqueue(EN_DE)
-        assert [len(sentences) for *_, sentences in decoding.calls] == [4, 4]
+        assert [len(sentences) for *_, sentences in decoding.calls] == [8, 8]
         decoding.release()
         assert await other and await long == expected
         assert [view.direction for _, view, _, _ in decoding.calls].index(EN_DE) == 2
         assert decoding.company[2:4] == [0, 0]
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("seconds", "batches"), [(0, [8, 8, 8, 8, 4, 4]), (1000, [8, 8, 4, 4, 4, 4, 4, 4])]
+)
+def test_batches_are_halved_towards_the_end_and_after_a_short_request_has_waited(
+    trained, monkeypatch, seconds, batches
+):
+    text = "\n".join(list(dict.fromkeys(toy.lines(trained, "train.en")))[:40])
+
+    async def scenario():
+        replica = Replica(trained)
+        translator, _ = replica.served.translator, await replica.ask(EN_DE)
+        translator.pool.engine(*translator.needs(EN_CS)[0]).capacity = Capacity(2, 8)
+        monkeypatch.setattr(batcher, "_SHORT_CHARACTERS", 100)
+        monkeypatch.setattr(batcher, "_SHORT_TURNS_SECONDS", seconds)
+        decoding = Hold(monkeypatch, Translator, "search")
+        long = asyncio.create_task(replica.ask(EN_CS, text))
+        await decoding.entered()
+        await decoding.entered()
+        short = await replica.enqueue(EN_DE)
+        decoding.release()
+        await asyncio.gather(long, short)
+        sizes = [len(queries) for _, view, _, queries in decoding.calls if view.direction == EN_CS]
+        assert sorted(sizes, reverse=True) == batches
 
     asyncio.run(scenario())
 
