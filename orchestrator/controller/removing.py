@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from orchestrator.controller.kept_plans import as_plan, narrowed
-from orchestrator.controller.release import give_verdict, promote, refusal
+from orchestrator.controller.release import give_verdict, promote, refusal, require_safe_move
 from orchestrator.controller.remembering import carry_over
 from orchestrator.controller.scheduler import make_versions
 from orchestrator.episode.runner import Runner
@@ -107,5 +107,6 @@ class Removal:
             remedy = f" (lingraft promote {model.label(result.version)} --force overrules it)"
             raise refusal(model, standing.refused, remedy)
         if may_promote:
+            require_safe_move(model, result.version, runner)
             promote(model, result.version, runner=runner)
         return result.version

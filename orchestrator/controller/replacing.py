@@ -5,7 +5,7 @@ from functools import partial
 from orchestrator.corpora.heldout import load_held_out
 from orchestrator.episode.runner import Runner
 from orchestrator.errors import InputError
-from orchestrator.evaluation.gate import losses
+from orchestrator.evaluation.gate import Finding, losses
 from orchestrator.plan.gate import Gate
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.garbage import OUTPUTS
@@ -28,25 +28,32 @@ class AgainstProduction(Record):
     guards: list[Guard]
     lacking: list[str]  # the directions that it does not translate at all
 
-    def added_to(self, verdict: Verdict, gate: Gate) -> Verdict:
-        measured = Assessment(scores={}, forgetting={}, samples=[], guards=self.guards)
-        findings = list(losses(measured, [], gate))
-        faults = [pair for pair in zip(self.guards, findings, strict=True) if pair[1].holds_back]
-        reasons = [
+    def reasons(self, gate: Gate) -> list[str]:
+        """Why the gate holds the version back, if it does."""
+        return [
             f"it has another base than {self.production}, and {finding.text}; train that "
             f"direction in an episode, or give the gate retire: [{guard.entry}/{guard.direction}]"
-            for guard, finding in faults
+            for guard, finding in self._findings(gate)
+            if finding.holds_back
         ]
+
+    def added_to(self, verdict: Verdict, gate: Gate) -> Verdict:
+        findings = self._findings(gate)
+        faults = [guard for guard, finding in findings if finding.holds_back]
         changes = [f"{guard.direction} {0 - guard.bleu:+.1f} BLEU" for guard in self.guards]
         changes += [f"{direction} is no longer translated" for direction in self.lacking]
         summary = ", ".join(changes) or "that has no validation text, so nothing was compared"
         return verdict.changed(
             passed=verdict.passed and not faults,
-            checks=[*verdict.checks, *(finding.check for finding in findings)],
-            reasons=[*verdict.reasons, *reasons],
+            checks=[*verdict.checks, *(finding.check for _, finding in findings)],
+            reasons=[*verdict.reasons, *self.reasons(gate)],
             notes=[*verdict.notes, f"against {self.production}, on another base: {summary}"],
-            worst=verdict.worst or next((guard.worse for guard, _ in faults), []),
+            worst=verdict.worst or next((guard.worse for guard in faults), []),
         )
+
+    def _findings(self, gate: Gate) -> list[tuple[Guard, Finding]]:
+        measured = Assessment(scores={}, forgetting={}, samples=[], guards=self.guards)
+        return list(zip(self.guards, losses(measured, [], gate), strict=True))
 
 
 def moves_base(model: StoredModel, version: Version) -> bool:

@@ -14,7 +14,8 @@ def promote(model: StoredModel, number: int | None, force: bool, reporter: Repor
     if number is None:
         raise InputError(f"say which version, as in {model.label(model.numbers()[-1])}")
     if not force:
-        release.require_passed(model, number)
+        with reporter.watching() as watch:
+            release.require_passed(model, number, watch)
     release.promote(model, number, reporter.warn)
     if warning := model.gate_warning(number):
         reporter.warn(warning)
@@ -48,7 +49,7 @@ def remember(
     with reporter.watching() as watch, model.claim():
         start = model.resolve(number)
         if promote:
-            release.require_passed(model, start)
+            release.require_passed(model, start, watch)
         direction = Lineage.open(model.overlay_folders(start)).direction(*languages)
         text = ReviewedText.at(paths, languages, watch)
         label = model.label(made := remembering.remember(model, start, direction, text).version)

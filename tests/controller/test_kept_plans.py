@@ -10,6 +10,7 @@ from toy import CZECH, corpus, episode
 
 import orchestrator
 from orchestrator.controller.kept_plans import as_plan, without_secrets
+from orchestrator.errors import GateRefusal
 from orchestrator.plan.editing import without_episode
 from orchestrator.plan.loader import load_plan
 
@@ -124,6 +125,12 @@ def test_another_base_replaces_production_only_if_it_holds_against_it(lingraft, 
     )
     assert "en-cs is no longer translated" in model.verdict(4).notes[-1]
     lingraft(project, "promote", "toy@4", code=3)
+    assert "another base than toy@2, and en-de lost" in lingraft(
+        project, "promote", "toy@3", code=3
+    )
+    with pytest.raises(GateRefusal, match="holds toy@3 back"):
+        orchestrator.remember("toy@3", [("Wait", "Warte")], source="en", target="de")
+    assert model.production() == 2
 
     lingraft(project, "run", toy.write_plan(project, base, greek, gate=gate | {"retire": ["base"]}))
     assert (model.numbers(), model.promotions().stack) == ([1, 2, 3, 4], [1, 2, 4])
