@@ -23,6 +23,7 @@ _VOID = set("area base br col embed hr img input link meta source track wbr".spl
 _SELF_ENDING = set("dd dt li option p td th tr".split())  # by the next of their kind
 # Elements that stand in a sentence as a word does, if their content is not to be translated.
 _INLINE = _PHRASING | set("code img input kbd math samp svg var".split())
+_UNSEEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 
 # Patterns for the HTML that stands in another syntax: a message, a subtitle or Markdown.
 CODE_ELEMENT = (
@@ -51,6 +52,12 @@ class StartTag(NamedTuple):
     def forbids_translation(self) -> bool:
         classes = self.attributes.get("class") or ""
         return self.attributes.get("translate") == "no" or "notranslate" in classes
+
+    @property
+    def is_phrasing(self) -> bool:
+        """Whether its text is part of the sentence around it. Hidden words must not mix in."""
+        style = self.attributes.get("style") or ""
+        return self.name in _PHRASING and not ("hidden" in self.attributes or _UNSEEN.search(style))
 
 
 class HtmlToken(NamedTuple):
@@ -92,7 +99,7 @@ class _HtmlParser(HTMLParser):
         super().__init__()
         self.starts: list[tuple[int, Kind, StartTag | None]] = [(0, "fixed", None)]
         self._lines = [0, *(match.end() for match in re.finditer("\n", document))]
-        self._open: list[tuple[str, Kind | None]] = []  # with its kind, if it is kept as it is
+        self._open: list[tuple[StartTag, Kind | None]] = []  # with its kind, if it is kept as it is
 
     @property
     def _kept_as(self) -> Kind | None:
@@ -100,13 +107,13 @@ class _HtmlParser(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         start_tag = StartTag(tag, dict(attrs), self.get_starttag_text() or "")
-        if tag in _SELF_ENDING and self._open and self._open[-1][0] == tag:
+        if tag in _SELF_ENDING and self._open and self._open[-1][0].name == tag:
             self._open.pop()
         whole: Kind = "wbr" if tag == "wbr" else "object" if tag in _INLINE else "fixed"
         is_kept = start_tag.forbids_translation or tag in _VERBATIM or tag in _VOID
-        self._note(whole if is_kept else "open" if tag in _PHRASING else "fixed", start_tag)
+        self._note(whole if is_kept else "open" if start_tag.is_phrasing else "fixed", start_tag)
         if tag not in _VOID:
-            self._open.append((tag, self._kept_as or (whole if is_kept else None)))
+            self._open.append((start_tag, self._kept_as or (whole if is_kept else None)))
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag in _VOID:
@@ -115,11 +122,12 @@ class _HtmlParser(HTMLParser):
             self._note("fixed", StartTag(tag, dict(attrs), self.get_starttag_text() or ""))
 
     def handle_endtag(self, tag: str) -> None:
-        self._note("close" if tag in _PHRASING else "fixed")
-        for depth in reversed(range(len(self._open))[-100:]):
-            if self._open[depth][0] == tag:
-                del self._open[depth:]
-                break
+        depths = reversed(range(len(self._open))[-100:])
+        depth = next((depth for depth in depths if self._open[depth][0].name == tag), None)
+        is_phrasing = tag in _PHRASING if depth is None else self._open[depth][0].is_phrasing
+        self._note("close" if is_phrasing else "fixed")
+        if depth is not None:
+            del self._open[depth:]
 
     def handle_data(self, data: str) -> None:
         if self.starts[-1][1] != "text":

@@ -97,6 +97,13 @@ def test_html_keeps_its_tags(document, expected):
     assert html(document) == expected
 
 
+@pytest.mark.parametrize("hiding", ["hidden", "style='color: red; Display : none'"])
+def test_hidden_words_are_translated_apart_from_those_that_are_seen(hiding):
+    document = f"sold out<span {hiding}><span>two left</span></span> today"
+    expected = f"[sold out]<span {hiding}><span>[two left]</span></span> [today]"
+    assert html(document, "[{}]".format) == expected
+
+
 def test_a_tag_follows_its_words_when_they_move():
     def backwards(sentence):
         return " ".join(reversed(sentence.split()))
