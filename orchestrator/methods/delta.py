@@ -45,6 +45,7 @@ class Delta(Method):
         keeps_old = self.bits < _FINE_BITS
         if not self.frozen_layers:
             return TrainableShare(1, old_rows=True, keeps_old=keeps_old)
+        self._require_more_layers(shape.layers)
         share = shape.matrices_after(self.frozen_layers) / shape.matrices
         return TrainableShare(share, keeps_old=keeps_old)
 
@@ -69,12 +70,15 @@ class Delta(Method):
         if not self.frozen_layers:
             return inputs.all_weights
         layers = inputs.architecture.layers
-        if self.frozen_layers >= len(layers):
-            raise InputError(
-                f"frozen_layers is {self.frozen_layers}, and the model has {len(layers)}; lower it"
-            )
+        self._require_more_layers(len(layers))
         later = tuple(f"{layer}." for layer in layers[self.frozen_layers :])
         return {n: None for n in inputs.all_weights if n.startswith(later)} | inputs.new_rows
+
+    def _require_more_layers(self, layers: int) -> None:
+        if self.frozen_layers and self.frozen_layers >= layers:
+            raise InputError(
+                f"frozen_layers is {self.frozen_layers}, and the model has {layers}; lower it"
+            )
 
     def patch(self, inputs: EpisodeInputs, setup: TrainingSetup, trained: Weights) -> Patch:
         """Norms, biases and the new rows are stored at full precision."""

@@ -84,6 +84,8 @@ def test_only_the_last_layers_and_the_new_rows_move(taught):
     assert_moved_only(moved, masks | {table: rows_from(inputs.old_rows, moved[table])})
     with pytest.raises(InputError, match="frozen_layers is 99"):
         Delta(frozen_layers=99).setup(inputs, {})
+    with pytest.raises(InputError, match="frozen_layers is 99"):  # which `check` comes to
+        Delta(frozen_layers=99).trainable_share(inputs.architecture.family.shape)
 
 
 def test_no_backward_pass_enters_a_frozen_encoder(taught):
