@@ -3,18 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
-from orchestrator.controller.kept_plans import as_plan
 from orchestrator.controller.remembering import (
     forgotten_pairs,
     missed_corrections,
     with_corrections,
 )
-from orchestrator.controller.replacing import AgainstProduction, against_production, moves_base
+from orchestrator.controller.replacing import (
+    AgainstProduction,
+    against_production,
+    moves_base,
+    require_safe_move,
+)
 from orchestrator.episode.runner import InProcessRunner, Runner
 from orchestrator.errors import GateRefusal, InputError, LingraftError
 from orchestrator.evaluation.gate import judge
 from orchestrator.evaluation.worst import describe
-from orchestrator.plan.gate import Gate
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher, unwatched
 from orchestrator.store.models import StoredModel
@@ -112,31 +115,19 @@ def roll_back(
     return number
 
 
-def require_passed(model: StoredModel, number: int, watch: Watcher = unwatched) -> None:
+def require_passed(
+    model: StoredModel,
+    number: int,
+    watch: Watcher = unwatched,
+    warn: Callable[[str], None] = lambda text: None,
+) -> None:
     """Raises unless the version may be promoted without `--force`."""
     wanted = model.promotions().promoted(number)
     if error := _refusal_of(model, number, wanted):
         raise error
     if not model.standing(number, wanted).is_accepted:
         raise InputError(f"the gate has not judged {model.label(number)} yet; run its plan again")
-    require_safe_move(model, number, InProcessRunner(watch))
-
-
-def require_safe_move(model: StoredModel, number: int, runner: Runner) -> None:
-    """Raises if the version has another base than production, and loses too much against it.
-
-    Only the verdict of a plan's last version says so, and production may have changed since.
-    """
-    version, kept = model.ancestry(number)[-1], model.kept_plan(number)
-    gate = as_plan(kept.content).gate if kept else Gate()
-    if not (gate.enforce and moves_base(model, version)):
-        return
-    if reasons := against_production(model, version, runner).reasons(gate):
-        label = model.label(number)
-        raise GateRefusal(
-            f"the gate holds {label} back (lingraft promote {label} --force overrules it):"
-            + "".join(f"\n  - {reason}" for reason in reasons)
-        )
+    require_safe_move(model, number, InProcessRunner(watch), warn)
 
 
 def _refusal_of(model: StoredModel, number: int, wanted: Production) -> GateRefusal | None:

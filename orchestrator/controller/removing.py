@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from orchestrator.controller.kept_plans import as_plan, narrowed
-from orchestrator.controller.release import give_verdict, promote, refusal, require_safe_move
+from orchestrator.controller.release import give_verdict, promote, refusal
 from orchestrator.controller.remembering import carry_over
+from orchestrator.controller.replacing import require_safe_move
 from orchestrator.controller.scheduler import make_versions
 from orchestrator.episode.runner import Runner
 from orchestrator.errors import InputError

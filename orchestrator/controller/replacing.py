@@ -1,10 +1,12 @@
 """Holds a version on another base against production, of which it inherits nothing."""
 
+from collections.abc import Callable
 from functools import partial
 
+from orchestrator.controller.kept_plans import as_plan
 from orchestrator.corpora.heldout import load_held_out
 from orchestrator.episode.runner import Runner
-from orchestrator.errors import InputError
+from orchestrator.errors import GateRefusal, InputError
 from orchestrator.evaluation.gate import Finding, losses
 from orchestrator.plan.gate import Gate
 from orchestrator.progress import Progress, Watcher
@@ -58,10 +60,38 @@ class AgainstProduction(Record):
 
 def moves_base(model: StoredModel, version: Version) -> bool:
     """Whether the version is newer than the weights in production, and has another base."""
+    serving = model.ancestry(model.production())
+    return _has_another_base(model, version) and version.version > serving[-1].version
+
+
+def require_safe_move(
+    model: StoredModel, number: int, runner: Runner, warn: Callable[[str], None] = lambda text: None
+) -> None:
+    """Raises if a version that was never in production loses too much against another base there.
+
+    Only the verdict of a plan's last version says so, and production may have changed since.
+    """
+    version, seen, label = model.ancestry(number)[-1], model.promotions(), model.label(number)
+    has_served = {number, version.version} & {*seen.stack, *seen.withdrawn}
+    if has_served or not _has_another_base(model, version):
+        return
+    against, verdict = against_production(model, version, runner), model.verdict(version.version)
+    gate = as_plan(kept.content).gate if (kept := model.kept_plan(number)) else Gate()
+    if verdict:  # an earlier release kept no plan
+        limit = verdict.limits.get("max_forgetting", gate.max_forgetting)
+        gate = gate.model_copy(update={"max_forgetting": limit, "enforce": verdict.enforced})
+    if gate.enforce and (reasons := against.reasons(gate)):
+        raise GateRefusal(
+            f"the gate holds {label} back (lingraft promote {label} --force overrules it):"
+            + "".join(f"\n  - {reason}" for reason in reasons)
+        )
+    if against.lacking:
+        warn(f"{label} lacks {', '.join(against.lacking)}, which {against.production} translates")
+
+
+def _has_another_base(model: StoredModel, version: Version) -> bool:
     serving, base = model.ancestry(model.production()), model.ancestry(version.version)[0]
-    if not serving or version.version < serving[-1].version:
-        return False
-    return serving[0].files[HEADER_FILE] != base.files[HEADER_FILE]
+    return bool(serving) and serving[0].files[HEADER_FILE] != base.files[HEADER_FILE]
 
 
 def against_production(model: StoredModel, version: Version, runner: Runner) -> AgainstProduction:

@@ -15,7 +15,7 @@ def promote(model: StoredModel, number: int | None, force: bool, reporter: Repor
         raise InputError(f"say which version, as in {model.label(model.numbers()[-1])}")
     if not force:
         with reporter.watching() as watch:
-            release.require_passed(model, number, watch)
+            release.require_passed(model, number, watch, reporter.warn)
     release.promote(model, number, reporter.warn)
     if warning := model.gate_warning(number):
         reporter.warn(warning)
@@ -49,7 +49,7 @@ def remember(
     with reporter.watching() as watch, model.claim():
         start = model.resolve(number)
         if promote:
-            release.require_passed(model, start, watch)
+            release.require_passed(model, start, watch, reporter.warn)
         direction = Lineage.open(model.overlay_folders(start)).direction(*languages)
         text = ReviewedText.at(paths, languages, watch)
         label = model.label(made := remembering.remember(model, start, direction, text).version)
