@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,7 +18,8 @@ from orchestrator.families.weights import Weights
 KeysValues = tuple[Tensor, Tensor]  # each [batch, head, position, feature]
 Attend = Callable[[str, Tensor], Tensor]  # from an attention block's name and input to its output
 
-_FEW_ROWS = 32  # up to here, MKL multiplies faster with the weight on the left
+# Up to so many rows, a CPU multiplies faster with the weight on the left.
+_FEW_ROWS = {torch.float32: 32, torch.bfloat16: 4, torch.float16: 4}
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
     "gelu": functional.gelu,
@@ -31,7 +33,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A linear layer that computes in the weight's type, and gives float32."""
     rows = states.flatten(end_dim=-2).to(weight.dtype)
-    if len(rows) > _FEW_ROWS or not rows.is_cpu:
+    if len(rows) > _FEW_ROWS.get(weight.dtype, 0) or not rows.is_cpu:
         product = products.linear(rows, weight, bias)
     else:
         product = (weight @ rows.T).T.contiguous()
