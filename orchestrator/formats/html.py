@@ -23,7 +23,7 @@ _VOID = set("area base br col embed hr img input link meta source track wbr".spl
 _SELF_ENDING = set("dd dt li option p td th tr".split())  # by the next of their kind
 # Elements that stand in a sentence as a word does, if their content is not to be translated.
 _INLINE = _PHRASING | set("code img input kbd math samp svg var".split())
-_UNSEEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_UNSEEN = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 
 # Patterns for the HTML that stands in another syntax: a message, a subtitle or Markdown.
 CODE_ELEMENT = (

@@ -123,6 +123,10 @@ def test_a_tag_follows_its_words_when_they_move():
         ("old govern&shy;ment", "GOVERNMENT OLD"),
         ("an un<i>believ</i>able door", "DOOR <i>UNBELIEVABLE</i> AN"),
         ("run <code>ls <b>-l</b></code> now", "NOW <code>ls <b>-l</b></code> RUN"),
+        (
+            "pay <a style=backface-visibility:hidden>here</a>",
+            "<a style=backface-visibility:hidden>HERE</a> PAY",
+        ),
         ("see <a href=x><img src=y></a> here", "HERE <a href=x><img src=y></a> SEE"),
     ],
 )
