@@ -135,7 +135,7 @@ def test_another_base_replaces_production_only_if_it_holds_against_it(lingraft, 
     lingraft(project, "run", toy.write_plan(project, base, greek, gate=gate | {"retire": ["base"]}))
     assert (model.numbers(), model.promotions().stack) == ([1, 2, 3, 4], [1, 2, 4])
     assert "lacks" not in lingraft(project, "promote", "toy@2")  # it has served, so is not compared
-    assert "toy@3 lacks en-cs" in lingraft(project, "promote", "toy@3")
+    assert "toy@3 lacks en-fr, fr-en, en-cs" in lingraft(project, "promote", "toy@3")
 
 
 def test_a_refusal_against_production_outlasts_a_later_promotion(lingraft, project):
