@@ -1,4 +1,4 @@
-"""Llama, Qwen and Gemma: import, training, both engines and the exports."""
+"""Llama, Qwen and Gemma: training, both engines and the exports."""
 
 import json
 import multiprocessing
@@ -30,12 +30,10 @@ from orchestrator.errors import InputError
 from orchestrator.evaluation.space import pooled
 from orchestrator.export.folders import export
 from orchestrator.families.network import build_network, stacks_of
-from orchestrator.families.pretrained import PretrainedModel
 from orchestrator.formats.lines import normalize
 from orchestrator.languages import Direction
 from orchestrator.methods.division import probe_setup
 from orchestrator.overlays.lineage import Lineage
-from orchestrator.plan.entry import Base
 from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.report.page import render_report
@@ -119,28 +117,6 @@ def greedy_output(view, texts):
 def batch_of(view, pairs):
     sampler = Sampler([Bitext.of(EN_DE, pairs, view.vocabulary)], view.vocabulary)
     return sampler.batch([(0, row) for row in range(len(pairs))])
-
-
-def opened(folder, family="llama", prompt=None, template=None, **config):
-    causal_checkpoints.save(family, folder, **config)
-    if template:
-        (folder / "chat_template.jinja").write_text(template)
-    return PretrainedModel.open(Base(pretrained=str(folder), prompt=prompt), folder).vocabulary
-
-
-def test_translation_models_get_the_prompts_that_they_were_tuned_with(tmp_path):
-    refusing = "{{ raise_exception('<start_of_turn> needs a source_lang_code') }}"
-    long = {"max_position_embeddings": 1024, "sliding_window": 1024}
-    gemma = opened(tmp_path / "any", "gemma3", template=refusing, **long).framing.whole_prompt(
-        EN_DE
-    )
-    assert gemma.startswith("<bos><start_of_turn>user\nYou are a professional English (en) to Ger")
-    assert gemma.endswith("into German:\n\n\n{text}<end_of_turn>\n<start_of_turn>model\n")
-    tower = opened(tmp_path / "Tower-Plus-2B", "gemma2", **long).framing.whole_prompt(
-        Direction("en", "pt-PT")
-    )
-    assert "source text to Portuguese (Portugal):\nEnglish: {text}\nPortuguese (Portugal):" in tower
-    assert "Say" in opened(tmp_path / "Tower-Plus-9B", prompt="Say: ").framing.prompt
 
 
 def test_the_prompt_has_the_ids_that_transformers_gives_it(family):
@@ -441,41 +417,6 @@ def test_check_estimates_a_plan_and_refuses_a_method_that_cannot_apply(tmp_path)
     assert "does not suit" in str(check(episode("a", GERMAN, method="modules")).exception)
 
 
-def test_a_prompt_goes_into_the_template_unless_it_has_control_tokens(tmp_path):
-    vocabulary = opened(tmp_path, prompt="{source} ({source_code}): {text}\n{target}:")
-    assert vocabulary.framing.whole_prompt(EN_DE) == (
-        "<|im_start|>user\nEnglish (en): {text}\nGerman:<|im_end|>\n<|im_start|>assistant\n"
-    )
-    reader, writer = vocabulary["en"].reader, vocabulary["en"].writer
-    assert reader.encode("cat") == [reader.pieces["Ġcat"]] != writer.encode("cat")
-
-    whole = "<start_of_turn>user\n{text}<end_of_turn>\n<start_of_turn>model\n"
-    refusing = "{{ raise_exception('a list is needed') }}"
-    vocabulary = opened(tmp_path, "gemma3", whole, refusing)
-    assert (vocabulary.framing.whole_prompt(EN_DE), vocabulary.framing.end) == (f"<bos>{whole}", 6)
-
-
-@pytest.mark.parametrize(
-    ("changes", "reason"),
-    [
-        (
-            {"template": "{{ raise_exception('a list is needed') }}"},
-            "a list is needed.*whole prompt",
-        ),
-        ({"prompt": "{text} {text}"}, "more than once"),
-        ({"family": "qwen2", "prompt": "<|im_start|>{text}\n"}, "joins the sentence"),
-        ({"prompt": "<|im_start|>{text}<think>"}, "think aloud"),
-        ({"prompt": "dog " * 150}, "no room"),
-        ({"rope_parameters": {"rope_type": "yarn", "factor": 4.0}}, "RoPE scaling, yarn"),
-        ({"quantization_config": {"quant_method": "awq"}}, "quantised"),
-        ({"family": "gemma3", "use_bidirectional_attention": True}, "bidirectional"),
-    ],
-)
-def test_what_would_be_computed_wrongly_is_refused(tmp_path, changes, reason):
-    with pytest.raises(InputError, match=reason):
-        opened(tmp_path, **changes)
-
-
 def test_a_full_stop_joins_the_line_feed_after_it_also_in_an_export(tmp_path):
     write_corpus(tmp_path)
     causal_checkpoints.save("qwen3", tmp_path / "checkpoint")
@@ -487,20 +428,3 @@ def test_a_full_stop_joins_the_line_feed_after_it_also_in_an_export(tmp_path):
         expected = own.encode(view.vocabulary.framing.whole_prompt(EN_DE).format(text=text))
         framed = view.frame.around(view.vocabulary["en"].reader.encode(text))
         assert [*framed, *view.frame.start] == exported.encode(text) == expected
-
-
-def test_a_prompt_keeps_its_template_beside_a_tag_and_has_no_date_of_today(tmp_path):
-    dated = "<bos>{{ date_string[-4:] }} {{ messages[0].content }}<end_of_turn>"
-    vocabulary = opened(tmp_path, "gemma3", "Keep <b>:\n", dated)
-    assert vocabulary.framing.whole_prompt(EN_DE) == "<bos>2024 Keep <b>:\n{text}<end_of_turn>"
-
-
-@pytest.mark.hub
-def test_smollm2_has_the_ids_and_the_prompt_of_transformers(tmp_path):
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    vocabulary = PretrainedModel.open(Base(pretrained=name), tmp_path).vocabulary
-    reference = causal_checkpoints.Reference(name)
-    reader, frame = vocabulary["en"].reader, vocabulary.frame(EN_DE)
-    text = "Two dogs, 12 cats and Žluťoučký 🐴."
-    assert [*frame.around(reader.encode(text)), *frame.start] == reference.ids(text)
-    assert reader.round_trip("\x04") is None  # a byte that it lacks, and transformers drops

@@ -1,20 +1,15 @@
+"""The training loop on one worker, and its shortcuts."""
+
 import copy
 import itertools
-import multiprocessing
-import os
-import shutil
-import tempfile
 import threading
-from contextlib import contextmanager, nullcontext
 from functools import partial
-from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 import toy
+from few_steps import EN_DE, assert_same_training, matrices, task_in, train
 from frozen import assert_moved_only, rows_from, watching_weights
 
 from orchestrator.batches.packing import IGNORED, Example, pack
@@ -22,22 +17,17 @@ from orchestrator.batches.sampling import Sampler, sampling_shares
 from orchestrator.batches.tokens import Bitext, Sentences
 from orchestrator.families.architecture import SHARED
 from orchestrator.families.network import build_network, stacks_of
-from orchestrator.languages import Direction
-from orchestrator.methods.delta import QuantisationAware
-from orchestrator.methods.gradual import ShrinkingMask
 from orchestrator.overlays.lineage import Lineage
-from orchestrator.plan.resources import Resources
 from orchestrator.plan.settings import Training
 from orchestrator.store.disk import OnDisk
-from orchestrator.training import loop, loss, memory, narrow_adam, reduction, sampled, trainer
+from orchestrator.training import loop, loss, memory, narrow_adam, sampled, trainer
 from orchestrator.training.checkpoints import Checkpoints
 from orchestrator.training.dropout import KeyedDropout
 from orchestrator.training.optimizer import MaskedAdam
-from orchestrator.training.setup import Regularizer, TrainingSetup, trainable_values
+from orchestrator.training.setup import TrainingSetup
 from orchestrator.training.sharding import Shards
-from orchestrator.training.workers import SINGLE_WORKER, WorkerGroup
+from orchestrator.training.workers import WorkerGroup
 
-EN_DE = Direction("en", "de")
 CPU = torch.device("cpu")
 
 
@@ -51,132 +41,9 @@ def task(trained, lineage):
     return task_in(trained, lineage)
 
 
-def task_in(folder, lineage):
-    """French as if it were German, which leaves something to learn."""
-    pairs = list(zip(toy.lines(folder, "valid.en"), toy.lines(folder, "valid.fr"), strict=True))
-    bitext = Bitext.of(EN_DE, pairs, lineage.vocabulary)
-    return trainer.TrainingData(lineage.vocabulary, [bitext], [bitext])
-
-
-def train(lineage, task, trainable, resources=(), group=SINGLE_WORKER, **more):
-    """`more` has settings, and perhaps a `regularizer`, the `checkpoints` and what to `observe`."""
-    setup = TrainingSetup(lineage.weights(), trainable, more.pop("regularizer", Regularizer()))
-    observe = more.pop("observe", lambda *_: None)
-    with tempfile.TemporaryDirectory() as folder:
-        checkpoints = more.pop("checkpoints", Checkpoints(OnDisk(Path(folder))))
-        settings, resources = Training(**{"batch_tokens": 50} | more), Resources(**dict(resources))
-        run = trainer.Trainer(lineage.architecture, setup, task, settings, resources, group)
-        return loop.train(run, 0, checkpoints, 300, observe)
-
-
-def matrices(lineage):
-    return {name: None for name, weight in lineage.weights().items() if weight.dim() == 2}
-
-
-def group_cases(lineage):
-    """The arguments of `train` for what two workers must do as one does."""
-    weights, chance, fsdp = lineage.weights(), torch.Generator().manual_seed(0), {"fsdp": True}
-    masks = {
-        n: torch.rand(w.shape, generator=chance) < 0.3 for n, w in weights.items() if "fc" in n
-    }
-    masks["model.encoder.layers.0.fc1.weight"][64:] = False  # nothing is left for rank 1
-    gradual = ShrinkingMask(trainable_values(weights, masks), dict.fromkeys(masks, 1), 0.5)
-    delta = QuantisationAware({name: weights[name] for name in matrices(lineage)}, bits=8)
-    dense = {"trainable": matrices(lineage), "max_steps": 20, "dropout": 0.1}
-    short = dense | {"max_steps": 5, "validate_every": 5, "resources": fsdp}
-    saving = fsdp | {"micro_batch_tokens": 10, "activation_checkpointing": True}
-    return {
-        "data parallel": dense,
-        "fsdp": dense | {"resources": fsdp, "validate_every": 10},
-        "fsdp, small passes": short | {"resources": saving},
-        "fsdp, an idle worker": short | {"batch_tokens": 1},
-        "fsdp, gradual": short | {"trainable": masks, "regularizer": gradual},
-        "fsdp, delta": short | {"regularizer": delta},
-    }
-
-
-@contextmanager
-def failing_once_buckets_are_sent():
-    """The first backward pass runs out of memory when two parts of its gradient have gone out."""
-    note_done, failed = reduction.GradientSum.note_done, []
-
-    def failing(total, name):
-        note_done(total, name)
-        if len(total._sent) == 2 and not failed:
-            failed.append(name)
-            raise torch.OutOfMemoryError
-
-    with mock.patch.object(reduction.GradientSum, "note_done", failing):
-        yield
-    assert failed
-
-
-def train_in_group(folder, rank):
-    trainer.compute_dtype = lambda device: torch.float32
-    reduction._BUCKET_ENTRIES = 10_000
-    lineage, group = Lineage.open(toy.stored(folder).overlay_folders(1)), WorkerGroup(rank, 2)
-    run, cases = (
-        partial(train, lineage, task_in(folder, lineage), group=group),
-        group_cases(lineage),
-    )
-    checkpoints, sizes = Checkpoints(OnDisk(folder / "checkpoints")), []
-    with group.connected((folder / "meeting").as_uri()):
-        with mock.patch.object(
-            MaskedAdam, "step", autospec=True, side_effect=MaskedAdam.step
-        ) as step:
-            results = {}
-            for name, case in cases.items():
-                results[name] = run(**case)
-                sizes.append(len(step.call_args.args[0].gradient))
-        with pytest.raises(ZeroDivisionError):
-            run(**cases["fsdp"], checkpoints=checkpoints, observe=lambda step, _: 1 / (step - 12))
-        torch.distributed.barrier()
-        assert checkpoints.step == 10
-        results["resumed"] = run(**cases["fsdp"], checkpoints=checkpoints)
-        with failing_once_buckets_are_sent() if rank else nullcontext():
-            results["out of memory"] = run(**cases["data parallel"])
-    as_arrays = {
-        name: ({key: weight.numpy() for key, weight in weights.items()}, curve)
-        for name, (weights, curve) in results.items()
-    }
-    return as_arrays, sizes
-
-
-def assert_same_training(first, second):
-    """To within what summing in another order does over 20 steps."""
-    for name in first[0]:
-        np.testing.assert_allclose(first[0][name], second[0][name], atol=1e-4, rtol=0)
-    losses = [[(p.train_loss, p.valid_loss) for p in curve] for _, curve in (first, second)]
-    np.testing.assert_allclose(*losses, rtol=1e-4)
-
-
 @pytest.fixture
 def float32(monkeypatch):
     monkeypatch.setattr(trainer, "compute_dtype", lambda device: torch.float32)
-
-
-@pytest.fixture(scope="module")
-def pair(trained, tmp_path_factory):
-    """What two processes made of `group_cases`."""
-    folder = shutil.copytree(trained, tmp_path_factory.mktemp("pair") / "project")
-    with (
-        mock.patch.dict(os.environ, GLOO_SOCKET_IFNAME="lo", CUDA_VISIBLE_DEVICES=""),
-        multiprocessing.get_context("spawn").Pool(2) as pool,
-    ):
-        ranks = pool.starmap_async(train_in_group, [(folder, 0), (folder, 1)], chunksize=1)
-        (leader, sizes), (follower, _) = ranks.get(timeout=900)
-    return SimpleNamespace(leader=leader, follower=follower, sizes=sizes, folder=folder)
-
-
-def test_two_workers_match_one_with_and_without_fsdp(pair, lineage, task, float32):
-    for name, case in group_cases(lineage).items():
-        np.testing.assert_equal(pair.leader[name][0], pair.follower[name][0], name)
-        assert_same_training(pair.leader[name], train(lineage, task, **case))
-
-
-def test_a_worker_repeats_its_passes_after_part_of_the_gradient_was_summed(pair):
-    np.testing.assert_equal(pair.leader["out of memory"][0], pair.follower["out of memory"][0])
-    assert_same_training(pair.leader["out of memory"], pair.leader["data parallel"])
 
 
 def test_narrow_moments_train_almost_as_wide_ones_and_resume_exactly(
@@ -190,33 +57,6 @@ def test_narrow_moments_train_almost_as_wide_ones_and_resume_exactly(
     assert narrow[-1].valid_loss == pytest.approx(wide[-1].valid_loss, rel=0.005)
     assert checkpoints.load().optimizer[f"exp_avg_sq/{SHARED}"].dtype == torch.bfloat16
     torch.testing.assert_close(run(checkpoints=checkpoints)[0], weights, atol=0, rtol=0)
-
-
-def test_fsdp_halves_the_optimizers_state_for_the_layers(pair, lineage):
-    whole, sharded = (size - lineage.weights()[SHARED].numel() for size in pair.sizes[:2])
-    assert sharded == whole / 2
-
-
-def test_two_workers_resume_from_fsdp_exactly_and_one_can_too(pair, lineage, task, float32):
-    np.testing.assert_equal(pair.leader["resumed"][0], pair.leader["fsdp"][0])
-    checkpoints = Checkpoints(OnDisk(pair.folder / "checkpoints"))
-    alone = train(lineage, task, **group_cases(lineage)["fsdp"], checkpoints=checkpoints)
-    assert_same_training(alone, pair.leader["fsdp"])
-
-
-@pytest.mark.parametrize("ending", [None, SystemExit, torch.OutOfMemoryError])
-def test_a_worker_that_leaves_early_aborts_its_group(tmp_path, monkeypatch, ending):
-    """Or NCCL would wait for the others. Tune stops a trial's first worker by `SystemExit`."""
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    abort = mock.Mock(wraps=torch.distributed.ProcessGroup.abort)
-    monkeypatch.setattr(torch.distributed.ProcessGroup, "abort", lambda group: abort(group))
-    with (
-        pytest.raises(ending) if ending else nullcontext(),
-        SINGLE_WORKER.connected((tmp_path / "meeting").as_uri()),
-    ):
-        if ending:
-            raise ending
-    assert abort.call_count == bool(ending) and not torch.distributed.is_initialized()
 
 
 def test_training_goes_on_while_a_checkpoint_is_written(lineage, task, tmp_path):
