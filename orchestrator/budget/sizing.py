@@ -24,6 +24,7 @@ UNCHOSEN = {"max_steps": 0}
 _NEW_PASSES, _KNOWN_PASSES = 30, 6  # over the text, with and without a new language
 _FEWEST_STEPS = 20
 _SHORT_TOKENS = 1_000_000  # a new language with time for fewer gains by cheaper steps
+_PASSES_FOR_ALL_LAYERS = 3  # with time for so many, training all layers beats making more passes
 _PASSES_WITHOUT_DROPOUT = 2  # nothing is learned by heart in so few
 # In so few passes a new language's translations improve to the end, even if its loss does not.
 _PASSES_WITHOUT_STOPPING = 5
@@ -92,7 +93,9 @@ def choose_savings(sized: Workload, seconds: float | None) -> dict[str, Any]:
     keys: dict[str, Any] = {"shown_terms": False} if writes_new else {}
     encoder_stays = shape.encoder_layers and sized.knows_sources and not episode.monolingual
     if episode.method_class is Delta and encoder_stays:
-        keys |= {"frozen_layers": (shape.layers + shape.encoder_layers) // 2, "bits": 4}
+        if sized.passes < _PASSES_FOR_ALL_LAYERS:
+            keys["frozen_layers"] = (shape.layers + shape.encoder_layers) // 2
+        keys["bits"] = 4
     return keys
 
 

@@ -149,11 +149,14 @@ def test_a_short_run_spares_what_a_new_language_can_do_without(lingraft, fresh):
     checkpoints.save("t5", fresh / "checkpoint", *text)
     command = (*GREEK, "--base", "checkpoint", "--dry-run", "data/train")
     slow = replace(SPEED, training=30 * SPEED.training)
-    short, both, unlimited = (
+    short, longer, both, unlimited = (
         lingraft(fresh, *command, *options, speed=slow)[1]
-        for options in (["--minutes", 0.35], ["--minutes", 0.5, "--both"], [])
+        for options in (["--minutes", 0.35], ["--minutes", 1], ["--minutes", 0.5, "--both"], [])
     )
     assert re.search(r"shown_terms: false\s+frozen_layers: 3\s.*dropout: 0", short, re.DOTALL)
+    assert re.search(
+        r"shown_terms: false\s+bits: 4", longer
+    )  # with time for passes, no layer stays
     assert "shown_terms: false" in both and "frozen_layers" not in both  # it must learn to read
     assert "max_steps" in unlimited and not re.search(
         "frozen_layers|shown_terms|dropout", unlimited
