@@ -11,6 +11,7 @@ from orchestrator.controller.remembering import (
 from orchestrator.controller.replacing import (
     AgainstProduction,
     against_production,
+    is_safe_move,
     moves_base,
     require_safe_move,
 )
@@ -77,7 +78,8 @@ def promote(
 ) -> None:
     """Put any version into production. If the gate holds it back, the move counts as forced."""
     seen = model.promotions()
-    forced = not model.standing(number, seen.promoted(number)).is_accepted
+    is_accepted = model.standing(number, seen.promoted(number)).is_accepted
+    forced = not (is_accepted and is_safe_move(model, number))
     (runner or InProcessRunner()).compute(partial(_try_out, model, number))
     if (promoted := with_corrections(model, number)) != number:
         warn(f"{model.label(promoted)} is {model.label(number)} with the pairs remembered since")

@@ -12,6 +12,7 @@ from orchestrator.plan.gate import Gate
 from orchestrator.progress import Progress, Watcher
 from orchestrator.store.garbage import OUTPUTS
 from orchestrator.store.models import StoredModel
+from orchestrator.store.path import StorePath
 from orchestrator.store.records import (
     HEADER_FILE,
     Assessment,
@@ -71,15 +72,10 @@ def require_safe_move(
 
     Only the verdict of a plan's last version says so, and production may have changed since.
     """
-    version, seen, label = model.ancestry(number)[-1], model.promotions(), model.label(number)
-    has_served = {number, version.version} & {*seen.stack, *seen.withdrawn}
-    if has_served or not _has_another_base(model, version):
+    if not _needs_comparing(model, number):
         return
-    against, verdict = against_production(model, version, runner), model.verdict(version.version)
-    gate = as_plan(kept.content).gate if (kept := model.kept_plan(number)) else Gate()
-    if verdict:  # an earlier release kept no plan
-        limit = verdict.limits.get("max_forgetting", gate.max_forgetting)
-        gate = gate.model_copy(update={"max_forgetting": limit, "enforce": verdict.enforced})
+    against = against_production(model, model.ancestry(number)[-1], runner)
+    label, gate = model.label(number), _gate_of(model, number)
     if gate.enforce and (reasons := against.reasons(gate)):
         raise GateRefusal(
             f"the gate holds {label} back (lingraft promote {label} --force overrules it):"
@@ -89,6 +85,28 @@ def require_safe_move(
         warn(f"{label} lacks {', '.join(against.lacking)}, which {against.production} translates")
 
 
+def is_safe_move(model: StoredModel, number: int) -> bool:
+    """Whether `require_safe_move` is known to allow a version. Nothing is measured."""
+    if not _needs_comparing(model, number) or not (gate := _gate_of(model, number)).enforce:
+        return True
+    against = AgainstProduction.find(_comparison_file(model, model.ancestry(number)[-1]))
+    return against is not None and not against.reasons(gate)
+
+
+def _needs_comparing(model: StoredModel, number: int) -> bool:
+    version, seen = model.ancestry(number)[-1], model.promotions()
+    has_served = {number, version.version} & {*seen.stack, *seen.withdrawn}
+    return not has_served and _has_another_base(model, version)
+
+
+def _gate_of(model: StoredModel, number: int) -> Gate:
+    gate = as_plan(kept.content).gate if (kept := model.kept_plan(number)) else Gate()
+    if verdict := model.verdict(model.ancestry(number)[-1].version):  # older stores have no plan
+        limit = verdict.limits.get("max_forgetting", gate.max_forgetting)
+        return gate.model_copy(update={"max_forgetting": limit, "enforce": verdict.enforced})
+    return gate
+
+
 def _has_another_base(model: StoredModel, version: Version) -> bool:
     serving, base = model.ancestry(model.production()), model.ancestry(version.version)[0]
     return bool(serving) and serving[0].files[HEADER_FILE] != base.files[HEADER_FILE]
@@ -96,11 +114,15 @@ def _has_another_base(model: StoredModel, version: Version) -> bool:
 
 def against_production(model: StoredModel, version: Version, runner: Runner) -> AgainstProduction:
     serving = model.ancestry(model.production())[-1]
-    file = model.stages.file(OUTPUTS, "against production", serving.identity, version.identity)
-    if not (found := AgainstProduction.find(file)):
+    if not (found := AgainstProduction.find(file := _comparison_file(model, version))):
         found = runner.compute(partial(_measure, model, serving, version))
         found.write(file)
     return found
+
+
+def _comparison_file(model: StoredModel, version: Version) -> StorePath:
+    serving = model.ancestry(model.production())[-1]
+    return model.stages.file(OUTPUTS, "against production", serving.identity, version.identity)
 
 
 def _measure(

@@ -136,6 +136,21 @@ def test_another_base_replaces_production_only_if_it_holds_against_it(lingraft, 
     assert (model.numbers(), model.promotions().stack) == ([1, 2, 3, 4], [1, 2, 4])
     assert "lacks" not in lingraft(project, "promote", "toy@2")  # it has served, so is not compared
     assert "toy@3 lacks en-fr, fr-en, en-cs" in lingraft(project, "promote", "toy@3")
+    assert not any(move.forced for move in model.promotions().history)
+
+
+@pytest.mark.parametrize("was_compared", [True, False])
+def test_overruling_the_comparison_with_production_is_recorded(lingraft, project, was_compared):
+    base = toy.base(steps=2) | {"corpora": [corpus("en", "de", ["train", "valid"])]}
+    greek = episode("greek", corpus("en", "el", ["train", "valid"]), steps=0, method="pte")
+    gate = toy.OPEN_GATE | {"max_forgetting": 0.5}
+    lingraft(project, "run", toy.write_plan(project, base, greek, gate=gate), code=3)
+    assert toy.stored(project).standing(3).gate == "passed"
+    if was_compared:
+        lingraft(project, "promote", "toy@3", code=3)
+    lingraft(project, "promote", "toy@3", "--force")
+    move = toy.stored(project).promotions().history[-1]
+    assert (move.version, move.forced) == (3, True)
 
 
 def test_a_refusal_against_production_outlasts_a_later_promotion(lingraft, project):
