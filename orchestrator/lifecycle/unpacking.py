@@ -4,7 +4,6 @@ import gzip
 import json
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from orchestrator.errors import InputError
 from orchestrator.lifecycle.archive import FILE_NAME, STAGE_NAME, BadArchive, Index, extract_archive
 from orchestrator.memory.index import read_entries
 from orchestrator.plan.schema import NAME_PATTERN
-from orchestrator.store.files import DRAFT
+from orchestrator.store.files import scratch_folder
 from orchestrator.store.models import Store, StoredModel
 from orchestrator.store.records import HEADER_FILE, KeptPlan, Version
 from orchestrator.store.stages import Stage
@@ -37,8 +36,8 @@ def unpack(file: Path, store: Store, name: str | None) -> tuple[StoredModel, Ind
         raise InputError(f"{name!r} is no name for a model; use letters, digits, dots and dashes")
     if store.path:
         store.path.mkdir(parents=True, exist_ok=True)  # on one disk the weights are then linked
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=store.path) as scratch:
-        (folder := Path(scratch, "models", "packed")).mkdir(parents=True)
+    with scratch_folder(store.path) as scratch:
+        (folder := scratch / "models" / "packed").mkdir(parents=True)
         index, packed = extract_archive(file, folder), Store.at(scratch).model(folder.name)
         model = store.model(name or index.model)
         try:

@@ -4,14 +4,13 @@ import hashlib
 import json
 import math
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import InputError
-from orchestrator.store.files import DRAFT
+from orchestrator.store.files import scratch_folder
 
 # Paths, pairs, records such as the rows of a Hugging Face dataset, or a pandas DataFrame.
 ParallelText = str | os.PathLike[str] | Iterable[Any]
@@ -87,8 +86,8 @@ def _text(side: Any, number: int) -> str:
 def _written(pairs: Iterable[list[str]], languages: tuple[str, str], folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     digest = hashlib.sha256()
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=folder) as scratch:
-        with (draft := Path(scratch, "pairs")).open("wb") as lines:
+    with scratch_folder(folder) as scratch:
+        with (draft := scratch / "pairs").open("wb") as lines:
             for pair in pairs:
                 record = json.dumps(dict(zip(languages, pair, strict=True)), ensure_ascii=False)
                 lines.write(line := f"{record}\n".encode(errors="replace"))

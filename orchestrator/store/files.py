@@ -5,17 +5,20 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
+from filelock import FileLock
 from pydantic_core import to_jsonable_python
 
 from orchestrator.store.path import AlreadyBuilt
 
 DRAFT = ".draft-"  # starts the name of what is still being written
+_IN_USE = "in-use.lock"
 
 
 def fingerprint(*parts: object) -> str:
@@ -95,6 +98,19 @@ def building(folder: Path) -> Iterator[Path]:
         _sync(folder.parent)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None) -> Iterator[Path]:
+    """A temporary folder. Any that a killed process has left in `parent` is removed."""
+    for lock in Path(parent or tempfile.gettempdir()).glob(f"{DRAFT}*/{_IN_USE}"):
+        with suppress(OSError), FileLock(lock, blocking=False):  # raises while it is in use
+            shutil.rmtree(lock.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=DRAFT, dir=parent) as name,
+        FileLock(Path(name, _IN_USE)),
+    ):
+        yield Path(name)
 
 
 def _sync(path: Path) -> None:
