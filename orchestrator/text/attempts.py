@@ -73,7 +73,7 @@ class Sentence:
     ) -> None:
         self.source, self._direction, self._speller = text, direction, speller
         self._normalize_punctuation = normalize_punctuation
-        start, end = _inside_emoji(text, spans)
+        start, end = tags.inside_outer_pair(text, spans, *_inside_emoji(text, spans))
         self._before, self._text, self._after = text[:start], text[start:end], text[end:]
         self._spans = [span.moved(-start) for span in spans if start <= span.start < end]
         self._reads_terms = reads_terms
@@ -261,7 +261,7 @@ class Sentence:
         return [self._text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
     def _result(self, hypotheses: list[_Hypothesis], hidden: list[Span]) -> SentenceResult:
-        """The result for the text between the sentence's emoji."""
+        """The result for the text between the sentence's outer emoji and tags."""
         best = hypotheses[0]
         forced = [term for term in self._terms if term in hidden and term not in best.lost]
         warnings = [TextWarning(s.kind, self._text[s.start : s.end]) for s in best.lost]

@@ -64,6 +64,16 @@ def enclosures(text: str, spans: Sequence[Span]) -> list[Enclosure]:
     return found
 
 
+def inside_outer_pair(text: str, spans: Sequence[Span], start: int, end: int) -> tuple[int, int]:
+    """A stretch of text without any tags around the whole of it, which need no model."""
+    for pair in enclosures(text, spans):
+        (first, _), (_, last) = pair.tag_places
+        if (first, last) == (start, end):
+            words = text[pair.start : pair.end]
+            return pair.end - len(words.lstrip()), pair.start + len(words.rstrip())
+    return start, end
+
+
 def enclosed_words(output: str, pairs: Sequence[Enclosure]) -> list[str]:
     """What each pair of tags has between them in a translation that keeps their order."""
     found, rest = [], output

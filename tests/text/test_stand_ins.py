@@ -88,6 +88,15 @@ def test_tags_that_the_model_carries_gain_no_hyphen_and_keep_the_space_outside(
     assert result == (f"Du sollst die {opening}Regeln{closing} lesen.", [])
 
 
+@pytest.mark.parametrize(("format", "opening", "closing"), [*TAGS, ("text", "🐕 <b> ", " </b>")])
+def test_tags_around_a_whole_sentence_stay_around_it(format, opening, closing):
+    def model(plain):
+        return ["Lies die X1 Regeln X2" if "X1" in plain else "Lies die Regeln"]
+
+    result = ask(f"{opening}Read the rules{closing}", model, format)
+    assert result == (f"{opening}Lies die Regeln{closing}", [])
+
+
 def test_a_phrase_is_found_with_a_word_inside_it_and_never_cut_short():
     sentence = "Ouvrez les paramètres de votre compte"
     assert place_of(["paramètres de compte"], sentence) == (11, len(sentence))
