@@ -120,7 +120,7 @@ def _generation_settings(view: View, rows: int) -> dict[str, Any]:
         "num_beams": BEAM,
         "length_penalty": view.length_penalty,
         "max_length": framing.positions,
-        "min_new_tokens": 1,
+        "min_new_tokens": len(forced) + 1,  # or an empty output would take a place in the beam
         # Together these two equal a softmax over the language's own rows, as in training.
         "suppress_tokens": sorted(set(range(rows)).difference(view.target.outputs)) or None,
         "renormalize_logits": True,
