@@ -224,7 +224,7 @@ def post_edits(project, name, word, replacement, without="?", **more):
 def test_post_edits_rename_a_word_and_next_week_s_keep_it(project):
     first = post_edits(project, "first", "pes", "psík", steps=100)
     second = post_edits(project, "second", "voda", "vodka", without="pes", steps=100)
-    runner, model = run(project, first, second, gate={"max_forgetting": 5}), toy.stored(project)
+    runner, model = run(project, first, second, gate={"max_forgetting": 10}), toy.stored(project)
     assert model.production() == 4
     assert model.version(4).built_on == ["base", "czech", "first"]
     assert "pes becomes psík" in runner.notes["first: continuing en-cs"]

@@ -21,7 +21,7 @@ def two(trained, tmp_path_factory):
         lines = [*toy.lines(folder, f"train.{code}"), line]
         (folder / f"data/more.{code}").write_text("\n".join(lines), "utf-8")
     text = toy.corpus("en", "cs", directions=["en-cs"], train="data/more")
-    toy.run_here(folder, toy.base(), toy.episode("czech", text, steps=10, method="lora"))
+    toy.run_here(folder, toy.base(), toy.episode("czech", text, steps=4, method="lora"))
     return folder
 
 

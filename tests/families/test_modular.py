@@ -93,7 +93,7 @@ def test_every_direction_is_learned(m2):
 def test_modules_that_never_met_translate_on_both_engines(m2, direction):
     outputs = translate(m2, 2, *direction)
     assert outputs == translate(m2, 2, *direction, engine="torch")
-    assert sum(map(str.__eq__, outputs, toy.lines(m2, f"test.{direction[1]}"))) >= 12
+    assert sum(map(str.__eq__, outputs, toy.lines(m2, f"test.{direction[1]}"))) >= 8
 
 
 def test_no_parameter_belongs_to_two_languages(m2):

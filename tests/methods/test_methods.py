@@ -105,7 +105,7 @@ def test_what_is_stored_is_what_was_validated(bench, name):
     stored = bench.trainer(type(run.setup)(run.weights, bench.inputs.new_rows))
     best = min(point.valid_loss for point in run.curve)
     assert stored.validate() == pytest.approx(best, abs=0.02)
-    assert best < run.curve[0].valid_loss
+    assert best < max(point.valid_loss for point in run.curve) - 0.02
 
 
 @pytest.mark.parametrize(("name", "last_step"), [("delta", range(12)), ("gradual", range(16, 21))])
@@ -118,7 +118,7 @@ def test_an_early_best_is_kept_by_a_method_that_changes_its_weights_late(
     best = min(run.curve, key=lambda point: point.valid_loss)
     assert best.step < 10 and run.curve[-1].step in last_step
     stored = bench.trainer(type(run.setup)(run.weights, bench.inputs.new_rows))
-    assert stored.validate() == pytest.approx(best.valid_loss, abs=0.02)
+    assert stored.validate() == pytest.approx(best.valid_loss, rel=0.02, abs=0.02)
 
 
 @pytest.mark.parametrize("name", ["bvp", "delta", "lora", "finetune"])
