@@ -94,17 +94,12 @@ def _findings(pairs: tuple[Pair, ...], languages: Direction) -> list[Finding]:
 
 def translation_scores(pairs: Sequence[Pair]) -> NDArray[np.float64]:
     """For each pair, the log odds that its sides translate each other, by the other pairs."""
-    alignment = Alignment(*(_numbered([pair[side] for pair in pairs]) for side in (0, 1)))
+    alignment = Alignment(*(Side.of_words(_stems(pair[side]) for pair in pairs) for side in (0, 1)))
     return (_word_odds(alignment, 0) + _word_odds(alignment, 1)) / 2 + _length_odds(pairs)
 
 
 def _stems(text: str) -> list[str]:
     return [word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())[:_MOST_WORDS]]
-
-
-def _numbered(lines: Sequence[str]) -> Side:
-    ids: dict[str, int] = {}
-    return Side.of([[ids.setdefault(stem, len(ids)) for stem in _stems(line)] for line in lines])
 
 
 def _word_odds(alignment: Alignment, side: int) -> NDArray[np.float32]:

@@ -6,7 +6,6 @@ the term, since the source word says as much. So some examples have another sour
 a made-up translation that inflects as the real one does.
 """
 
-import itertools
 import random
 import re
 from collections import Counter, defaultdict
@@ -17,6 +16,7 @@ from orchestrator.languages import Direction, Pair
 from orchestrator.text.inflection import fold, inflection_of, shared_length
 from orchestrator.text.scripts import weighted_length
 from orchestrator.text.training import WORD
+from orchestrator.vocabulary.alignment import word_links
 from orchestrator.vocabulary.shown_terms import shown
 
 MAX_PAIRS = 30_000  # of a corpus
@@ -25,8 +25,6 @@ VARIANTS = 2  # examples from one pair
 _MIN_PAIRS = 1000
 _MIN_WORDS = 500
 
-_MAX_WORDS = 40  # of a sentence; a longer one says little about which word is which
-_MIN_DICE = 0.1
 _TERM_COUNTS = (1, 1, 2, 2, 3)  # in an example
 _PHRASE_SHARE = 0.2
 _MADE_UP_SHARE = 0.4
@@ -140,27 +138,11 @@ def _lemmas(counts: Counter[str], language: str) -> dict[str, str]:
 
 
 def _aligned(sentences: Sequence[tuple[list[_Word], list[_Word]]]) -> list[list[_Link]]:
-    """Competitive linking (Melamed 2000): in each pair, the words with the best Dice first."""
-    usable = [pair if max(map(len, pair)) <= _MAX_WORDS else ([], []) for pair in sentences]
-    keyed = [[{word.key: word for word in side} for side in pair] for pair in usable]
-    sources, targets, together = Counter[str](), Counter[str](), Counter[Pair]()
-    for source, target in keyed:
-        sources.update(source.keys())
-        targets.update(target.keys())
-        together.update(itertools.product(source, target))
-    # The 1 keeps two rare words that met by chance from beating a frequent pair.
-    dice = {
-        (a, b): score
-        for (a, b), n in together.items()
-        if (score := 2 * n / (sources[a] + targets[b] + 1)) >= _MIN_DICE
-    }
+    """In each pair, the words that translate each other and could be terms."""
+    keys = [([w.key for w in source], [w.key for w in target]) for source, target in sentences]
     aligned = []
-    for source, target in keyed:
-        links = []
-        candidates = filter(dice.__contains__, itertools.product(source, target))
-        for a, b in sorted(candidates, key=dice.__getitem__, reverse=True):
-            if a in source and b in target:
-                links.append(_Link(source.pop(a), target.pop(b)))
+    for (source, target), positions in zip(sentences, word_links(keys), strict=True):
+        links = (_Link(source[here], target[there]) for here, there in positions)
         aligned.append([link for link in links if all(map(_may_be_a_term, link))])
     return aligned
 

@@ -12,12 +12,12 @@ from orchestrator.text.rules import NO_RULES
 from orchestrator.text.scripts import weighted_length
 from orchestrator.text.segments import visible
 from orchestrator.text.standins import letters, masked_pair, put_stand_ins
+from orchestrator.vocabulary.alignment import word_links
 from orchestrator.vocabulary.vocabulary import Vocabulary
 
 EXAMPLE_EVERY = 25  # pairs
 _LEXICON_PAIRS = 10_000
-_LEXICON_WORDS = 30  # of a sentence; a longer one says little about which word is which
-_MIN_DICE = 0.5
+_LINKED_SHARE = 0.4  # of two words' uses, for them to count as a translation
 # In Japanese, a change of script is the best sign of a new word.
 WORD = re.compile(
     r"[\u3400-\u9fff]+|[\u30a1-\u30ff]+|[^\s!-/:-@\[-`{-~\u2010-\u205e\u3000-\u9fff]+"
@@ -91,23 +91,18 @@ def _lone_words(text: str) -> dict[str, tuple[int, int]]:
 
 
 def _lexicon(pairs: Iterable[Pair]) -> dict[str, str]:
-    """Words that mostly occur opposite each other, by Dice's coefficient, each used once."""
-    firsts, seconds, together = Counter[str](), Counter[str](), Counter[Pair]()
-    for first, second in (map(_lone_words, pair) for pair in pairs):
-        if max(len(first), len(second)) <= _LEXICON_WORDS:
-            firsts.update(first.keys())
-            seconds.update(second.keys())
-            together.update(itertools.product(first, second))
-    dice = {(a, b): 2 * n / (firsts[a] + seconds[b]) for (a, b), n in together.items() if n > 2}
-    lexicon: dict[str, str] = {}
-    taken = set()
-    for here, there in sorted((p for p in dice if dice[p] >= _MIN_DICE), key=lambda p: -dice[p]):
+    """For the words that have a usual translation, the most frequent one."""
+    sentences = [(list(_lone_words(first)), list(_lone_words(second))) for first, second in pairs]
+    links = Counter(
+        (first[here], second[there])
+        for (first, second), positions in zip(sentences, word_links(sentences), strict=True)
+        for here, there in positions
+    )
+    firsts, seconds = (Counter(w for pair in sentences for w in pair[side]) for side in (0, 1))
+    return {
+        here: there
+        for (here, there), count in reversed(links.most_common())
+        if count > max(2, _LINKED_SHARE * (firsts[here] + seconds[there]) / 2)
         # A stand-in takes the place of a name or a value, hardly ever that of a short word.
-        if (
-            here not in lexicon
-            and there not in taken
-            and min(map(weighted_length, (here, there))) > 2
-        ):
-            lexicon[here] = there
-            taken.add(there)
-    return lexicon
+        if min(map(weighted_length, (here, there))) > 2
+    }

@@ -5,7 +5,8 @@ together, on the links that they agree on (Liang et al. 2006), which keeps a rar
 collecting every word around it.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
@@ -14,12 +15,15 @@ from scipy import sparse
 
 Numbers = NDArray[np.int32]
 Shares = NDArray[np.float32]
+Words = Sequence[str]
 
 # A cell is a source token and a target token of one pair. So many take 0.8 GB and a few seconds.
 MAX_CELLS = 8_000_000
 
 _ROUNDS = 5
 _DIAGONAL_PULL = 4
+_MOST_WORDS = 40  # of a sentence; a longer one says little about which word is which
+_LIKELY = 0.5  # a word can have only one link above this probability
 
 
 class Side:
@@ -34,6 +38,11 @@ class Side:
         ids = np.array([token for sentence in sentences for token in sentence], np.int32)
         return cls(ids, np.array(list(map(len, sentences)), np.int32))
 
+    @classmethod
+    def of_words(cls, sentences: Iterable[Words]) -> Self:
+        ids: dict[str, int] = {}
+        return cls.of([[ids.setdefault(word, len(ids)) for word in words] for words in sentences])
+
 
 class Alignment:
     """For each cell its `pair`, its `places` in each side's `ids`, and its `entry`.
@@ -41,7 +50,7 @@ class Alignment:
     The entries are the distinct pairs of ids among the cells, and `entry_ids` has each side's.
     """
 
-    def __init__(self, sources: Side, targets: Side) -> None:
+    def __init__(self, sources: Side, targets: Side, diagonal_pull: float = _DIAGONAL_PULL) -> None:
         self.sides = sources, targets
         cells = sources.lengths * targets.lengths
         self.pair = np.repeat(np.arange(len(cells), dtype=np.int32), cells)
@@ -51,7 +60,7 @@ class Alignment:
         for side, position in zip(self.sides, positions, strict=True):
             self.places.append(_starts(side.lengths)[self.pair] + position)
             relative.append(((position + 0.5) / side.lengths[self.pair]).astype(np.float32))
-        self.prior: Shares = np.exp(-_DIAGONAL_PULL * abs(relative[0] - relative[1]))
+        self.prior: Shares = np.exp(-diagonal_pull * abs(relative[0] - relative[1]))
         keys = sources.ids[self.places[0]].astype(np.int64) << 32 | targets.ids[self.places[1]]
         keys, self.entry = np.unique(keys, return_inverse=True)
         self.entry_ids = keys >> 32, keys & 0xFFFFFFFF
@@ -71,6 +80,28 @@ class Alignment:
             counts = sums(self.entry, np.sqrt(links))
             tables = [counts / (sums(ids, counts)[ids] + 1) for ids in self.entry_ids]
         return links
+
+
+def word_links(pairs: Sequence[tuple[Words, Words]]) -> list[list[tuple[int, int]]]:
+    """For each pair, the positions of the words that translate each other, one to one."""
+    links: list[list[tuple[int, int]]] = [[] for _ in pairs]
+    usable = [
+        n for n, pair in enumerate(pairs) if all(0 < len(side) <= _MOST_WORDS for side in pair)
+    ]
+    blocks = math.ceil(sum(len(pairs[n][0]) * len(pairs[n][1]) for n in usable) / MAX_CELLS)
+    for block in (usable[first::blocks] for first in range(blocks)):
+        first_side, second_side = (Side.of_words(pairs[n][side] for n in block) for side in (0, 1))
+        # A pull to the diagonal would lose most links of a language with another word order.
+        alignment = Alignment(first_side, second_side, diagonal_pull=0)
+        likely = alignment.links > _LIKELY
+        numbers = alignment.pair[likely]
+        sources, targets = (
+            (places[likely] - _starts(side.lengths)[numbers]).tolist()
+            for side, places in zip(alignment.sides, alignment.places, strict=True)
+        )
+        for number, source, target in zip(numbers, sources, targets, strict=True):
+            links[block[number]].append((source, target))
+    return links
 
 
 def _starts(lengths: Numbers) -> Numbers:

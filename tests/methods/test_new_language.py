@@ -23,6 +23,7 @@ from orchestrator.plan.settings import Training
 from orchestrator.training.similar_rows import SimilarRows
 from orchestrator.training.trainer import Trainer
 from orchestrator.training.workers import SINGLE_WORKER
+from orchestrator.vocabulary import alignment
 from orchestrator.vocabulary.alignment import Alignment, Side
 from orchestrator.workspace.workspace import Workspace
 
@@ -64,6 +65,17 @@ def test_alignment_finds_the_dictionary_whatever_the_order_of_words(seed):
     targets = [[meanings[word] for word in chance.sample(row, len(row))] for row in sources]
     counts = Alignment(Side.of([[], *sources]), Side.of([[3], *targets])).counts((50, 50))
     assert np.argmax(counts.toarray(), axis=1).tolist() == meanings
+
+
+@pytest.mark.parametrize("most_cells", [alignment.MAX_CELLS, 20_000])
+def test_word_links_keep_their_pairs_and_positions(monkeypatch, most_cells):
+    monkeypatch.setattr(alignment, "MAX_CELLS", most_cells)
+    chance, words = random.Random(0), [f"w{number}" for number in range(50)]
+    sources = [chance.sample(words, chance.randint(0, 8)) for _ in range(2000)] + [words]
+    links = alignment.word_links([(row, [w.upper() for w in row[::-1]]) for row in sources])
+    mirrored = [[(n, len(row) - 1 - n) for n in range(len(row))] for row in sources]
+    assert links == [*mirrored[:-1], []]  # the last is too long to tell
+    assert alignment.word_links([]) == []
 
 
 def test_similar_rows_train_as_a_sum_of_their_own_and_their_groups_values():
