@@ -73,7 +73,7 @@ class Sentence:
     ) -> None:
         self.source, self._direction, self._speller = text, direction, speller
         self._normalize_punctuation = normalize_punctuation
-        start, end = tags.inside_outer_pair(text, spans, *_inside_emoji(text, spans))
+        start, end = _inside_emoji(text, spans)
         self._before, self._text, self._after = text[:start], text[start:end], text[end:]
         self._spans = [span.moved(-start) for span in spans if start <= span.start < end]
         self._reads_terms = reads_terms
@@ -191,7 +191,8 @@ class Sentence:
         for pair, phrase in zip(self._enclosures, phrases, strict=True):
             outside = [s for s in self._opaque if s.end <= pair.start or s.start >= pair.end]
             text, words = blanked(whole, outside), self._text[pair.start : pair.end].strip()
-            if not (place := tags.place_of([phrase], text)):
+            place = tags.place_of_all(pair, self._text, whole) or tags.place_of([phrase], text)
+            if not place:
                 cuts = [Correction(0, pair.start, ""), Correction(pair.end, len(self._text), "")]
                 [alone, *_] = (yield from self._edited(cuts).attempts(1)).candidates
                 place = tags.place_of([alone if words[-1] in ".。" else alone.rstrip(".。")], text)
@@ -261,7 +262,7 @@ class Sentence:
         return [self._text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
     def _result(self, hypotheses: list[_Hypothesis], hidden: list[Span]) -> SentenceResult:
-        """The result for the text between the sentence's outer emoji and tags."""
+        """The result for the text between the sentence's emoji."""
         best = hypotheses[0]
         forced = [term for term in self._terms if term in hidden and term not in best.lost]
         warnings = [TextWarning(s.kind, self._text[s.start : s.end]) for s in best.lost]

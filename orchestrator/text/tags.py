@@ -12,6 +12,7 @@ from orchestrator.text.spans import Span
 
 _WEBLATE = "[X"  # as in [X6X], which does not say whether it opens or closes
 _HYPHENS = "-‑–"
+_FINAL_MARKS = ".:!?。：！？؟। \xa0\u202f"  # with the spaces that French puts before some
 _WORD = re.compile(r"\w+")
 _MAX_INFLECTED_WORDS = 4
 _MIN_LIKENESS = 0.8
@@ -64,16 +65,6 @@ def enclosures(text: str, spans: Sequence[Span]) -> list[Enclosure]:
     return found
 
 
-def inside_outer_pair(text: str, spans: Sequence[Span], start: int, end: int) -> tuple[int, int]:
-    """A stretch of text without any tags around the whole of it, which need no model."""
-    for pair in enclosures(text, spans):
-        (first, _), (_, last) = pair.tag_places
-        if (first, last) == (start, end):
-            words = text[pair.start : pair.end]
-            return pair.end - len(words.lstrip()), pair.start + len(words.rstrip())
-    return start, end
-
-
 def enclosed_words(output: str, pairs: Sequence[Enclosure]) -> list[str]:
     """What each pair of tags has between them in a translation that keeps their order."""
     found, rest = [], output
@@ -92,6 +83,14 @@ def without_added_hyphens(output: str, text: str, spans: Sequence[Span]) -> str:
             for wrong in (wrong for wrong in joined if wrong not in text):
                 output = output.replace(wrong, tag.written)
     return output
+
+
+def place_of_all(pair: Enclosure, text: str, translation: str) -> tuple[int, int] | None:
+    """Where tags go that enclose all of a sentence, or all but its final punctuation."""
+    (start, _), (_, end) = pair.tag_places
+    if start > 0 or text[end:].strip(_FINAL_MARKS):
+        return None
+    return 0, len(translation.rstrip(_FINAL_MARKS) if text[end:] else translation)
 
 
 def place_of(phrases: Iterable[str], sentence: str) -> tuple[int, int] | None:

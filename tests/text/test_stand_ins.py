@@ -1,5 +1,7 @@
 """Stand-ins of the right sort, and what surrounds them in the translation."""
 
+import re
+
 import pytest
 from scripted import EN_DE, ask, script, small_vocabulary
 
@@ -88,13 +90,15 @@ def test_tags_that_the_model_carries_gain_no_hyphen_and_keep_the_space_outside(
     assert result == (f"Du sollst die {opening}Regeln{closing} lesen.", [])
 
 
-@pytest.mark.parametrize(("format", "opening", "closing"), [*TAGS, ("text", "🐕 <b> ", " </b>")])
-def test_tags_around_a_whole_sentence_stay_around_it(format, opening, closing):
+@pytest.mark.parametrize(("format", "opening", "closing"), TAGS)
+@pytest.mark.parametrize("shape", ["{0}{1}{2}", "{0}{1}.{2}", "{0}{1}{2}.", "{0}🐕 {1}{2}"])
+def test_tags_around_a_whole_sentence_stay_around_it(format, opening, closing, shape):
     def model(plain):
-        return ["Lies die X1 Regeln X2" if "X1" in plain else "Lies die Regeln"]
+        carried = " ".join(re.findall(r"X\d", plain)).replace(" ", " Regeln ", 1)
+        return [f"Lies die {carried or 'Regeln'}{'.' if '.' in plain else ''}"]
 
-    result = ask(f"{opening}Read the rules{closing}", model, format)
-    assert result == (f"{opening}Lies die Regeln{closing}", [])
+    result = ask(shape.format(opening, "Read the rules", closing), model, format)
+    assert result == (shape.format(opening, "Lies die Regeln", closing), [])
 
 
 def test_a_phrase_is_found_with_a_word_inside_it_and_never_cut_short():
