@@ -18,7 +18,7 @@ from pydantic_core import to_jsonable_python
 from orchestrator.store.path import AlreadyBuilt
 
 DRAFT = ".draft-"  # starts the name of what is still being written
-_IN_USE = "in-use.lock"
+_SCRATCH = "scratch"
 
 
 def fingerprint(*parts: object) -> str:
@@ -102,15 +102,15 @@ def building(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def scratch_folder(parent: Path | None) -> Iterator[Path]:
-    """A temporary folder. Any that a killed process has left in `parent` is removed."""
-    for lock in Path(parent or tempfile.gettempdir()).glob(f"{DRAFT}*/{_IN_USE}"):
-        with suppress(OSError), FileLock(lock, blocking=False):  # raises while it is in use
-            shutil.rmtree(lock.parent)
-    with (
-        tempfile.TemporaryDirectory(prefix=DRAFT, dir=parent) as name,
-        FileLock(Path(name, _IN_USE)),
-    ):
-        yield Path(name)
+    """An empty temporary folder. Any that a killed process has left in `parent` is removed."""
+    for other in Path(parent or tempfile.gettempdir()).glob(f"{DRAFT}*/{_SCRATCH}"):
+        with suppress(OSError), FileLock(f"{other}.lock", blocking=False):  # raises if it is in use
+            shutil.rmtree(other.parent)
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=parent, ignore_cleanup_errors=True) as name:
+        folder = Path(name, _SCRATCH)
+        with FileLock(f"{folder}.lock"):
+            folder.mkdir()  # only now, so that no other process finds it unlocked
+            yield folder
 
 
 def _sync(path: Path) -> None:
