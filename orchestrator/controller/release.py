@@ -75,11 +75,15 @@ def promote(
     number: int,
     warn: Callable[[str], None] = lambda text: None,
     runner: Runner | None = None,
+    unchecked: bool = False,
 ) -> None:
-    """Put any version into production. If the gate holds it back, the move counts as forced."""
+    """Put any version into production. If the gate holds it back, the move counts as forced.
+
+    An `unchecked` move to another base is forced too, unless a comparison has already allowed it.
+    """
     seen = model.promotions()
     is_accepted = model.standing(number, seen.promoted(number)).is_accepted
-    forced = not (is_accepted and is_safe_move(model, number))
+    forced = not is_accepted or (unchecked and not is_safe_move(model, number))
     (runner or InProcessRunner()).compute(partial(_try_out, model, number))
     if (promoted := with_corrections(model, number)) != number:
         warn(f"{model.label(promoted)} is {model.label(number)} with the pairs remembered since")

@@ -16,7 +16,7 @@ def promote(model: StoredModel, number: int | None, force: bool, reporter: Repor
     if not force:
         with reporter.watching() as watch:
             release.require_passed(model, number, watch, reporter.warn)
-    release.promote(model, number, reporter.warn)
+    release.promote(model, number, reporter.warn, unchecked=force)
     if warning := model.gate_warning(number):
         reporter.warn(warning)
     number = model.resolve(None)  # a new version, if pairs were remembered while this one waited
