@@ -50,7 +50,9 @@ class Alignment:
     The entries are the distinct pairs of ids among the cells, and `entry_ids` has each side's.
     """
 
-    def __init__(self, sources: Side, targets: Side, diagonal_pull: float = _DIAGONAL_PULL) -> None:
+    def __init__(
+        self, sources: Side, targets: Side, *, diagonal_pull: float = _DIAGONAL_PULL
+    ) -> None:
         self.sides = sources, targets
         cells = sources.lengths * targets.lengths
         self.pair = np.repeat(np.arange(len(cells), dtype=np.int32), cells)
@@ -83,7 +85,10 @@ class Alignment:
 
 
 def word_links(pairs: Sequence[tuple[Words, Words]]) -> list[list[tuple[int, int]]]:
-    """For each pair, the positions of the words that translate each other, one to one."""
+    """For each pair, the positions of the words that translate each other, one to one.
+
+    A word that its sentence repeats gets no link, since nothing tells its uses apart.
+    """
     links: list[list[tuple[int, int]]] = [[] for _ in pairs]
     usable = [
         n for n, pair in enumerate(pairs) if all(0 < len(side) <= _MOST_WORDS for side in pair)

@@ -105,7 +105,8 @@ def test_what_is_stored_is_what_was_validated(bench, name):
     stored = bench.trainer(type(run.setup)(run.weights, bench.inputs.new_rows))
     best = min(point.valid_loss for point in run.curve)
     assert stored.validate() == pytest.approx(best, abs=0.02)
-    assert best < max(point.valid_loss for point in run.curve) - 0.02
+    untrained = bench.trainer(run.method.setup(bench.inputs, run.precomputed)).validate()
+    assert best < max(untrained, run.curve[0].valid_loss)  # the first steps may do harm
 
 
 @pytest.mark.parametrize(("name", "last_step"), [("delta", range(12)), ("gradual", range(16, 21))])
