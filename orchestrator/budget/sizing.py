@@ -24,7 +24,7 @@ UNCHOSEN = {"max_steps": 0}
 _NEW_PASSES, _KNOWN_PASSES = 30, 6  # over the text, with and without a new language
 _FEWEST_STEPS = 20
 _SHORT_TOKENS = 1_000_000  # a new language with time for fewer gains by cheaper steps
-_PASSES_FOR_ALL_LAYERS = 2  # with time for so many, training all layers beats making more passes
+_PASSES_FOR_ALL_LAYERS = 2  # with time for so many, freezing layers gains nothing
 _PASSES_WITHOUT_DROPOUT = 2  # nothing is learned by heart in so few
 # In so few passes a new language's translations improve to the end, even if its loss does not.
 _PASSES_WITHOUT_STOPPING = 5
