@@ -90,10 +90,10 @@ def without_episode(text: str, index: int) -> str:
         return before.rstrip().removesuffix(",") + after
     column = _dash_column(text, episodes)
     starts = [
-        token.start_mark.index - column
-        for token in _tokens(text)
-        if isinstance(token, yaml.BlockEntryToken) and token.start_mark.column == column
-        if episodes.start_mark.index <= token.end_mark.index <= episodes.end_mark.index
+        dash.start_mark.index - column
+        for dash in _dashes(text)
+        if dash.start_mark.column == column
+        if episodes.start_mark.index <= dash.end_mark.index <= episodes.end_mark.index
     ]
     ends = [*starts[1:], _end_of_block(text, episodes, column)]
     return text[: starts[index]] + text[ends[index] :]
@@ -127,15 +127,17 @@ def _tokens(text: str) -> Iterator[Any]:
     yield from yaml.scan(parseable(text), yaml.SafeLoader)
 
 
+def _dashes(text: str) -> Iterator[Any]:
+    return (token for token in _tokens(text) if isinstance(token, yaml.BlockEntryToken))
+
+
 def _replaced(text: str, node: yaml.Node, new: str) -> str:
     return text[: node.start_mark.index] + new + text[node.end_mark.index :]
 
 
 def _dash_column(text: str, items: yaml.Node) -> int:
-    dashes = (token for token in _tokens(text) if isinstance(token, yaml.BlockEntryToken))
-    return int(
-        next(d.start_mark.column for d in dashes if d.end_mark.index >= items.start_mark.index)
-    )
+    first = next(dash for dash in _dashes(text) if dash.end_mark.index >= items.start_mark.index)
+    return int(first.start_mark.column)
 
 
 def _end_of_block(text: str, items: yaml.Node, column: int) -> int:

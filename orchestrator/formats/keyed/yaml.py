@@ -114,7 +114,7 @@ def _message(scalar: _Event) -> str | None:
     tag = scalar.tag
     if tag in (None, "!"):
         is_plain = not scalar.style
-        tag = _RESOLVER.resolve(yaml.ScalarNode, scalar.value, (is_plain, not is_plain))  # type: ignore[no-untyped-call]
+        tag = _RESOLVER.resolve(yaml.ScalarNode, scalar.value, (is_plain, not is_plain))
     kind = tag.rpartition(":")[2]
     # YAML 1.1 reads `Yes` and `Off` as truth values, but among messages they are words.
     is_word = kind == "bool" and scalar.value.lower() not in ("true", "false")
