@@ -6,6 +6,7 @@ machine. `Speed.python` scales those that are in seconds.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from orchestrator.budget.speed import Speed, measure
 from orchestrator.budget.workload import Amount, Workload
@@ -26,6 +27,9 @@ _PAIR_SECONDS = 6e-4  # finding a training pair's protected spans, tokenising an
 _SCORED_SECONDS = 8e-3  # the text layer and the metrics, for a sentence
 
 _BESIDE_RAY = 1.1  # a step's time beside Ray's own processes
+# The work on the weights in a step, as multiples of `Speed.step`: under a mask or with frozen
+# layers, with all weights, and with a penalty or a quantisation that goes over them all again.
+_SPARSE_STEP, _DENSE_STEP, _REGULARISED_STEP = 0.7, 1.1, 1.7
 _PADDING_PER_TOKEN, _LONGEST_PADDED = 0.003, 60  # long sentences fill a packed row less well
 _SEARCH_WASTE = 2.5  # a search runs on for the longest hypothesis, in batches that shrink
 _IN_HASTE, _FORCED = 0.12, 0.23  # greedy int8 and forced decoding, as shares of a search's time
@@ -52,6 +56,14 @@ class Estimate:
         return self.training + self.scoring + self.other
 
 
+class _Phase(NamedTuple):
+    """One run of the training loop."""
+
+    settings: Training
+    dense: bool  # it trains all the layers
+    step_cost: float
+
+
 def speed_for(work: Sequence[Workload]) -> Speed:
     """Measured on the last entry's network and text."""
     last = work[-1]
@@ -71,10 +83,10 @@ def estimates(work: Sequence[Workload], speed: Speed) -> list[Estimate]:
         # The overlay of each trial, and the probe's weights.
         kept = overlay * max(1, len(workload.trials)) + network * bool(workload.probe)
         # A checkpoint is written before the last is removed.
-        passing = [2 * _checkpoint_bytes(workload, dense) for s, dense in phases if _saves(s)]
+        passing = [2 * _checkpoint_bytes(workload, p.dense) for p in phases if _saves(p.settings)]
         found.append(
             Estimate(
-                training=sum(_phase_seconds(workload, s, dense, speed) for s, dense in phases)
+                training=sum(_phase_seconds(workload, phase, speed) for phase in phases)
                 + _merging_seconds(workload, speed),
                 scoring=scoring_seconds(workload, _translated(workload), speed),
                 other=fixed * speed.python
@@ -119,22 +131,30 @@ def _translated(work: Workload) -> Amount:
     return work.scored + work.synthetic + general + sum(work.valid.values(), Amount()) * again
 
 
-def _phases(work: Workload) -> list[tuple[Training, bool]]:
-    """The settings of each run of the training loop, and whether it trains all the layers."""
-    probe = [(work.probe, True)] if work.probe else []
-    return probe + [(trial, _is_dense(work)) for trial in work.trials]
+def _phases(work: Workload) -> list[_Phase]:
+    probe = [_Phase(work.probe, True, _DENSE_STEP)] if work.probe else []
+    return probe + [_Phase(trial, _is_dense(work), _step_cost(work)) for trial in work.trials]
 
 
-def _phase_seconds(work: Workload, settings: Training, dense: bool, speed: Speed) -> float:
+def _step_cost(work: Workload) -> float:
+    if not _is_dense(work):
+        return _SPARSE_STEP
+    if isinstance(entry := work.entry, Base):
+        return _DENSE_STEP
+    trained = entry.method_class.from_settings(entry.candidates[0]).trainable_share(work.shape)
+    return _REGULARISED_STEP if trained.copies or trained.keeps_old else _DENSE_STEP
+
+
+def _phase_seconds(work: Workload, phase: _Phase, speed: Speed) -> float:
+    settings = phase.settings
     batch = work.train * (settings.batch_tokens / work.train.target)
-    # A dense method's penalty or quantisation goes over all weights again; a mask spares most.
-    step = work.shape.weights * speed.step * (1.7 if dense else 0.7)
+    step = work.shape.weights * speed.step * phase.step_cost
     products = work.shape.training_products(batch.source, batch.target, work.frozen_layers)
     padding = _PADDING_PER_TOKEN * min(_LONGEST_PADDED, work.train.target / work.train.sentences)
     step += products * (1 + padding) * speed.training / 3
     step *= work.batches_per_step * _BESIDE_RAY
     validations = -(-settings.max_steps // settings.interval)
-    validation = validation_seconds(work, settings, dense, speed)
+    validation = validation_seconds(work, settings, phase.dense, speed)
     return settings.max_steps * step + validations * validation
 
 

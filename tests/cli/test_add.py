@@ -283,6 +283,19 @@ def test_check_gives_costs_and_warns_of_what_will_not_work(lingraft, project):
     assert cost["passes"] == pytest.approx(120 * 250 / (2 * words), rel=0.05)
 
 
+def test_only_a_method_with_a_regularizer_is_charged_for_one(lingraft, project):
+    def seconds(**keys):
+        greek = {"name": "greek", "corpora": [corpus("en", "el")], "training": {"max_steps": 4000}}
+        plan = toy.write_plan(project, toy.base(), CZECH, greek | keys)
+        printed = lingraft(project, "check", plan, "--json", speed=replace(SPEED, step=1e-6))[1]
+        return json.loads(printed.split("warning: ")[0])["estimates"][0]["seconds"]
+
+    plain = seconds(method="finetune")
+    assert seconds(method="delta", bits=4) == pytest.approx(plain, rel=0.02)
+    assert seconds(method="delta", bits=2) > 1.2 * plain
+    assert seconds(method="l2") > 1.2 * plain
+
+
 def test_a_log_gives_the_time_left_early(capsys, monkeypatch):
     now = [0]
     monkeypatch.setattr(progress_bars.time, "monotonic", lambda: now[0])
