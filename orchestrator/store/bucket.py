@@ -1,7 +1,6 @@
 """A store on S3 or a compatible server, read through a checksummed cache on each node."""
 
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -24,6 +23,7 @@ from orchestrator.store.files import (
     fingerprint,
     has_checksum,
     replacing,
+    scratch_folder,
     write_atomically,
 )
 from orchestrator.store.path import AlreadyBuilt, Damaged, StorePath
@@ -117,8 +117,8 @@ class InBucket(StorePath):
     def building(self, manifest: str) -> Iterator[Path]:
         """Uploads the manifest last, and only if there is none. Readers wait for it."""
         self._cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=DRAFT, dir=self._cache) as name:
-            yield (draft := Path(name))
+        with scratch_folder(self._cache) as draft:
+            yield draft
             content = (draft / manifest).read_bytes()
             (draft / manifest).unlink()
             files, first = checksums(draft), not self.is_built(manifest)

@@ -6,6 +6,8 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -178,6 +180,23 @@ def test_a_damaged_cache_heals_and_half_a_version_is_none(bucket, trained):
     english, czech = (toy.lines(trained, f"test.{code}")[:1] for code in ("en", "cs"))
     loaded = orchestrator.load("toy", store=bucket)
     assert loaded.translate(english, source="en", target="cs") == czech
+
+
+KILLED_UPLOAD = """
+import os, sys
+from orchestrator.store.models import Store
+with (Store.at(sys.argv[1]).root / "stage").building("manifest") as draft:
+    (draft / "weights").write_bytes(b"half")
+    os._exit(9)
+"""
+
+
+def test_a_killed_upload_leaves_its_files_in_the_cache_only_until_the_next(bucket, tmp_path):
+    subprocess.run([sys.executable, "-c", KILLED_UPLOAD, bucket], check=False)
+    [abandoned] = (tmp_path / "cache").rglob("weights")
+    with (Store.at(bucket).root / "stage").building("manifest") as draft:
+        (draft / "manifest").write_bytes(b"whole")
+    assert not abandoned.exists()
 
 
 def test_gc_removes_lost_trials_and_checkpoints_and_keeps_versions(model, project):
