@@ -29,7 +29,7 @@ _SCORED_SECONDS = 8e-3  # the text layer and the metrics, for a sentence
 _BESIDE_RAY = 1.1  # a step's time beside Ray's own processes
 # The work on the weights in a step, as multiples of `Speed.step`: under a mask or with frozen
 # layers, with all weights, and with a penalty or a quantisation that goes over them all again.
-_SPARSE_STEP, _DENSE_STEP, _REGULARISED_STEP = 0.7, 1.1, 1.7
+_SPARSE_STEP, _DENSE_STEP, _REGULARISED_STEP = 0.7, 1.4, 1.7
 _PADDING_PER_TOKEN, _LONGEST_PADDED = 0.003, 60  # long sentences fill a packed row less well
 _SEARCH_WASTE = 2.5  # a search runs on for the longest hypothesis, in batches that shrink
 _IN_HASTE, _FORCED = 0.12, 0.23  # greedy int8 and forced decoding, as shares of a search's time

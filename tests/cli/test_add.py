@@ -292,8 +292,8 @@ def test_only_a_method_with_a_regularizer_is_charged_for_one(lingraft, project):
 
     plain = seconds(method="finetune")
     assert seconds(method="delta", bits=4) == pytest.approx(plain, rel=0.02)
-    assert seconds(method="delta", bits=2) > 1.2 * plain
-    assert seconds(method="l2") > 1.2 * plain
+    assert seconds(method="delta", bits=2) > 1.1 * plain
+    assert seconds(method="l2") > 1.1 * plain
 
 
 def test_a_log_gives_the_time_left_early(capsys, monkeypatch):
