@@ -141,7 +141,7 @@ def _step_cost(work: Workload) -> float:
         return _SPARSE_STEP
     if isinstance(entry := work.entry, Base):
         return _DENSE_STEP
-    trained = entry.method_class.from_settings(entry.candidates[0]).trainable_share(work.shape)
+    trained = entry.largest_method.trainable_share(work.shape)
     return _REGULARISED_STEP if trained.copies or trained.keeps_old else _DENSE_STEP
 
 
@@ -191,12 +191,12 @@ def _overlay_bytes(work: Workload) -> float:
     if isinstance(entry, Base):
         stacks = len(entry.languages) if entry.modular else 1
         return BYTES[work.memory.base.stored_as] * (shape.weights + (stacks - 1) * shape.matrices)
-    if entry.method_class is Delta:
+    method = entry.largest_method
+    if isinstance(method, Delta):
         changed = shape.matrices_after(work.frozen_layers) if work.frozen_layers else shape.weights
-        return rows + changed * Delta.from_settings(entry.candidates[0]).bits / 8
-    if entry.method_class.dense:
+        return rows + changed * method.bits / 8
+    if method.dense:
         return 4 * shape.weights
-    method = entry.method_class.from_settings(entry.candidates[0])
     # A mask takes a bit for each weight, besides its values.
     mask_bytes = 0 if method.adds_modules else 1 / 8
     return rows + (4 * method.trained_share(shape) + mask_bytes) * shape.matrices

@@ -182,8 +182,7 @@ class Workload:
         """Whether its method does work of its own before training, which no estimate covers."""
         if not isinstance(entry := self.entry, Episode):
             return False
-        method = entry.method_class.from_settings(entry.candidates[0])
-        return method.precompute_key(self.trials[0]) is not None
+        return entry.largest_method.precompute_key(self.trials[0]) is not None
 
     def with_overrides(self, **keys: Any) -> "Workload":
         """As it would be if the entry had these keys, which must not change its text."""

@@ -154,6 +154,11 @@ class Episode(_WithMethodKeys):
         ]
         return sorted(combinations, key=lambda trial: [-trial.get(k, 0) for k in method.size_keys])
 
+    @property
+    def largest_method(self) -> Method:
+        """The method with the settings of its first trial, which has the largest patch."""
+        return self.method_class.from_settings(self.candidates[0])
+
     def training_settings(self, base: Base, pairs: int = 0) -> tuple[Training, Training]:
         """The settings of the probe and of the episode's own phase, with that base's defaults.
 
