@@ -1,7 +1,6 @@
 """Zip files, unpacked into the user's cache folder."""
 
 import shutil
-import tempfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from orchestrator.errors import InputError
-from orchestrator.store.files import fingerprint
+from orchestrator.store.files import fingerprint, scratch_folder
 
 
 def is_zip(name: str) -> bool:
@@ -25,11 +24,10 @@ def unpacked(archive: Path) -> Path:
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with zipfile.ZipFile(archive) as file, tempfile.TemporaryDirectory(dir=cache) as drafts:
+        with zipfile.ZipFile(archive) as file, scratch_folder(cache) as draft:
             size = sum(item.file_size for item in file.infolist())
             if size > shutil.disk_usage(cache).free:
                 raise OSError(f"its {size:,} bytes do not fit into {cache}")
-            (draft := Path(drafts, "files")).mkdir()
             file.extractall(draft)
             draft.rename(folder)
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
