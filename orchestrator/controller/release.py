@@ -22,7 +22,8 @@ from orchestrator.evaluation.worst import describe
 from orchestrator.plan.schema import Plan
 from orchestrator.progress import Watcher, unwatched
 from orchestrator.store.models import StoredModel
-from orchestrator.store.records import Production, Verdict, Version
+from orchestrator.store.promotions import Production
+from orchestrator.store.records import Verdict, Version
 from orchestrator.store.standing import Standing
 
 

@@ -14,10 +14,10 @@ from orchestrator.errors import InputError, LingraftError
 from orchestrator.store.disk import OnDisk
 from orchestrator.store.files import DRAFT, checksums, expand_home, link_or_copy
 from orchestrator.store.path import Damaged, Locked, StorePath
+from orchestrator.store.promotions import Production
 from orchestrator.store.records import (
     KeptPlan,
     MemoryFile,
-    Production,
     Removals,
     Retest,
     Terminology,

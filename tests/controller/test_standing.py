@@ -9,7 +9,7 @@ from toy import CZECH
 import orchestrator
 from orchestrator.cli.app import main
 from orchestrator.serving.live import LiveModel
-from orchestrator.store.records import Production
+from orchestrator.store.promotions import Production
 
 # Its base and its Czech score far more than this, and a language with no step trained far less.
 STRICT = toy.OPEN_GATE | {"min_bleu": 80}

@@ -16,7 +16,7 @@ from orchestrator.plan.loader import load_plan
 from orchestrator.store.disk import OnDisk
 from orchestrator.store.glossaries import Dictionary, Glossaries
 from orchestrator.store.models import Store
-from orchestrator.store.records import Production
+from orchestrator.store.promotions import Production
 from orchestrator.tracking.experiment import tracking_uri
 from orchestrator.tracking.mirror import mirror
 from orchestrator.workspace.data_index import load_training_data

@@ -13,13 +13,13 @@ from orchestrator.languages import Direction
 from orchestrator.report.page import render_report
 from orchestrator.report.wording import what_it_is_good_for, why_chosen
 from orchestrator.store.models import Store
+from orchestrator.store.promotions import Production
 from orchestrator.store.records import (
     Baseline,
     Check,
     Forgetting,
     GeneralLoss,
     Guard,
-    Production,
     Sample,
     Trial,
 )
